@@ -1,0 +1,1 @@
+"""Controllers and tools built on the public API of `informers`."""
