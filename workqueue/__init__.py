@@ -1,0 +1,21 @@
+"""A deduplicating, delaying, rate-limited work queue for asyncio."""
+
+from workqueue.limiters import Exponential, FastSlow, Jitter, Limiter, MaxOf, MaxWait, TokenBucket
+from workqueue.queue import Queue, QueueClosed
+from workqueue.snapshots import KeyStatus, Statistics
+from workqueue.workers import serve
+
+__all__ = [
+    "Exponential",
+    "FastSlow",
+    "Jitter",
+    "KeyStatus",
+    "Limiter",
+    "MaxOf",
+    "MaxWait",
+    "Queue",
+    "QueueClosed",
+    "Statistics",
+    "TokenBucket",
+    "serve",
+]

@@ -1,0 +1,82 @@
+"""Workers that run a handler for each key of a queue."""
+
+import asyncio
+import inspect
+import logging
+from collections.abc import Awaitable, Callable, Hashable
+from typing import TypeVar
+
+from workqueue import checks
+from workqueue.queue import Queue, QueueClosed
+
+K = TypeVar("K", bound=Hashable)
+
+log = logging.getLogger("workqueue")
+
+
+class _NotAsync(Exception):
+    """The handler returned something that cannot be awaited."""
+
+
+async def serve(
+    queue: Queue[K], handler: Callable[[K], Awaitable[object]], *, workers: int = 1
+) -> None:
+    """Await `handler(key)` for each key, `workers` at a time, until the queue is closed and empty.
+
+    A key whose handler raises is logged and retried with the queue's backoff; a success clears its
+    failures. Cancelling `serve` cancels the handlers and, if the queue is open, adds their keys
+    again. Raises `TypeError` as soon as `handler` turns out not to be asynchronous.
+    """
+    checks.count("workers", workers, least=1)
+    if not callable(handler):
+        raise TypeError(f"handler must be an async function, not {handler!r}")
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            for number in range(workers):
+                tasks.create_task(_work(queue, handler), name=f"{queue.name} worker {number}")
+    except* _NotAsync:
+        pass
+    else:
+        return
+    raise TypeError(
+        f"handler {getattr(handler, '__qualname__', type(handler).__name__)} is not asynchronous: "
+        "define it with `async def`, or pass `lambda key: asyncio.to_thread(handler, key)`"
+    )
+
+
+async def _work(queue: Queue[K], handler: Callable[[K], Awaitable[object]]) -> None:
+    # A handler may swallow our cancellation, or turn it into another exception.
+    while not _is_cancelling():
+        try:
+            key = await queue.get()
+        except QueueClosed:
+            return
+        try:
+            work = handler(key)
+            if not inspect.isawaitable(work):
+                raise _NotAsync
+            await work
+        except (Exception, asyncio.CancelledError) as error:
+            # A CancelledError that is not ours, say from a cancelled future, is a failure too.
+            if isinstance(error, _NotAsync) or (
+                isinstance(error, asyncio.CancelledError) and _is_cancelling()
+            ):
+                queue.add(key, priority=queue.priority(key))
+                raise
+            _retry(queue, key)
+        else:
+            queue.forget(key)
+        finally:
+            queue.done(key)
+
+
+def _retry(queue: Queue[K], key: K) -> None:
+    queue.retry(key)
+    due_in = queue.inspect(key).due_in
+    outlook = "the queue is closed" if due_in is None else f"next run in {due_in:.3g} s"
+    log.exception("%s: %r failed; %s", queue.name, key, outlook)
+
+
+def _is_cancelling() -> bool:
+    task = asyncio.current_task()
+    return task is not None and task.cancelling() > 0
