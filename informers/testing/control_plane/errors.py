@@ -1,0 +1,21 @@
+"""What goes wrong with a local control plane."""
+
+from importlib.util import find_spec
+
+from informers.errors import InformersError
+
+
+class ControlPlaneError(InformersError):
+    """The control plane could not be installed or started, or refused a request of ours."""
+
+
+class ExtraMissing(ControlPlaneError):
+    """The `testing` extra is not installed."""
+
+
+def require(module: str) -> None:
+    """Say what to install unless `module`, a part of the `testing` extra, is there."""
+    if find_spec(module) is None:
+        raise ExtraMissing(
+            f"a local control plane needs the module {module}: pip install 'informers[testing]'"
+        )

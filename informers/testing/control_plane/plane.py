@@ -1,0 +1,179 @@
+"""A real Kubernetes control plane on loopback."""
+
+import asyncio
+import json
+import socket
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Self
+from urllib.parse import quote
+
+from informers.errors import UsageError
+from informers.testing.control_plane import credentials, flags
+from informers.testing.control_plane.admin import Admin
+from informers.testing.control_plane.binaries import choose_version, find_binaries
+from informers.testing.control_plane.errors import ControlPlaneError
+from informers.testing.control_plane.processes import Processes
+from informers.testing.threads import finish_in_thread
+
+ETCD, API_SERVER, CONTROLLER_MANAGER = "etcd", "kube-apiserver", "kube-controller-manager"
+BOOT_TIMEOUT = 150
+
+
+class ControlPlane:
+    """etcd, kube-apiserver and kube-controller-manager, running inside `with` or `async with`.
+
+    The API server listens on a free loopback port, with TLS, RBAC and random credentials. No
+    process or file is left on exit, even if this process is killed.
+
+    The programs come from the directory in `KUBEBUILDER_ASSETS` if that is set. Otherwise `version`
+    (default: `INFORMERS_KUBERNETES_VERSION`, else 1.34.3) is installed from conda-forge into the
+    user's cache on first use. `apiserver_flags` follow our own flags. Without `controller_manager`
+    nothing acts on objects: no Pods for a Deployment, and no garbage collection.
+
+    Entering raises `ControlPlaneError`, with the end of the log, if a program fails to start.
+    """
+
+    kubeconfig: Path
+    """An administrator's kubeconfig. Like the attributes below, it is set on entry."""
+    url: str
+    """The API server's address, which stays the same across restarts."""
+    kubectl: Path
+    """A kubectl of the same version."""
+    directory: Path
+    """The private directory that holds the data, the credentials and each program's log."""
+
+    def __init__(
+        self,
+        version: str | None = None,
+        *,
+        apiserver_flags: Sequence[str] = (),
+        controller_manager: bool = True,
+    ) -> None:
+        if isinstance(apiserver_flags, str):
+            raise UsageError(f"apiserver_flags takes a list: write [{apiserver_flags!r}]")
+        self._version = choose_version(version)
+        self._apiserver_flags = tuple(apiserver_flags)
+        self._programs = [ETCD, API_SERVER, *([CONTROLLER_MANAGER] if controller_manager else [])]
+        self._cleanup: ExitStack | None = None
+        self._serving = False
+        self._restart_lock = threading.Lock()
+
+    def __enter__(self) -> Self:
+        if self._cleanup is not None:
+            raise UsageError("this ControlPlane is already running")
+        self._binaries = find_binaries(self._version, self._programs)
+        with ExitStack() as stack:
+            self._port = stack.enter_context(_reserve_port()).getsockname()[1]
+            self._processes = stack.enter_context(closing(Processes()))
+            self._write_credentials()
+            self._processes.start(self._binaries / ETCD, flags.etcd())
+            self._wait_for(ETCD, (self.directory / flags.ETCD_SOCKET).exists)
+            self._boot_api_server()
+            self._wait_for(API_SERVER, lambda: self._admin.answers("/api/v1/namespaces/default"))
+            if CONTROLLER_MANAGER in self._programs:
+                account = "/api/v1/namespaces/default/serviceaccounts/default"
+                self._wait_for(CONTROLLER_MANAGER, lambda: self._admin.answers(account))
+            self._cleanup = stack.pop_all()
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        cleanup, self._cleanup = self._cleanup, None
+        if cleanup is not None:
+            cleanup.close()
+
+    async def __aenter__(self) -> Self:
+        try:
+            return await finish_in_thread(self.__enter__)
+        except asyncio.CancelledError:
+            await self.__aexit__()
+            raise
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await finish_in_thread(self.__exit__)
+
+    async def kill_api_server(self) -> None:
+        """Kill the API server with SIGKILL. Its data stays, and its port refuses connections."""
+        self._require_running()
+        await finish_in_thread(self._kill_api_server)
+
+    async def start_api_server(self) -> None:
+        """Start the API server, unless it runs, and wait until it is ready.
+
+        The controller manager restarts with it, so that no test waits out its retry timers.
+        """
+        self._require_running()
+        await finish_in_thread(self._restore_api_server)
+
+    def kubeconfig_for(self, namespace: str, service_account: str) -> Path:
+        """A kubeconfig with only the rights of this ServiceAccount, which is created if missing.
+
+        Its default namespace is `namespace`, and its token lasts for 30 days.
+        """
+        self._require_running()
+        accounts = f"/api/v1/namespaces/{quote(namespace, safe='')}/serviceaccounts"
+        self._admin.request("POST", accounts, {"metadata": {"name": service_account}}, allow=409)
+        answer = self._admin.request(
+            "POST",
+            f"{accounts}/{quote(service_account, safe='')}/token",
+            {"spec": {"expirationSeconds": 30 * 24 * 3600}},
+        )
+        token = json.loads(answer)["status"]["token"]
+        return credentials.write_kubeconfig(self.directory, self.url, token, namespace)
+
+    def _require_running(self) -> None:
+        if self._cleanup is None:
+            raise UsageError("this ControlPlane is not running: use it inside `with`")
+
+    def _write_credentials(self) -> None:
+        directory = self.directory = self._processes.directory
+        self.url = f"https://127.0.0.1:{self._port}"
+        self.kubectl = self._binaries / "kubectl"
+        credentials.write_certificates(directory)
+        admin, controllers = credentials.write_tokens(directory, "admin", CONTROLLER_MANAGER)
+        self.kubeconfig = credentials.write_kubeconfig(directory, self.url, admin)
+        self._controllers_config = credentials.write_kubeconfig(directory, self.url, controllers)
+        self._admin = Admin(self._port, directory / credentials.CA_CERTIFICATE, admin)
+
+    def _kill_api_server(self) -> None:
+        with self._restart_lock:
+            self._processes.kill(API_SERVER)
+            self._processes.kill(CONTROLLER_MANAGER)
+            self._serving = False
+
+    def _restore_api_server(self) -> None:
+        with self._restart_lock:
+            if not self._serving:
+                self._processes.kill(API_SERVER)  # what a failed start may have left
+                self._boot_api_server()
+
+    def _boot_api_server(self) -> None:
+        server_flags = [*flags.api_server(self._port), *self._apiserver_flags]
+        self._processes.start(self._binaries / API_SERVER, server_flags)
+        self._wait_for(API_SERVER, lambda: self._admin.answers("/readyz"))
+        self._serving = True
+        if CONTROLLER_MANAGER in self._programs:
+            manager_flags = flags.controller_manager(self._controllers_config)
+            self._processes.start(self._binaries / CONTROLLER_MANAGER, manager_flags)
+
+    def _wait_for(self, program: str, ready: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + BOOT_TIMEOUT
+        while not ready():
+            self._processes.check()
+            if time.monotonic() > deadline:
+                tail = self._processes.log_tail(program)
+                raise ControlPlaneError(f"{program} is not ready after {BOOT_TIMEOUT} s. {tail}")
+            time.sleep(0.1)
+
+
+def _reserve_port() -> socket.socket:
+    """Hold a free port without listening, so that it is ours even while the server is down."""
+    holder = socket.socket()
+    holder.bind(("127.0.0.1", 0))
+    # Only after binding: before, the kernel could pick a port that another control plane holds.
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+    return holder

@@ -1,0 +1,35 @@
+"""The pytest plugin. It does nothing until a test asks for one of its fixtures.
+
+The fixtures are synchronous, so they serve tests on any event loop and under any async plugin.
+"""
+
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import ExitStack
+
+import pytest
+
+from informers.testing.control_plane.errors import ExtraMissing
+from informers.testing.control_plane.plane import ControlPlane
+
+
+@pytest.fixture(scope="session")
+def control_plane() -> Iterator[ControlPlane]:
+    """A real control plane, shared by all tests of this process."""
+    with ExitStack() as stack:
+        try:
+            plane = stack.enter_context(ControlPlane())
+        except ExtraMissing as error:
+            pytest.skip(str(error))
+        yield plane
+
+
+@pytest.fixture
+def namespace(control_plane: ControlPlane, request: pytest.FixtureRequest) -> str:
+    """The name of a new namespace, which lasts as long as the control plane."""
+    words = re.sub(r"[^a-z0-9]+", "-", request.node.name.lower().removeprefix("test"))
+    name = f"{words[:24].strip('-') or 'test'}-{secrets.token_hex(4)}"
+    control_plane._restore_api_server()  # an earlier test may have failed with it down
+    control_plane._admin.request("POST", "/api/v1/namespaces", {"metadata": {"name": name}})
+    return name
