@@ -1,0 +1,61 @@
+"""What OpenAPI does not say about built-in types. Keys are class names, values wire names."""
+
+
+def _table(**rows: str) -> frozenset[tuple[str, str]]:
+    return frozenset((owner, name) for owner, names in rows.items() for name in names.split())
+
+
+_REPLICA_COUNTS = "availableReplicas observedGeneration readyReplicas replicas"
+
+# Absent reads as the empty value. Fields whose schema gives that as the default need no entry.
+EMPTY_WHEN_ABSENT = _table(
+    CertificateSigningRequestSpec="uid username",
+    Container="image workingDir",
+    ContainerPort="name",
+    ContainerStateTerminated="message reason signal",
+    ContainerStateWaiting="message reason",
+    ContainerStatus="containerID",
+    DaemonSetSpec="minReadySeconds selector",
+    DaemonSetStatus="numberAvailable numberUnavailable observedGeneration updatedNumberScheduled",
+    DeploymentSpec="minReadySeconds paused selector",
+    DeploymentStatus=f"{_REPLICA_COUNTS} unavailableReplicas updatedReplicas",
+    EnvVar="value",
+    EphemeralContainer="image workingDir",
+    Event="action count deprecatedCount message note reason type",
+    HorizontalPodAutoscalerStatus="currentReplicas observedGeneration",
+    JobStatus="active failed succeeded",
+    NamespaceStatus="phase",
+    NodeSpec="podCIDR providerID unschedulable",
+    NodeStatus="phase",
+    ObjectReference="apiVersion fieldPath kind name namespace resourceVersion uid",
+    PersistentVolumeClaimSpec="volumeName",
+    PersistentVolumeClaimStatus="phase",
+    PersistentVolumeStatus="message phase reason",
+    PodDisruptionBudgetStatus="observedGeneration",
+    PodSpec="hostIPC hostNetwork hostPID nodeName serviceAccountName",
+    PodStatus="hostIP message nominatedNodeName observedGeneration phase podIP qosClass reason",
+    ReplicaSetSpec="minReadySeconds selector",
+    ReplicaSetStatus=f"{_REPLICA_COUNTS} fullyLabeledReplicas",
+    ReplicationControllerSpec="template",
+    ReplicationControllerStatus=f"{_REPLICA_COUNTS} fullyLabeledReplicas",
+    ScaleStatus="selector",
+    Secret="type",
+    ServicePort="name nodePort",
+    ServiceSpec="clusterIP externalName type",
+    StatefulSetSpec="minReadySeconds selector",
+    StatefulSetStatus=(
+        f"{_REPLICA_COUNTS} currentReplicas currentRevision updateRevision updatedReplicas"
+    ),
+    Status="code message reason status",
+    SubjectAccessReviewStatus="denied evaluationError reason",
+    Taint="value",
+    TokenReviewStatus="authenticated error",
+    UserInfo="uid username",
+    VolumeMount="readOnly subPath",
+)
+
+# The same, in every class whose name ends in "Condition".
+EMPTY_IN_CONDITIONS = frozenset({"message", "observedGeneration", "reason", "status", "type"})
+
+# Hidden from repr.
+SECRET = _table(Secret="data stringData", TokenRequestStatus="token", TokenReviewSpec="token")

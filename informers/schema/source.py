@@ -1,0 +1,150 @@
+"""Writes descriptions of classes as a Python module, laid out as `ruff format` would."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from informers.schema.names import is_plain
+
+_WIDTH = 100
+_STANDARD = {"Mapping": "collections.abc", "Sequence": "collections.abc", "Any": "typing"}
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """One field. `annotation` and `default` are source text; `uses` lists the names in them."""
+
+    name: str
+    wire_name: str
+    annotation: str
+    default: str
+    uses: frozenset[str]
+    secret: bool = False
+
+    @property
+    def options(self) -> list[str]:
+        """Arguments of `field()` besides the default; none if a plain assignment will do."""
+        named = not is_plain(self.name, self.wire_name)
+        return [f"name={literal(self.wire_name)}"] * named + ["secret=True"] * self.secret
+
+
+@dataclass(frozen=True)
+class Class:
+    name: str
+    base: str
+    keywords: Mapping[str, str]
+    attributes: Sequence[Attribute]
+
+    @property
+    def uses(self) -> set[str]:
+        names = {self.base}.union(*(attribute.uses for attribute in self.attributes))
+        return names | {"field" for attribute in self.attributes if attribute.options}
+
+
+def literal(value: object) -> str:
+    """Source for a scalar: ASCII on one line, so no text from a schema can become code."""
+    if isinstance(value, float) and not math.isfinite(value):
+        return f'float("{value}")'
+    if not isinstance(value, str):
+        return repr(value).replace("e+", "e")
+    quote = "'" if value.count('"') > value.count("'") else '"'
+    escaped = value.encode("unicode_escape").decode().replace(quote, "\\" + quote)
+    return quote + escaped + quote
+
+
+def module_source(
+    docstring: str, classes: Sequence[Class], *, library: str, reexports: Iterable[str] = ()
+) -> str:
+    """A module of `classes`. Names it does not define are imported from `library`."""
+    defined = {cls.name for cls in classes}
+    needed = set(reexports).union(*(cls.uses for cls in classes)) - defined
+    exports = sorted(defined.union(reexports), key=_export_order)
+    header = [f'"""{docstring}"""', *_imports(needed, library)]
+    header.append("__all__ = [\n" + "".join(f'    "{name}",\n' for name in exports) + "]")
+    blocks, pending = ["\n\n".join(header)], set(defined)
+    for cls in _dependencies_first(classes):
+        blocks.append("\n".join(_class_lines(cls, pending)))
+        pending.remove(cls.name)
+    return "\n\n\n".join(blocks) + "\n"
+
+
+def _imports(names: set[str], library: str) -> Iterator[str]:
+    standard: dict[str, set[str]] = {}
+    ours: dict[str, set[str]] = {}
+    for name in names:
+        if name in _STANDARD:
+            standard.setdefault(_STANDARD[name], set()).add(name)
+        elif "." in name:
+            ours.setdefault("informers.api", set()).add(name.partition(".")[0])
+        else:
+            ours.setdefault(library, set()).add(name)
+    for section in filter(None, (standard, ours)):
+        yield "\n".join(_import(module, section[module]) for module in sorted(section))
+
+
+def _import(module: str, names: set[str]) -> str:
+    ordered = sorted(names, key=lambda name: (name.islower(), name.lower()))
+    line = f"from {module} import {', '.join(ordered)}"
+    if len(line) <= _WIDTH:
+        return line
+    return f"from {module} import (\n" + "".join(f"    {name},\n" for name in ordered) + ")"
+
+
+def _export_order(name: str) -> tuple[int, list[str]]:
+    """Constants, classes, then the rest, with numbers in numeric order: what isort expects."""
+    rank = 0 if name.isupper() and len(name) > 1 else 1 if name[0].isupper() else 2
+    return rank, [part.zfill(20) if part.isdigit() else part for part in re.findall(r"\d+|.", name)]
+
+
+def _dependencies_first(classes: Sequence[Class]) -> Iterator[Class]:
+    unvisited = {cls.name: cls for cls in classes}
+
+    def visit(name: str) -> Iterator[Class]:
+        if cls := unvisited.pop(name, None):
+            for attribute in cls.attributes:
+                for used in sorted(attribute.uses):
+                    yield from visit(used)
+            yield cls
+
+    for cls in classes:
+        yield from visit(cls.name)
+
+
+def _class_lines(cls: Class, undefined: set[str]) -> Iterator[str]:
+    keywords = [f"{name}={literal(value)}" for name, value in cls.keywords.items()]
+    yield from _call("", f"class {cls.name}", [cls.base, *keywords], ":")
+    if not cls.attributes:
+        yield "    pass"
+    for attribute in cls.attributes:
+        annotation = attribute.annotation
+        if attribute.uses & undefined:
+            annotation = f'"{annotation}"'
+        head = f"{attribute.name}: {annotation} = "
+        if attribute.options:
+            arguments = [*attribute.options, f"default={attribute.default}"]
+            yield from _call("    ", f"{head}field", arguments, "")
+        else:
+            yield from _assignment(head, attribute.default)
+
+
+def _assignment(head: str, value: str) -> list[str]:
+    line = f"    {head}{value}"
+    wrapped = [f"    {head}(", f"        {value}", "    )"]
+    if len(line) > _WIDTH and value not in ("()", "{}") and max(map(len, wrapped)) <= _WIDTH:
+        return wrapped
+    return [_excuse(line)]
+
+
+def _call(indent: str, head: str, arguments: Sequence[str], tail: str) -> list[str]:
+    joined = ", ".join(arguments)
+    one_line = f"{indent}{head}({joined}){tail}"
+    for inner in ([joined], [f"{argument}," for argument in arguments]):
+        lines = [f"{indent}{head}(", *(f"{indent}    {text}" for text in inner), f"{indent}){tail}"]
+        if len(one_line) > _WIDTH and all(len(line) <= _WIDTH for line in lines):
+            return lines
+    return [_excuse(one_line)]
+
+
+def _excuse(line: str) -> str:
+    return line if len(line) <= _WIDTH else f"{line}  # noqa: E501  # fmt: skip"
