@@ -2,5 +2,8 @@
 
 from informers.testing.control_plane.errors import ControlPlaneError
 from informers.testing.control_plane.plane import ControlPlane
+from informers.testing.proxy.fault import Fault
+from informers.testing.proxy.proxy import FaultProxy
+from informers.testing.proxy.record import RecordedRequest
 
-__all__ = ["ControlPlane", "ControlPlaneError"]
+__all__ = ["ControlPlane", "ControlPlaneError", "Fault", "FaultProxy", "RecordedRequest"]

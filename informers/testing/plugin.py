@@ -12,6 +12,7 @@ import pytest
 
 from informers.testing.control_plane.errors import ExtraMissing
 from informers.testing.control_plane.plane import ControlPlane
+from informers.testing.proxy.proxy import FaultProxy
 
 
 @pytest.fixture(scope="session")
@@ -33,3 +34,10 @@ def namespace(control_plane: ControlPlane, request: pytest.FixtureRequest) -> st
     control_plane._restore_api_server()  # an earlier test may have failed with it down
     control_plane._admin.request("POST", "/api/v1/namespaces", {"metadata": {"name": name}})
     return name
+
+
+@pytest.fixture
+def fault_proxy(control_plane: ControlPlane) -> Iterator[FaultProxy]:
+    """A proxy to the control plane, with no faults yet and an empty record."""
+    with FaultProxy(control_plane) as proxy:
+        yield proxy

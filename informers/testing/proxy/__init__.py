@@ -1,0 +1,1 @@
+"""A proxy that records requests to the API server and breaks them on demand."""
