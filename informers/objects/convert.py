@@ -1,0 +1,89 @@
+"""Between objects and the plain dicts that JSON holds."""
+
+import re
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, TypeVar
+
+import msgspec
+
+from informers.errors import InformersError
+from informers.objects.metadata import ObjectMeta
+from informers.objects.resource import Resource, holds_secrets, resource_type
+from informers.objects.unstructured import Unstructured
+
+T = TypeVar("T")
+
+
+class InvalidObject(InformersError):
+    """An object does not fit its class. The message names the field."""
+
+
+def to_dict(obj: Any) -> dict[str, Any]:
+    """The JSON form of a `Struct`, without unset fields, in dicts and lists that are yours.
+
+    A `Resource` gets its `apiVersion` and `kind`. Also takes a kubernetes_asyncio model, or
+    a mapping with any of these inside.
+    """
+    plain: dict[str, Any] = to_plain(obj)
+    if isinstance(obj, Unstructured):
+        plain |= plain.pop("content", {})
+    if isinstance(obj, Resource):
+        plain.get("metadata", {}).pop("-", None)
+    if hasattr(obj, "__resource_type__") or ("metadata" in plain and _is_whole_model(obj)):
+        kind = resource_type(type(obj))
+        return {"apiVersion": kind.api, "kind": kind.kind, **plain}
+    return plain
+
+
+def _is_whole_model(obj: Any) -> bool:
+    return "api_version" in getattr(obj, "openapi_types", ())
+
+
+def to_plain(value: Any) -> Any:
+    return msgspec.json.decode(encode(value))
+
+
+def _encode_other(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(value, "openapi_types"):
+        fields = ((wire, getattr(value, name)) for name, wire in value.attribute_map.items())
+        return {wire: item for wire, item in fields if item is not None}
+    raise TypeError(f"cannot send a {type(value).__name__} as JSON")
+
+
+encode = msgspec.json.Encoder(enc_hook=_encode_other).encode
+
+
+def from_dict(cls: type[T], data: Mapping[str, Any]) -> T:
+    """Build a `Struct` from its JSON form. Raises `InvalidObject` if it does not fit."""
+    try:
+        if issubclass(cls, Unstructured):
+            return build_unstructured(cls, to_plain(data))
+        return _decoder(cls).decode(encode(data))  # type: ignore[no-any-return]
+    except msgspec.ValidationError as error:
+        raise InvalidObject(f"not a valid {cls.__name__}: {explain_misfit(cls, error)}") from None
+
+
+@cache
+def _decoder(cls: type) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(cls)
+
+
+def build_unstructured(cls: Any, content: dict[str, Any]) -> Any:
+    metadata = msgspec.convert(content.pop("metadata", None) or {}, ObjectMeta)
+    content.pop("apiVersion", None)
+    content.pop("kind", None)
+    return cls(metadata=metadata, content=content)
+
+
+def explain_misfit(cls: type, error: Exception) -> str:
+    """Say which field is wrong. The decoder quotes values, which a Secret must not show."""
+    problem, _, path = str(error).rpartition(" - at ")
+    problem, path = (problem, path) if problem else (path, "")
+    kind = getattr(cls, "__resource_type__", None)
+    if kind and holds_secrets(kind) and not problem.startswith(("Expected", "Object missing")):
+        problem = "Invalid value"
+    path = re.sub(r"^`\$(\.object\b)?\.?|`$", "", path)
+    return f"{path}: {problem[:300]}" if path else problem[:300]

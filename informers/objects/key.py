@@ -1,0 +1,24 @@
+"""The name of an object, as caches and queues know it."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+
+class Key(msgspec.Struct, frozen=True, order=True, cache_hash=True, gc=False):
+    """A namespace and a name. The namespace of a cluster-scoped object is empty."""
+
+    namespace: str
+    name: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Key":
+        """Read `namespace/name` or `name`, as `str(key)` writes them."""
+        namespace, _, name = text.rpartition("/")
+        return cls(namespace, name)
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+    def __iter__(self) -> Iterator[str]:
+        return iter((self.namespace, self.name))

@@ -1,0 +1,56 @@
+"""The metadata that every object has."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from informers.objects.struct import REDACTED, Struct, field, never_null
+
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+class OwnerReference(Struct):
+    """Names an object whose deletion also deletes this one."""
+
+    api_version: str = ""
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+    controller: bool = False
+    block_owner_deletion: bool = False
+
+
+class ObjectMeta(Struct):
+    """An object's identity, labels and owners. Times are RFC 3339 text.
+
+    `managedFields` is left out: it is often half of an object's size.
+    """
+
+    name: str = never_null(default="")
+    namespace: str = never_null(default="")
+    uid: str = never_null(default="")
+    resource_version: str = never_null(default="")
+    generation: int = 0
+    generate_name: str = ""
+    creation_timestamp: str | None = None
+    deletion_timestamp: str | None = None
+    deletion_grace_period_seconds: int | None = None
+    labels: Mapping[str, str] = {}
+    annotations: Mapping[str, str] = {}
+    owner_references: Sequence[OwnerReference] = ()
+    finalizers: Sequence[str] = ()
+    # Filled by the codec, never by the server: see objects/applied.py.
+    _applied: bytes | None = field(name="-", default=None)
+
+    @property
+    def controller(self) -> OwnerReference | None:
+        """The one owner that manages this object, if any."""
+        for owner in self.owner_references:
+            if owner.controller:
+                return owner
+        return None
+
+    def __rich_repr__(self) -> Iterator[tuple[str, Any]]:
+        for name, value in super().__rich_repr__():
+            # kubectl copies the whole object here, even if it is a Secret.
+            hide = name == "annotations" and _LAST_APPLIED in value
+            yield name, {**value, _LAST_APPLIED: REDACTED} if hide else value

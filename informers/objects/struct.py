@@ -1,0 +1,241 @@
+"""Frozen values that decode straight from JSON and remember which fields were set."""
+
+import builtins
+import copy
+import sys
+from collections import ChainMap
+from collections.abc import Callable, Iterator
+from functools import cache
+from types import SimpleNamespace
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    NamedTuple,
+    TypeVar,
+    dataclass_transform,
+    get_origin,
+    get_type_hints,
+)
+
+import msgspec
+
+from informers.objects.annotations import is_class_variable, or_none, take_annotations, with_tuples
+
+_REQUIRED: Any = msgspec.NODEFAULT
+
+
+class _Declaration(NamedTuple):
+    default: Any = _REQUIRED
+    wire_name: str | None = None
+    secret: bool = False
+    never_null: bool = False
+    annotation: Any = None
+
+
+def field(*, name: str | None = None, default: Any = _REQUIRED, secret: bool = False) -> Any:
+    """Describe one field of a `Struct`.
+
+    `name` is its name in JSON, where camel case would be wrong (`pod_ip` is `podIP`).
+    `secret` keeps its value out of `repr`. Without `default`, the field is required.
+    """
+    return _Declaration(default, name, secret)
+
+
+def never_null(*, default: Any) -> Any:
+    """A field read on every event: it stores its default, so reading it runs no Python."""
+    return _Declaration(default, never_null=True)
+
+
+class _StructMeta(msgspec.StructMeta):
+    """Stores an unset field as None, behind a property that reads it as its default."""
+
+    def __new__(
+        mcs, name: str, bases: tuple[type, ...], body: dict[str, Any], **keywords: Any
+    ) -> Any:
+        caller = sys._getframe(1)
+        scope = ChainMap(caller.f_locals, caller.f_globals, vars(builtins))
+        declared = _rewrite_fields(body, take_annotations(body, scope))
+        cls: Any = super().__new__(
+            mcs,
+            name,
+            bases,
+            body,
+            frozen=True,
+            kw_only=True,
+            gc=False,
+            rename="camel",
+            omit_defaults=True,
+        )
+        cls.__declared__ = declared
+        for attribute, declaration in declared.items():
+            slot = next(
+                found.fget.slot if isinstance(found, property) else found  # type: ignore[union-attr]
+                for base in cls.__mro__
+                if attribute in getattr(base, "__declared__", ())
+                and (found := vars(base).get(attribute)) is not None
+            )
+            default = declaration.default
+            stored_as_read = default is _REQUIRED or default is None or declaration.never_null
+            setattr(cls, attribute, slot if stored_as_read else _defaulted(slot, default))
+        cls._declare(**keywords)
+        return cls
+
+    def __call__(cls, *arguments: Any, **values: Any) -> Any:
+        return super().__call__(*arguments, **_frozen(cls, values))
+
+
+def _rewrite_fields(body: dict[str, Any], annotations: dict[str, Any]) -> dict[str, _Declaration]:
+    declared = {}
+    stored = body["__annotations__"] = {}
+    for name, annotation in annotations.items():
+        if is_class_variable(annotation):
+            continue
+        given = body.get(name, _REQUIRED)
+        declaration = given if isinstance(given, _Declaration) else _Declaration(given)
+        declared[name] = declaration._replace(annotation=annotation)
+        stored[name], default = with_tuples(annotation), declaration.default
+        if default is not _REQUIRED and not declaration.never_null:
+            stored[name], default = or_none(stored[name]), None
+        body[name] = msgspec.field(default=default, name=declaration.wire_name)
+    return declared
+
+
+def _defaulted(slot: Any, default: Any) -> property:
+    stored = slot.__get__
+    default = tuple(default) if isinstance(default, list) else default
+
+    def shared(self: Any) -> Any:
+        value = stored(self)
+        return default if value is None else value
+
+    def fresh(self: Any) -> Any:
+        value = stored(self)
+        if value is None:
+            return {} if default == {} else copy.deepcopy(default)
+        return value
+
+    read: Any = shared if _is_immutable(default) else fresh
+    read.slot = slot  # a subclass that declares the field again shares this slot
+    return property(read)
+
+
+def _is_immutable(value: Any) -> bool:
+    try:
+        hash(value)
+    except TypeError:
+        return False
+    return True
+
+
+def _frozen(cls: Any, values: dict[str, Any]) -> dict[str, Any]:
+    """Store sequences as tuples, so that a built object equals a decoded one."""
+    for name, value in values.items():
+        if type(value) is list and name not in _list_fields(cls):
+            values[name] = tuple(value)
+    return values
+
+
+@cache
+def _list_fields(cls: type) -> frozenset[str]:
+    """The fields that would hold a list, not a tuple, if they had been decoded."""
+    return frozenset(
+        name
+        for name, declaration in _declarations(cls).items()
+        if declaration.annotation is Any or get_origin(declaration.annotation) is list
+    )
+
+
+@cache
+def _declarations(cls: type) -> dict[str, _Declaration]:
+    merged: dict[str, _Declaration] = {}
+    for base in reversed(cls.__mro__):
+        merged.update(vars(base).get("__declared__", {}))
+    return merged
+
+
+if TYPE_CHECKING:
+
+    @dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(field,))
+    class _Base: ...
+
+else:
+
+    class _Base(msgspec.Struct, metaclass=_StructMeta):
+        @classmethod
+        def _declare(cls):
+            pass
+
+
+class Struct(_Base):
+    """A frozen record with keyword-only, snake_case fields that are camelCase in JSON.
+
+    Fields that the class does not declare are skipped when decoding. A field with a default
+    reads as that default while it is absent or null, and is sent only once it has been set.
+    A `Sequence` is stored as a tuple. Objects are shared: never change a `Mapping` in one.
+    """
+
+    @classmethod
+    def _declare(cls, **keywords: Any) -> None:
+        """Take the keywords of the `class` line."""
+        if keywords:
+            raise TypeError(
+                f"{cls.__name__} is a Struct, which takes no {', '.join(keywords)}: "
+                "derive a kind of object from Resource"
+            )
+
+    def __rich_repr__(self) -> Iterator[tuple[str, Any]]:
+        declared = _declarations(type(self))
+        for name, value in stored_values(self).items():
+            unset = value is None or (declared[name].never_null and value == declared[name].default)
+            if not unset and not name.startswith("_"):
+                yield name, REDACTED if declared[name].secret else value
+
+    def __repr__(self) -> str:
+        shown = ", ".join(f"{name}={value!r}" for name, value in self.__rich_repr__())
+        return f"{type(self).__name__}({shown})"
+
+
+class _Redacted:
+    def __repr__(self) -> str:
+        return "<redacted>"
+
+
+REDACTED = _Redacted()
+S = TypeVar("S", bound=Struct)
+stored_values: Callable[[Any], dict[str, Any]] = msgspec.structs.asdict
+
+
+def replace(obj: S, /, **changes: Any) -> S:
+    """A copy of `obj` with some fields changed. `None` unsets a field."""
+    return msgspec.structs.replace(obj, **_frozen(type(obj), changes))  # type: ignore[type-var]
+
+
+class FieldInfo(NamedTuple):
+    """A field as its class declares it. `default` is None if the field is required."""
+
+    name: str
+    wire_name: str
+    type: Any
+    required: bool
+    default: Any
+
+
+@cache
+def fields_of(cls: type[Struct]) -> tuple[FieldInfo, ...]:
+    """The fields of `cls`, inherited ones included, with forward references resolved."""
+    types: dict[str, Any] = {}
+    for base in reversed(cls.__mro__):
+        if declared := vars(base).get("__declared__"):
+            holder = SimpleNamespace(__annotations__={k: v.annotation for k, v in declared.items()})
+            module = vars(sys.modules[base.__module__]) if base.__module__ in sys.modules else {}
+            types |= get_type_hints(holder, module, {base.__name__: base}, include_extras=True)
+    layout: Any = cls
+    found = []
+    for name, wire in zip(layout.__struct_fields__, layout.__struct_encode_fields__, strict=True):
+        default = _declarations(cls)[name].default
+        required = default is _REQUIRED
+        if not name.startswith("_"):
+            found.append(
+                FieldInfo(name, wire, types[name], required, None if required else default)
+            )
+    return tuple(found)

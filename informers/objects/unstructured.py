@@ -1,0 +1,40 @@
+"""Objects of kinds that have no class."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from informers.objects.resource import Resource, ResourceType, Scope, describe_kind
+
+
+class Unstructured(Resource):
+    """Any object, with typed `metadata` and the rest as JSON: `obj["spec"]["size"]`."""
+
+    content: Mapping[str, Any] = {}
+    """Every top-level field but `apiVersion`, `kind` and `metadata`."""
+
+    @staticmethod
+    def of(
+        api: str, kind: str, *, plural: str | None = None, scope: Scope | None = None
+    ) -> "type[Unstructured]":
+        """The class for one kind; the same class each time. Defaults are those of `Resource`."""
+        return unstructured_class(describe_kind(api, kind, plural, scope))
+
+    def __getitem__(self, name: str) -> Any:
+        return self.content[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.content
+
+    def get(self, name: str, default: Any = None) -> Any:
+        """A top-level field, or `default` if it is absent."""
+        return self.content.get(name, default)
+
+
+@cache
+def unstructured_class(kind: ResourceType) -> type[Unstructured]:
+    make_class: Any = type(Unstructured)
+    cls: type[Unstructured] = make_class(
+        kind.kind, (Unstructured,), {"__resource_type__": kind, "__module__": __name__}
+    )
+    return cls
