@@ -1,6 +1,7 @@
 """The queue: which keys are delayed, ready or held, and how they move between the three."""
 
 import asyncio
+import time
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
@@ -106,13 +107,12 @@ class Queue(Generic[K]):
         """
         if not isinstance(priority, int):
             raise TypeError(f"priority must be an integer, not {priority!r}")
-        if delay != 0:
-            delay = checks.finite("delay", delay)
+        delayed = delay != 0 and checks.finite("delay", delay) > 0
         if self._closed:
             return
         if self._group is not None:
             hash(self._group(key))  # fail here, not later in a timer or another's `done`
-        if delay > 0:
+        if delayed:
             self._metrics.retries += 1
             self._postpone(key, priority, delay)
         elif self._debounce:
@@ -314,7 +314,9 @@ class Queue(Generic[K]):
         if self._loop is not None and self._loop.is_running():
             raise RuntimeError(f"queue {self.name!r} is in use by another thread's event loop")
         shift = loop.time() - (0.0 if self._loop is None else self._loop.time())
-        self._loop, self._now = loop, loop.time
+        # asyncio's own `time` only forwards to `monotonic`, at twice the cost.
+        forwards = getattr(loop.time, "__func__", None) is asyncio.BaseEventLoop.time
+        self._loop, self._now = loop, time.monotonic if forwards else loop.time
         for entries in (self._ready.entries, self._reruns, self._held):
             for key, (priority, since) in list(entries.items()):
                 entries[key] = (priority, since + shift)

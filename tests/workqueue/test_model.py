@@ -129,7 +129,8 @@ async def compare(random, debounce, group):
             queue.close()
             model.closed, model.delayed = True, {}
         elif action == "add":
-            delay, priority = random.choice([-1, 0, 0, 0, 1, 2, 7]), random.choice([-100, 0, 0, 5])
+            delay = random.choice([-1, 0, 0, 0, 1, 2, 7])
+            priority = random.choice([-100, 0, 0, 5] if step % 200 > 100 else [step // 200])
             queue.add(key, delay=delay, priority=priority)
             model.add(key, delay, priority)
         elif action == "get" and model.ready:
