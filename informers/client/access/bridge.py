@@ -1,0 +1,154 @@
+"""Both directions of the bridge to kubernetes_asyncio, which only this module imports."""
+
+import dataclasses
+import re
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import aiohttp
+from aiohttp.client import _WSRequestContextManager
+from kubernetes_asyncio.client import ApiClient, Configuration
+from kubernetes_asyncio.stream import WsApiClient
+from yarl import URL
+
+from informers.client.access.credentials import CredentialError, Credentials, Hidden, basic
+from informers.client.access.proxy import Proxy, parse_proxy, proxy_from_environment
+from informers.client.access.target import Target, server_url
+from informers.client.access.tls import Tls
+from informers.errors import UsageError
+
+if TYPE_CHECKING:
+    from informers.client.access.session import Session
+
+_STREAMING = re.compile(r"/api/v1/namespaces/[^/]+/pods/[^/]+/(exec|attach|portforward)")
+
+
+class SessionApiClient(WsApiClient):
+    """Sends through a Session: by WebSocket for exec, attach and port-forward, else by HTTP."""
+
+    session: "Session"
+
+    @classmethod
+    async def create(cls, session: "Session") -> Self:
+        """A client that holds no connection or credential of its own."""
+        configuration = Configuration(host=session.server)
+        client = cls(configuration)
+        client.session = session
+        rest: Any = client.rest_client
+        await rest.close()
+        rest.pool_manager = _SessionPool(session)
+        return client
+
+    async def request(self, method: str, url: str, *args: Any, **options: Any) -> Any:
+        """Choose the protocol by the path."""
+        streaming = _STREAMING.fullmatch(url.removeprefix(self.session.server))
+        base: Any = WsApiClient if streaming else ApiClient
+        return await base.request(self, method, url, *args, **options)
+
+
+class _SessionPool:
+    """Stands in for the aiohttp session inside an ApiClient."""
+
+    def __init__(self, session: "Session") -> None:
+        self._session = session
+
+    async def request(
+        self,
+        method: str,
+        url: str,
+        *,
+        headers: Mapping[str, str],
+        timeout: aiohttp.ClientTimeout,
+        data: Any = None,
+    ) -> aiohttp.ClientResponse:
+        if isinstance(data, aiohttp.FormData):
+            data = data()
+        elif data is not None:
+            data = aiohttp.get_payload(data)
+        path = self._path(url)
+        return await self._session.send(method, path, headers=headers, data=data, timeout=timeout)
+
+    def ws_connect(self, url: str, **options: Any) -> _WSRequestContextManager:
+        path = self._path(url.replace("ws", "http", 1))
+        return _WSRequestContextManager(self._session.open_websocket(path, **options))
+
+    async def close(self) -> None:
+        """The connections belong to the Session."""
+
+    def _path(self, url: str) -> str:
+        if not url.startswith(f"{self._session.server}/"):
+            raise UsageError(f"this ApiClient reaches only {self._session.server}")
+        return url.removeprefix(self._session.server)
+
+
+class _ApiKey:
+    """Follows a Configuration's token, which its owner or its refresh hook may replace."""
+
+    def __init__(self, configuration: Any) -> None:
+        self._configuration = configuration
+
+    async def fetch(self, *, rejected: bool) -> Credentials:
+        configuration = self._configuration
+        try:
+            header = await configuration.get_api_key_with_prefix("BearerToken")
+            if not header and "authorization" in configuration.api_key:  # its older name
+                header = await configuration.get_api_key_with_prefix("authorization")
+        except Exception as error:  # whose text may quote the token
+            name = type(error).__name__
+            raise CredentialError(f"the Configuration's refresh hook raised {name}") from None
+        if not header and configuration.username:
+            header = basic(configuration.username, configuration.password or "")
+        header = (header or "").strip()
+        if not header.isprintable():
+            raise CredentialError("the Configuration's token has a line break")
+        return Credentials(Hidden(header) if header else None, expires=time.time() + 1)
+
+
+def target_from_client(source: object) -> Target:
+    """The target that an ApiClient or a Configuration points at. It is left open."""
+    if isinstance(source, SessionApiClient):
+        return source.session.target
+    headers: dict[str, str] = {}
+    if isinstance(source, ApiClient):
+        client: Any = source
+        source, headers = client.configuration, dict(client.default_headers)
+        headers.pop("User-Agent", None)
+        if client.cookie:
+            headers["Cookie"] = client.cookie
+    if not isinstance(source, Configuration):
+        raise UsageError(
+            "expected a kubeconfig's path, or an ApiClient or Configuration of "
+            f"kubernetes_asyncio, but got {type(source).__module__}.{type(source).__name__}"
+        )
+    configuration: Any = source
+    server = server_url(configuration.host or "", "the Configuration's host")
+    return Target(
+        server=server,
+        tls=Tls(
+            authority=_path(configuration.ssl_ca_cert) if configuration.verify_ssl else None,
+            certificate=_path(configuration.cert_file),
+            key=_path(configuration.key_file),
+            server_name=getattr(configuration, "tls_server_name", None),
+            verify=configuration.verify_ssl,
+        ),
+        proxy=_proxy(configuration, server),
+        credentials=_ApiKey(configuration),
+        headers=_hidden(headers),
+    )
+
+
+def _proxy(configuration: Any, server: URL) -> Proxy | None:
+    if configuration.proxy:
+        proxy = parse_proxy(str(configuration.proxy), "the Configuration's proxy")
+        return dataclasses.replace(proxy, extra_headers=_hidden(configuration.proxy_headers or {}))
+    return proxy_from_environment(server) if getattr(configuration, "trust_env", True) else None
+
+
+def _hidden(headers: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
+    return tuple((name, Hidden(value)) for name, value in headers.items())
+
+
+def _path(name: str | None) -> Path | None:
+    return Path(name).absolute() if name else None

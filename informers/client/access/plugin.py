@@ -1,0 +1,160 @@
+"""Run a kubeconfig's exec plugin, such as `aws eks get-token`."""
+
+import asyncio
+import base64
+import contextlib
+import json
+import math
+import os
+import signal
+from datetime import datetime
+from subprocess import DEVNULL
+from typing import Any
+
+import anyio
+import anyio.abc
+import msgspec
+
+from informers.client.access.credentials import (
+    MAX_CREDENTIAL_BYTES,
+    CredentialError,
+    Credentials,
+    bearer,
+)
+from informers.client.access.kubeconfig import Cluster, Entry, Exec
+from informers.errors import ConfigError
+from informers.schema.documents import parse_documents
+
+TIMEOUT_SECONDS = 180.0  # long enough for a login in the browser
+
+_V1, _V1BETA1 = "client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"
+
+
+class _Status(msgspec.Struct, rename="camel"):
+    token: str | None = None
+    client_certificate_data: str | None = None
+    client_key_data: str | None = None
+    expiration_timestamp: datetime | None = None
+
+
+class _ExecCredential(msgspec.Struct, rename="camel"):
+    api_version: str = ""
+    kind: str = "ExecCredential"
+    status: _Status | None = None
+
+
+class Plugin:
+    """Credentials printed by a command. Its standard error is ours, for prompts and reasons."""
+
+    def __init__(self, settings: Exec, entry: Entry, cluster: dict[str, Any]) -> None:
+        if not settings.command:
+            raise entry.error("exec has no command")
+        if settings.api_version not in (_V1, _V1BETA1):
+            raise entry.error(f"exec needs the apiVersion {_V1} or {_V1BETA1}")
+        self._mode = settings.interactive_mode
+        if not self._mode and settings.api_version == _V1BETA1:
+            self._mode = "IfAvailable"
+        if self._mode not in ("Never", "IfAvailable", "Always"):
+            raise entry.error("exec needs an interactiveMode of Never, IfAvailable or Always")
+        if not all(variable.name for variable in settings.env):
+            raise entry.error("an exec env entry has no name")
+        self._settings = settings
+        self._cluster = cluster
+        is_path = os.sep in settings.command
+        self._command = str(entry.path(settings.command)) if is_path else settings.command
+        self._name = f"the credential plugin {settings.command!r} of {entry}"
+
+    async def fetch(self, *, rejected: bool) -> Credentials:
+        """Run the command once."""
+        try:
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                return self._parse(await self._run())
+        except TimeoutError:
+            raise CredentialError(f"{self._name} took over {TIMEOUT_SECONDS:g} s") from None
+
+    async def _run(self) -> bytes:
+        interactive = self._mode != "Never" and os.isatty(0)
+        if self._mode == "Always" and not interactive:
+            raise ConfigError(f"{self._name} needs a terminal, as its interactiveMode is Always")
+        process = await self._start(interactive)
+        assert process.stdout is not None
+        output = bytearray()
+        try:
+            async for chunk in process.stdout:
+                output += chunk
+                if len(output) > MAX_CREDENTIAL_BYTES:
+                    raise CredentialError(f"{self._name} printed more than 4 MiB")
+            status = await process.wait()
+        except BaseException:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                if interactive or os.name != "posix":
+                    process.kill()
+                else:  # with the children of a wrapper script
+                    os.killpg(process.pid, signal.SIGKILL)
+            raise
+        finally:
+            await process.aclose()
+        if status != 0:
+            raise CredentialError(f"{self._name} exited with status {status}; see its output")
+        return bytes(output)
+
+    async def _start(self, interactive: bool) -> anyio.abc.Process:
+        settings = self._settings
+        spec: dict[str, Any] = {"interactive": interactive}
+        if settings.provide_cluster_info:
+            spec["cluster"] = self._cluster
+        request = {"kind": "ExecCredential", "apiVersion": settings.api_version, "spec": spec}
+        environment = dict(os.environ) | {item.name: item.value for item in settings.env}
+        try:
+            return await anyio.open_process(
+                [self._command, *settings.args],
+                stdin=None if interactive else DEVNULL,
+                stderr=None,
+                env=environment | {"KUBERNETES_EXEC_INFO": json.dumps(request)},
+                start_new_session=not interactive,
+            )
+        except FileNotFoundError:
+            hint = f"\n{settings.install_hint.strip()}" if settings.install_hint else ""
+            raise ConfigError(f"{self._name} is not installed{hint}") from None
+        except PermissionError:
+            raise ConfigError(f"{self._name} is not executable") from None
+        except ValueError:
+            raise ConfigError(f"{self._name} has an invalid argument or variable") from None
+        except OSError as error:
+            raise CredentialError(f"cannot start {self._name}: {error.strerror}") from None
+
+    def _parse(self, output: bytes) -> Credentials:
+        try:
+            reply = msgspec.convert(parse_documents(output, "its output")[0], _ExecCredential)
+        except (ConfigError, IndexError, msgspec.ValidationError) as error:
+            reason = "it printed nothing" if isinstance(error, IndexError) else error
+            raise CredentialError(f"{self._name} gave no ExecCredential: {reason}") from None
+        expected = self._settings.api_version
+        if (reply.api_version, reply.kind) != (expected, "ExecCredential"):
+            raise CredentialError(f"{self._name} gave no ExecCredential of version {expected}")
+        status = reply.status or _Status()
+        certificate, key = status.client_certificate_data, status.client_key_data
+        if bool(certificate) != bool(key) or not (status.token or certificate):
+            raise CredentialError(f"{self._name} must give a token, or a certificate and its key")
+        expiry = status.expiration_timestamp
+        return Credentials(
+            bearer(status.token, f"the token from {self._name}") if status.token else None,
+            certificate.encode() if certificate else None,
+            key.encode() if key else None,
+            expiry.timestamp() if expiry else math.inf,
+        )
+
+
+def describe_cluster(cluster: Cluster, authority: bytes | None) -> dict[str, Any]:
+    """What a plugin with provideClusterInfo is told."""
+    fields = {
+        "server": cluster.server,
+        "tls-server-name": cluster.tls_server_name,
+        "insecure-skip-tls-verify": cluster.insecure_skip_tls_verify,
+        "certificate-authority-data": base64.b64encode(authority or b"").decode(),
+        "proxy-url": cluster.proxy_url,
+        "disable-compression": cluster.disable_compression,
+    }
+    extensions = {item.name: item.extension for item in cluster.extensions}
+    config = extensions.get("client.authentication.k8s.io/exec")
+    return {name: value for name, value in fields.items() if value} | {"config": config}

@@ -1,0 +1,51 @@
+"""An aiohttp session that takes one route and never repeats a write."""
+
+from typing import Any
+
+import aiohttp
+from yarl import URL
+
+from informers.client.access.proxy import Proxy
+
+
+class Interrupted(Exception):
+    """Carries a connection error past aiohttp, which would answer it by sending again."""
+
+    def __init__(self, error: Exception) -> None:
+        super().__init__()
+        self.error = error
+
+
+def new_http_session(proxy: Proxy | None) -> aiohttp.ClientSession:
+    """A session without cookies, .netrc or a pool limit, which open watches would use up."""
+    if proxy is not None and proxy.is_socks:
+        from informers.client.access.socks import SocksConnector
+
+        connector: aiohttp.TCPConnector = SocksConnector(proxy)
+    else:
+        connector = aiohttp.TCPConnector(limit=0)
+    return aiohttp.ClientSession(
+        connector=connector, cookie_jar=aiohttp.DummyCookieJar(), middlewares=(_send_once,)
+    )
+
+
+def route(server: URL, proxy: Proxy | None) -> tuple[dict[str, Any], dict[str, str]]:
+    """The request options and the request headers that lead through an HTTP proxy."""
+    if proxy is None or proxy.is_socks:
+        return {}, {}
+    if server.scheme == "https":
+        return {"proxy": proxy.url, "proxy_headers": proxy.headers}, {}
+    return {"proxy": proxy.url}, proxy.headers
+
+
+async def _send_once(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    try:
+        return await send(request)
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        # A GET that upgrades to a WebSocket may have started a command.
+        harmless = request.method == "GET" and "Upgrade" not in request.headers
+        if harmless or isinstance(error, aiohttp.ClientConnectorError):
+            raise
+        raise Interrupted(error) from None

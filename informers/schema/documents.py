@@ -1,0 +1,146 @@
+"""The one place that reads YAML and JSON files, however they were saved."""
+
+import codecs
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from informers.errors import ConfigError
+
+MAX_BYTES = 64 * 2**20
+MAX_DEPTH = 200
+
+# UTF-32 goes first: its little-endian mark starts with that of UTF-16.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_NOT_SPACE = re.compile(r"[^ \t\n]")
+
+
+def read_documents(path: str | os.PathLike[str]) -> list[dict[str, Any]]:
+    """The documents of a file, or of standard input for "-". See `parse_documents`."""
+    source = os.fspath(path)
+    try:
+        if path == "-":
+            source, data = "standard input", sys.stdin.buffer.read(MAX_BYTES + 1)
+        else:
+            with open(path, "rb") as file:
+                data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise ConfigError(f"cannot read {source}: {error.strerror}") from None
+    return parse_documents(data, source)
+
+
+def parse_documents(data: bytes | str, source: str) -> list[dict[str, Any]]:
+    """The mappings in YAML or JSON text, holding JSON's types only and sharing nothing.
+
+    Empty documents are dropped and a `List` is replaced by its items. Bytes may be UTF-8, UTF-16
+    or UTF-32. Raises ConfigError, naming `source` and the line but never quoting content, for
+    anything else, and beyond 64 MiB or 200 levels of nesting.
+    """
+    if len(data) > MAX_BYTES:
+        raise ConfigError(f"{source} is larger than {MAX_BYTES // 2**20} MiB")
+    text = data if isinstance(data, str) else _decode(data, source)
+    # Files joined with `cat` carry a byte order mark at the start of each part.
+    text = re.sub(r"\r\n?", "\n", text).lstrip("\ufeff").replace("\n\ufeff", "\n")
+    return [
+        document
+        for line, value in _parse(text, source)
+        if value is not None
+        for document in _flatten(value, f"{source}, line {line}")
+    ]
+
+
+def _decode(data: bytes, source: str) -> str:
+    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
+    if encoding == "utf-8" and data[:2].count(0) == 1:
+        encoding = "utf-16-le" if data[0] else "utf-16-be"
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+    raise ConfigError(f"{source}, line {line}: not valid {encoding.upper()}; save it as UTF-8")
+
+
+def _parse(text: str, source: str) -> list[tuple[int, Any]]:
+    """Each top-level value, with the line where it starts."""
+    json_problem = None
+    if text.lstrip(" \t\n").startswith(("{", "[")):
+        try:
+            return list(_parse_json(text, source))
+        except json.JSONDecodeError as error:
+            json_problem = f"{source}, line {error.lineno}: not valid JSON: {error.msg}"
+
+    from informers.schema.yaml_values import parse_yaml  # a Pod's start-up does without PyYAML
+
+    try:
+        return list(parse_yaml(text, source, MAX_DEPTH))
+    except ConfigError:
+        if json_problem is None or "\n---" in text:
+            raise
+    raise ConfigError(json_problem.removesuffix(" at"))
+
+
+def _parse_json(text: str, source: str) -> Iterator[tuple[int, Any]]:
+    decoder = json.JSONDecoder(parse_constant=str)
+    start, end, line = 0, 0, 1
+    while found := _NOT_SPACE.search(text, end):
+        line += text.count("\n", start, found.start())
+        start = found.start()
+        try:
+            value, end = decoder.raw_decode(text, start)
+            too_deep = _is_too_deep(value)
+        except RecursionError:
+            too_deep = True
+        except json.JSONDecodeError:
+            raise
+        except ValueError:
+            raise ConfigError(f"{source}, line {line}: a number has too many digits") from None
+        if too_deep:
+            raise ConfigError(f"{source}, line {line}: nested deeper than {MAX_DEPTH} levels")
+        yield line, value
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, dict | list)
+        ]
+        if not level:
+            return False
+    return True
+
+
+def _flatten(value: Any, place: str) -> Iterator[dict[str, Any]]:
+    if not isinstance(value, dict):
+        found = "a list" if isinstance(value, list) else "a single value"
+        raise ConfigError(f"{place}: expected a mapping of fields, found {found}")
+    if not _is_list(value):
+        yield value
+        return
+    items = value.get("items") or []
+    if not isinstance(items, list):
+        raise ConfigError(f"{place}: the items of a List must be a list")
+    item_kind = value["kind"].removesuffix("List")
+    for number, item in enumerate(items, 1):
+        if item_kind and isinstance(item, dict):  # the server leaves these out of a PodList's items
+            item = {"apiVersion": value.get("apiVersion"), "kind": item_kind} | item
+        yield from _flatten(item, f"{place}, item {number}")
+
+
+def _is_list(document: dict[str, Any]) -> bool:
+    kind, metadata = document.get("kind"), document.get("metadata")
+    if kind == "List":
+        return True
+    named = isinstance(metadata, dict) and "name" in metadata  # an AllowList is an object
+    return isinstance(kind, str) and kind.endswith("List") and "items" in document and not named
