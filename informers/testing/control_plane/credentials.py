@@ -79,7 +79,7 @@ def write_certificates(directory: Path) -> None:
         SERVER_CERTIFICATE,
         server_key,
         x509.SubjectAlternativeName([x509.DNSName("localhost"), *addresses]),
-        x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.SERVER_AUTH]),
+        x509.ExtendedKeyUsage([x509.oid.ExtendedKeyUsageOID.SERVER_AUTH]),
     )
     for file, key in ((SERVER_KEY, server_key), (SERVICE_ACCOUNT_KEY, token_key)):
         form = serialization.PrivateFormat.TraditionalOpenSSL
