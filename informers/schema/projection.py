@@ -26,7 +26,7 @@ def check_projection(cls: type) -> None:
     Such a field would silently read as empty. Custom kinds and generated classes pass at once,
     and any other class is checked once. No generated module is imported.
     """
-    if cls in _passed or _is_ours(cls) or not issubclass(cls, Resource):
+    if cls in _passed or is_library_class(cls) or not issubclass(cls, Resource):
         return
     about = resource_type(cls)
     if (about.api, about.kind) in BUILTIN_KINDS:
@@ -37,7 +37,7 @@ def check_projection(cls: type) -> None:
     _passed.add(cls)
 
 
-def _is_ours(cls: type) -> bool:
+def is_library_class(cls: type) -> bool:
     return cls.__module__.startswith(("informers.api.", "informers.objects."))
 
 
@@ -54,7 +54,7 @@ def _problems(
         return
     if not (isinstance(annotation, type) and issubclass(annotation, Struct)):
         return
-    if _is_ours(annotation) or (annotation, shape) in seen:
+    if is_library_class(annotation) or (annotation, shape) in seen:
         return
     seen.add((annotation, shape))
     for field in fields_of(annotation):
