@@ -1,5 +1,6 @@
 """Turns OpenAPI object schemas into descriptions of classes, for built-in and custom kinds."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ Path = tuple[str, ...]
 _SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
 ZEROS = {"str": '""', "int": "0", "float": "0.0", "bool": "False"}
 _ENVELOPE = ("apiVersion", "kind", "metadata")
+_UNDECODABLE = re.compile(r'["\\\x00-\x1f\ud800-\udfff]')  # msgspec refuses these in a name
 
 
 @dataclass(frozen=True)
@@ -61,9 +63,12 @@ class Translator(ABC):
         """The class for an object schema; a Resource if `resource` gives its class keywords."""
         base = Resource if resource else Struct
         taken = {*dir(base), "mro"} | ({"api_version", "kind"} if resource else set())
-        attributes = []
+        attributes, left_out = [], []
         for wire_name, child in schema.get("properties", {}).items():
             if resource and wire_name in _ENVELOPE:
+                continue
+            if _UNDECODABLE.search(wire_name):
+                left_out.append(wire_name)
                 continue
             here = (*path, wire_name)
             type_ = self.type_of(child, here)
@@ -81,7 +86,7 @@ class Translator(ABC):
             )
             taken.add(attribute.name)
             attributes.append(attribute)
-        return Class(name, base.__name__, resource or {}, attributes)
+        return Class(name, base.__name__, resource or {}, attributes, left_out)
 
     def type_of(self, schema: Schema, path: Path) -> Type:
         if named := self.named_type(schema, path):

@@ -2,9 +2,9 @@
 
 import difflib
 import json
-import typing
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any, get_args, get_origin
 from weakref import WeakSet
 
 from informers.errors import UsageError
@@ -42,17 +42,17 @@ def is_library_class(cls: type) -> bool:
 
 
 def _problems(
-    annotation: object, shape: str, where: str, catalog: _Catalog, seen: set[tuple[type, str]]
+    annotation: Any, shape: str, where: str, catalog: _Catalog, seen: set[tuple[type, str]]
 ) -> Iterator[str]:
-    if origin := typing.get_origin(annotation):
+    if origin := get_origin(annotation):
         if isinstance(origin, type) and issubclass(origin, Mapping):
             if not shape.startswith("*"):
                 return
             shape = shape[1:]
-        for argument in typing.get_args(annotation):
+        for argument in get_args(annotation):
             yield from _problems(argument, shape, where, catalog, seen)
         return
-    if not (isinstance(annotation, type) and issubclass(annotation, Struct)):
+    if Struct not in getattr(annotation, "__mro__", ()):
         return
     if is_library_class(annotation) or (annotation, shape) in seen:
         return

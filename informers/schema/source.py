@@ -35,6 +35,7 @@ class Class:
     base: str
     keywords: Mapping[str, str]
     attributes: Sequence[Attribute]
+    left_out: Sequence[str]
 
     @property
     def uses(self) -> set[str]:
@@ -114,6 +115,9 @@ def _dependencies_first(classes: Sequence[Class]) -> Iterator[Class]:
 def _class_lines(cls: Class, undefined: set[str]) -> Iterator[str]:
     keywords = [f"{name}={literal(value)}" for name, value in cls.keywords.items()]
     yield from _call("", f"class {cls.name}", [cls.base, *keywords], ":")
+    for wire_name in cls.left_out:
+        shown = literal(wire_name).replace("#", r"\x23")  # or it could start a `# noqa`
+        yield _excuse(f"    # Left out, as no field can have this name: {shown}")
     if not cls.attributes:
         yield "    pass"
     for attribute in cls.attributes:

@@ -49,7 +49,8 @@ def schema_of(cls: type[Resource]) -> Schema:
     return schema
 
 
-def _struct(cls: type[Struct], parents: _Parents) -> Schema:
+def _struct(cls: Any, parents: _Parents) -> Schema:
+    fields = fields_of(cls)
     if cls in parents:  # a schema cannot refer to itself, so deeper levels are kept unchecked
         return {"type": "object", PRESERVE: True}
     properties: Schema = {}
@@ -59,7 +60,7 @@ def _struct(cls: type[Struct], parents: _Parents) -> Schema:
     notes = {name: text for base in own_classes[::-1] for name, text in _field_docstrings(base)}
     # The library's defaults only say how absence reads: the server must not store them.
     library: Any = next(base for base in cls.__mro__ if is_library_class(base))
-    for field in fields_of(cls):
+    for field in fields:
         schema = _type(field.type, f"{cls.__name__}.{field.name}", (*parents, cls))
         if not field.required:
             schema.pop("nullable", None)  # the server then drops a null, which reads the same
@@ -74,7 +75,7 @@ def _struct(cls: type[Struct], parents: _Parents) -> Schema:
     schema = {"type": "object", "properties": properties}
     if description := next((base.__doc__ for base in own_classes if base.__doc__), None):
         schema = {"description": inspect.cleandoc(description), **schema}
-    if required := [field.wire_name for field in fields_of(cls) if field.required]:
+    if required := [field.wire_name for field in fields if field.required]:
         schema["required"] = required
     attributes = {name: value for base in own_classes[::-1] for name, value in vars(base).items()}
     for value in attributes.values():
