@@ -17,4 +17,5 @@ async def finish_in_thread(function: Callable[[], T]) -> T:
     except asyncio.CancelledError:
         with anyio.CancelScope(shield=True):
             await asyncio.wait([future])
+        future.exception()  # superseded by the cancellation, so not worth a log line
         raise

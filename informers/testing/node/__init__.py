@@ -1,0 +1,1 @@
+"""A node that schedules Pods and reports on them, and runs no containers."""
