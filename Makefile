@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint generate
+.PHONY: demo test lint bench generate
 
 demo: .venv/.demo
 	$(BIN)/informers-examples demo
 
 test: .venv/.dev
 	$(BIN)/pytest -n 3 --dist loadfile $(PYTEST_FLAGS)
+
+bench: .venv/.demo
+	$(BIN)/python -m benchmarks $(BENCH_FLAGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check

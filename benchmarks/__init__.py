@@ -1,0 +1,1 @@
+"""Benchmarks of informers beside its peers. `make bench` runs them; see docs/performance.md."""

@@ -1,0 +1,104 @@
+"""Which subjects go through which scenarios, at what size and how often."""
+
+import sys
+import time
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from benchmarks import peers, real, scenarios
+from benchmarks.process import Failed
+from benchmarks.results import Results
+from benchmarks.scenarios import Bench, Figures
+from benchmarks.subjects.catalog import SUBJECTS, Subject
+
+PODS = 15_000
+SCENARIOS = ("churn", "scale", "relist", "stalls", "idle", "queue", "real")
+FAST = (
+    "whole", "go-protobuf", "projection", "metadata", "go-metadata", "reconcile", "go-reconcile",
+)  # fmt: skip
+SLOW = ("go-json", "cloudcoil", "kubernetes", "kubernetes_asyncio", "kopf")
+
+
+@dataclass(frozen=True)
+class Job:
+    scenario: str
+    subject: Subject
+    repeats: int
+    run: Callable[[Bench, Subject], Figures] | None
+    """None on the real API server, where all subjects are measured at once."""
+
+
+def jobs(pods: int) -> list[Job]:
+    """The whole run, with `pods` Pods in the main scenario and the others in proportion."""
+    tenth, ten_times = pods // 100 * 10, pods * 10
+    churn = partial(scenarios.churn, pods=pods, events=pods // 10 * 10, paced=pods // 150 * 10)
+    short_churn = partial(scenarios.churn, pods=tenth, events=pods // 300 * 10, paced=0)
+    table = [
+        ("churn", FAST, 3, churn),
+        ("churn", SLOW, 3, short_churn),
+        ("scale", ["whole"], 3, partial(churn, pods=ten_times, paced=0)),
+        ("relist", ["whole", "go-protobuf"], 3, partial(scenarios.relist, pods=pods, events=tenth)),
+        ("stalls", ["stalls"], 3, partial(scenarios.stalls, pods=ten_times, events=tenth * 10)),
+        ("idle", ["whole", "reconcile", "go-protobuf"], 3, scenarios.idle),
+        (
+            "queue",
+            ["queue", "go-queue", "go-bare-queue"],
+            5,
+            partial(scenarios.queue, passes=pods // 30),
+        ),
+        ("real", FAST + SLOW, 3, None),
+    ]
+    return [
+        Job(scenario, SUBJECTS[name], repeats, run)
+        for scenario, names, repeats, run in table
+        for name in names
+    ]
+
+
+def select(every: Sequence[Job], only: Collection[str], subjects: Collection[str]) -> list[Job]:
+    """The jobs of these scenarios and subjects. Naming none means all."""
+    return [
+        job
+        for job in every
+        if (not only or job.scenario in only) and (not subjects or job.subject.name in subjects)
+    ]
+
+
+def set_up(bench: Bench, chosen: Sequence[Job], results: Results) -> None:
+    """Installs the peers that are needed. The jobs of those that cannot be had count as failed."""
+    for runtime, install in (("go", peers.build_go_peer), ("python", peers.install_python_peers)):
+        if needing := [job for job in chosen if job.subject.runtime == runtime]:
+            print(f"Setting up the {runtime} peers, which takes minutes once", file=sys.stderr)
+            try:
+                install()
+                if runtime == "go":
+                    bench.stage.add_protobuf(peers.GO_PEER)
+            except Failed as error:
+                results.failures |= {
+                    (job.scenario, job.subject.name): str(error) for job in needing
+                }
+
+
+def run(bench: Bench, chosen: Sequence[Job], pods: int, results: Results) -> None:
+    """Subjects take turns, so that a slow spell of the machine falls on all of them alike."""
+    for turn in range(max(job.repeats for job in chosen)):
+        for job in chosen:
+            name = job.subject.name
+            if job.run and turn < job.repeats and not results.failure(job.scenario, name):
+                with results.recording_failure(job.scenario, name):
+                    started = time.monotonic()
+                    figures = job.run(bench, job.subject)
+                    results.add(job.scenario, name, figures)
+                    _show_progress(f"{job.scenario} {name} #{turn + 1}", started, figures)
+    if together := [job for job in chosen if job.run is None]:
+        subjects = [job.subject for job in together]
+        with results.recording_failure("real", *(subject.name for subject in subjects)):
+            started = time.monotonic()
+            real.measure(bench, subjects, max(10, pods // 30), together[0].repeats, results)
+            _show_progress("real", started, {})
+
+
+def _show_progress(what: str, started: float, figures: Figures) -> None:
+    shown = " ".join(f"{name}={figure:.5g}" for name, figure in figures.items())
+    print(f"{time.monotonic() - started:5.1f} s  {what:28} {shown}", file=sys.stderr)

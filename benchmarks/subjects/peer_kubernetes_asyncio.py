@@ -1,0 +1,24 @@
+"""kubernetes_asyncio has no informer, so this is its watch loop feeding a dict, with no index."""
+
+import uvloop
+from kubernetes_asyncio import client, config, watch
+
+from benchmarks.subjects.tally import Tally
+
+
+async def main(tally):
+    api = client.CoreV1Api(await config.new_client_from_config(tally.kubeconfig))
+    cache = {}
+    tally.inspect = lambda: {"cached": len(cache)}
+    async for event in watch.Watch().stream(api.list_pod_for_all_namespaces, timeout_seconds=600):
+        pod = event["object"]
+        key = pod.metadata.namespace, pod.metadata.name
+        if event["type"] == "DELETED":
+            del cache[key]
+        else:
+            pod.metadata.managed_fields = None
+            cache[key] = pod
+            tally.saw(pod.metadata.resource_version, pod.status.phase)
+
+
+uvloop.run(main(Tally()))

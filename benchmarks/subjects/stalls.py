@@ -1,0 +1,68 @@
+"""The informer of whole Pods again, beside a timer that notes how long it is kept waiting."""
+
+import asyncio
+import time
+
+from benchmarks.subjects.tally import Tally, report
+from informers import Cluster, connect
+from informers.api.core_v1 import Pod
+
+TICK = 0.001
+
+
+class Stopwatch:
+    """The longest delay of a timer, in microseconds: on the clock, and in this thread's CPU."""
+
+    def __init__(self) -> None:
+        self._stall = self._busy = 0.0
+        self._ticked, self._spent = time.perf_counter(), time.thread_time()
+        self._tick()
+
+    def read_and_reset(self) -> dict[str, float]:
+        self._note()
+        longest = {"stall": self._stall * 1e6, "busy": self._busy * 1e6}
+        self._stall = self._busy = 0.0
+        return longest
+
+    def _tick(self) -> None:
+        self._note()
+        asyncio.get_running_loop().call_later(TICK, self._tick)
+
+    def _note(self) -> None:
+        now, spent = time.perf_counter(), time.thread_time()
+        self._stall = max(self._stall, now - self._ticked - TICK)
+        self._busy = max(self._busy, spent - self._spent - TICK)
+        self._ticked, self._spent = now, spent
+
+
+async def count_one_resync(cluster: Cluster) -> int:
+    """Joins the running informer with a short period, and counts what its first resync brings."""
+    async with cluster.informer(Pod, resync=1) as pods:
+        resynced = 0
+        async for change in pods.changes():
+            resynced += change.old is change.object
+            if resynced == len(pods):
+                break
+        return resynced
+
+
+async def main(tally: Tally) -> None:
+    async with connect(tally.kubeconfig) as cluster:
+        stopwatch = Stopwatch()
+        async with cluster.informer(Pod) as pods:
+            by_node = pods.index(lambda pod: [pod.spec.node_name])
+            tally.inspect = lambda: {
+                "cached": len(pods),
+                "indexed": len(by_node.get(tally.node)),
+                **stopwatch.read_and_reset(),
+            }
+            async for change in pods.changes():
+                if change.type != "DELETED":
+                    tally.saw(change.object.metadata.resource_version, change.object.status.phase)
+                    if tally.finished:
+                        break
+            report(resynced=await count_one_resync(cluster), **stopwatch.read_and_reset())
+            await asyncio.Event().wait()
+
+
+asyncio.run(main(Tally()))
