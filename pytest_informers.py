@@ -1,23 +1,30 @@
-"""The pytest plugin. It does nothing until a test asks for one of its fixtures.
+"""The pytest plugin: fixtures over `informers.testing`.
 
-The fixtures are synchronous, so they serve tests on any event loop and under any async plugin.
+pytest imports this in every project of an environment. It stands outside the `informers` package
+so that nothing else is imported until a test asks for a fixture. The fixtures are synchronous, so
+they serve tests on any event loop and under any async plugin.
 """
 
+from __future__ import annotations
+
+import os
 import re
-import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
 import pytest
 
-from informers.testing.control_plane.errors import ExtraMissing
-from informers.testing.control_plane.plane import ControlPlane
-from informers.testing.proxy.proxy import FaultProxy
+if TYPE_CHECKING:
+    from informers.testing import ControlPlane, FaultProxy
 
 
 @pytest.fixture(scope="session")
 def control_plane() -> Iterator[ControlPlane]:
     """A real control plane, shared by all tests of this process."""
+    from informers.testing import ControlPlane
+    from informers.testing.control_plane.errors import ExtraMissing
+
     with ExitStack() as stack:
         try:
             plane = stack.enter_context(ControlPlane())
@@ -30,7 +37,7 @@ def control_plane() -> Iterator[ControlPlane]:
 def namespace(control_plane: ControlPlane, request: pytest.FixtureRequest) -> str:
     """The name of a new namespace, which lasts as long as the control plane."""
     words = re.sub(r"[^a-z0-9]+", "-", request.node.name.lower().removeprefix("test"))
-    name = f"{words[:24].strip('-') or 'test'}-{secrets.token_hex(4)}"
+    name = f"{words[:24].strip('-') or 'test'}-{os.urandom(4).hex()}"
     control_plane._restore_api_server()  # an earlier test may have failed with it down
     control_plane._admin.request("POST", "/api/v1/namespaces", {"metadata": {"name": name}})
     return name
@@ -39,5 +46,7 @@ def namespace(control_plane: ControlPlane, request: pytest.FixtureRequest) -> st
 @pytest.fixture
 def fault_proxy(control_plane: ControlPlane) -> Iterator[FaultProxy]:
     """A proxy to the control plane, with no faults yet and an empty record."""
+    from informers.testing import FaultProxy
+
     with FaultProxy(control_plane) as proxy:
         yield proxy
