@@ -49,6 +49,8 @@ class Keyring:
 
     async def replace(self, keys: Keys, timeout: float | None, *, rejected: bool) -> Keys:
         """The newest keys after `keys` met a 401 (`rejected`) or a failed TLS handshake."""
+        if keys is self._keys and self._renewal is not None and not self._renewal.done():
+            await self._join_renewal(timeout, rejected=rejected)  # it may be only a routine one
         if keys is not self._keys:
             return await self.current(timeout)
         return await self._join_renewal(timeout, rejected=rejected)
@@ -84,7 +86,9 @@ class Keyring:
             self._retry_at = loop.time() + RETRY_SECONDS
         now = time.time()
         self._credentials = credentials
-        self._keys = Keys(credentials.authorization, context)
+        keys = Keys(credentials.authorization, context)
+        if rejected or keys != self._keys:  # a new object answers every 401 for the old one
+            self._keys = keys
         self._fresh_until = max(min(credentials.expires, now + REREAD_SECONDS), now + RETRY_SECONDS)
         return self._keys
 

@@ -146,9 +146,7 @@ class Oidc:
             finally:
                 lock.unlink()
         except (OSError, ConfigError) as error:
-            log.warning(
-                "cannot save the renewed OIDC tokens, so kubectl may need a login: %s", error
-            )
+            log.warning("cannot save the new OIDC tokens, so kubectl may need a login: %s", error)
 
     def _rewrite(self, tokens: dict[str, str]) -> None:
         file = self._entry.file
@@ -161,7 +159,7 @@ class Oidc:
         except (LookupError, TypeError, AttributeError, StopIteration):
             raise self._entry.error("it has changed") from None
         config.update(tokens)
-        data = yaml.dump_all(documents, _Dumper, sort_keys=False, width=2**30).encode()
+        data = yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, width=2**30).encode()
         # In place and in one write: a temporary copy would hold the file's keys.
         with file.open("r+b") as output:
             output.write(data.ljust(os.fstat(output.fileno()).st_size, b"\n"))
@@ -176,7 +174,7 @@ class _Dumper(yaml.SafeDumper):
     """Also quotes the text that only Go's YAML would read as a number or a boolean."""
 
 
-_Dumper.add_implicit_resolver(  # type: ignore[no-untyped-call]
+_Dumper.add_implicit_resolver(
     "tag:yaml.org,2002:float",
     re.compile(r"([yYnN]|[-+]?[0-9_.]+([eE][-+]?[0-9]+)?|[-+]?0o[0-7]+)$"),
     list("yYnN-+.0123456789"),

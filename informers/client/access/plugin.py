@@ -76,7 +76,9 @@ class Plugin:
         interactive = self._mode != "Never" and os.isatty(0)
         if self._mode == "Always" and not interactive:
             raise ConfigError(f"{self._name} needs a terminal, as its interactiveMode is Always")
-        process = await self._start(interactive)
+        # Apart from our terminal, it could not prompt through /dev/tty or be ended by Ctrl-C.
+        detached = os.name == "posix" and not any(map(os.isatty, range(3)))
+        process = await self._start(interactive, detached)
         assert process.stdout is not None
         output = bytearray()
         try:
@@ -87,10 +89,10 @@ class Plugin:
             status = await process.wait()
         except BaseException:
             with contextlib.suppress(ProcessLookupError, PermissionError):
-                if interactive or os.name != "posix":
-                    process.kill()
-                else:  # with the children of a wrapper script
+                if detached:  # with the children of a wrapper script
                     os.killpg(process.pid, signal.SIGKILL)
+                else:
+                    process.kill()
             raise
         finally:
             await process.aclose()
@@ -98,7 +100,7 @@ class Plugin:
             raise CredentialError(f"{self._name} exited with status {status}; see its output")
         return bytes(output)
 
-    async def _start(self, interactive: bool) -> anyio.abc.Process:
+    async def _start(self, interactive: bool, detached: bool) -> anyio.abc.Process:
         settings = self._settings
         spec: dict[str, Any] = {"interactive": interactive}
         if settings.provide_cluster_info:
@@ -111,7 +113,7 @@ class Plugin:
                 stdin=None if interactive else DEVNULL,
                 stderr=None,
                 env=environment | {"KUBERNETES_EXEC_INFO": json.dumps(request)},
-                start_new_session=not interactive,
+                start_new_session=detached,
             )
         except FileNotFoundError:
             hint = f"\n{settings.install_hint.strip()}" if settings.install_hint else ""

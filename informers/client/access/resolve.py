@@ -33,7 +33,6 @@ def target_for(config: Kubeconfig, context_name: str) -> Target:
     context = context_entry.decode(Context)
     cluster_entry = config.find("cluster", context.cluster)
     cluster = cluster_entry.decode(Cluster)
-    # kubectl goes on without credentials if the user is not defined.
     nobody = Entry("user", context.user, context_entry.file, {})
     user_entry = config.entries.get(("user", context.user), nobody)
     user = user_entry.decode(User)
@@ -57,6 +56,8 @@ def target_for(config: Kubeconfig, context_name: str) -> Target:
     )
     if server.scheme != "https":  # like kubectl, send no credentials in the clear
         return target
+    if context.user:
+        config.find("user", context.user)  # a misspelt name must not mean anonymous
     tls = _tls(cluster, cluster_entry, user, user_entry)
     try:
         credentials = _credentials(user, user_entry, cluster, tls)

@@ -111,8 +111,8 @@ class Session:
         try:
             reply = await self._attempt(call, headers, keys)
         except (aiohttp.ClientSSLError, aiohttp.WSServerHandshakeError) as error:
-            rejected = isinstance(error, aiohttp.WSServerHandshakeError)
-            if isinstance(error, aiohttp.WSServerHandshakeError) and error.status != 401:
+            rejected = getattr(error, "status", None) == 401
+            if not (rejected or isinstance(error, aiohttp.ClientSSLError)):
                 raise
             renewed = await self._keyring.replace(keys, patience, rejected=rejected)
             if renewed == keys:
