@@ -1,0 +1,1 @@
+"""A Gateway API controller that drives nginx."""

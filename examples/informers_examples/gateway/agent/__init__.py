@@ -1,0 +1,1 @@
+"""The data plane: one nginx, kept in step with the control plane."""

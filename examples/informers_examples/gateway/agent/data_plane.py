@@ -1,0 +1,153 @@
+"""Decides how little must be done for nginx to serve a configuration."""
+
+import asyncio
+import logging
+import random
+from typing import NoReturn
+
+from msgspec.structs import replace
+from prometheus_client import CollectorRegistry, Counter
+
+from ..protocol import Configuration, FormatError, Routing
+from .installation import NginxError
+from .nginx import Nginx
+from .saved import StateDirectory
+
+log = logging.getLogger(__name__)
+
+_CHECK_SECONDS = 0.2
+_LONGEST_PAUSE = 10
+
+
+class DataPlane:
+    """`serving` is the last good configuration. Unless `dynamic`, every change is a reload."""
+
+    def __init__(
+        self, nginx: Nginx, state: StateDirectory, registry: CollectorRegistry, *, dynamic: bool
+    ) -> None:
+        self.serving: Configuration | None = None
+        self._nginx = nginx
+        self._state = state
+        self._dynamic = dynamic
+        self._saved: Configuration | None = None
+        self._rejected: tuple[Routing, str] | None = None
+        self._changing = asyncio.Lock()
+        self._reloads = Counter(
+            "gateway_agent_reloads", "Configurations loaded by a start or reload", registry=registry
+        )
+        self._updates = Counter(
+            "gateway_agent_dynamic_updates", "Changes made without a reload", registry=registry
+        )
+        failures = Counter("gateway_agent_failures", "Failures", ["step"], registry=registry)
+        self._failures = {step: failures.labels(step) for step in ("reload", "post", "save", "run")}
+
+    @property
+    def ready(self) -> bool:
+        return self.serving is not None and self._nginx.running
+
+    async def restore(self) -> None:
+        """Serve what an earlier run saved. Without it, start an nginx that listens nowhere."""
+        try:
+            self.serving = self._saved = await asyncio.to_thread(self._state.read)
+        except FormatError as error:
+            log.error("%s", error)
+        if self.serving is None:
+            await self._nginx.load(Configuration())  # a broken installation shows at once
+        else:
+            log.info("serving the configuration saved in %s", self._state.file)
+            await self._start_again()
+
+    async def apply(self, wanted: Configuration, *, retry: bool = False) -> None:
+        """Serve and save `wanted`, or raise `NginxError` and go on serving the last good routes.
+
+        Routes that were just rejected are tried again only with `retry`, so that the attempts
+        do not hold up changes of endpoints.
+        """
+        async with self._changing:
+            try:
+                if not retry and self._rejected and self._rejected[0] == wanted.routing:
+                    raise NginxError(self._rejected[1])
+                await self._change_to(wanted)
+                self._rejected = None
+            except NginxError as error:
+                self._rejected = (wanted.routing, str(error))
+                await self._refresh_old_routes(wanted)
+                raise
+            finally:
+                await self._save()
+
+    async def supervise(self) -> NoReturn:
+        """Start nginx again whenever it has died."""
+        pause = _CHECK_SECONDS
+        while True:
+            await asyncio.sleep(pause * random.uniform(0.8, 1.2))
+            async with self._changing:
+                if self._nginx.running or self.serving is None:
+                    pause = _CHECK_SECONDS
+                    continue
+                log.error("nginx is not running; starting it")
+                self._failures["run"].inc()
+                await self._start_again()
+                pause = min(pause * 2, _LONGEST_PAUSE)
+
+    async def _start_again(self) -> None:
+        assert self.serving is not None
+        try:
+            await self._reload(self.serving)
+        except NginxError as error:
+            log.error("%s", error)
+
+    async def _change_to(self, wanted: Configuration) -> None:
+        serving = self.serving if self._nginx.running else None
+        if wanted == serving:
+            return
+        same_routes = serving is not None and wanted.routing == serving.routing
+        if self._dynamic and same_routes and await self._post(wanted):
+            self._updates.inc()
+        else:
+            await self._reload(wanted)
+        self.serving = wanted
+
+    async def _reload(self, wanted: Configuration) -> None:
+        try:
+            await self._nginx.load(wanted)
+        except NginxError:
+            self._failures["reload"].inc()
+            raise
+        self._reloads.inc()
+        await self._post(wanted)  # if this fails, workers still have what they loaded
+
+    async def _post(self, wanted: Configuration) -> bool:
+        try:
+            await self._nginx.post(wanted.traffic)
+        except NginxError as error:
+            log.warning("%s", error)
+            self._failures["post"].inc()
+            return False
+        return True
+
+    async def _refresh_old_routes(self, wanted: Configuration) -> None:
+        """The last good routes would soon be useless with the endpoints of the past."""
+        if self.serving is None or self.serving.routing == wanted.routing:
+            return
+        old, new = self.serving.traffic, wanted.traffic
+        traffic = replace(
+            old,
+            backends={name: new.backends.get(name, was) for name, was in old.backends.items()},
+            certificates={n: new.certificates.get(n, was) for n, was in old.certificates.items()},
+        )
+        try:
+            await self._change_to(replace(self.serving, traffic=traffic))
+        except NginxError as error:
+            log.error("%s", error)
+
+    async def _save(self) -> None:
+        if self.serving is None or self.serving is self._saved:
+            return
+        try:
+            await asyncio.to_thread(self._state.write, self.serving)
+        except OSError as error:
+            log.error("cannot save %s: %s", self._state.file, error.strerror)
+            self._failures["save"].inc()
+        else:
+            self._saved = self.serving

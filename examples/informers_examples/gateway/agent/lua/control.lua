@@ -1,0 +1,31 @@
+-- What the agent asks of nginx, over a Unix socket.
+local traffic = require("traffic")
+
+local control = {}
+local workers = ngx.shared.workers
+
+-- A worker is listed for as long as it accepts connections: nginx fires timers early at a reload.
+function control.announce_worker(generation)
+  local key = generation .. " " .. ngx.worker.id()
+  workers:set(key, true)
+  ngx.timer.every(3600, function(retiring)
+    if retiring then
+      workers:delete(key)
+    end
+  end)
+end
+
+function control.list_workers()
+  ngx.print(table.concat(workers:get_keys(0), "\n"))
+end
+
+function control.receive_traffic()
+  ngx.req.read_body()
+  local stored, problem = traffic.publish(ngx.var.arg_generation, ngx.req.get_body_data())
+  if not stored then
+    ngx.status = ngx.HTTP_INSUFFICIENT_STORAGE
+    ngx.print(problem)
+  end
+end
+
+return control

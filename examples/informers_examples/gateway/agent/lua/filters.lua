@@ -1,0 +1,64 @@
+-- Changes to a request's headers, and redirects.
+local filters = {}
+local NONE = {}
+local USUAL_PORT = { http = 80, https = 443 }
+
+local function append(name, value)
+  local sent = rawget(ngx.req.get_headers(0), name:lower())
+  sent = type(sent) == "table" and table.concat(sent, ",") or sent
+  ngx.req.set_header(name, sent and sent .. "," .. value or value)
+end
+
+function filters.describe_client()
+  local var = ngx.var
+  -- A host in the request line overrides the header: forward the one that chose the route.
+  if (var.http_host or ""):lower():gsub(":%d*$", ""):gsub("%.$", "") ~= var.host then
+    ngx.req.set_header("Host", var.host)
+  end
+  append("X-Forwarded-For", var.remote_addr)
+  ngx.req.set_header("X-Forwarded-Proto", var.scheme)
+end
+
+function filters.modify_headers(changes)
+  for _, pair in ipairs(changes.set or NONE) do
+    ngx.req.set_header(pair[1], pair[2])
+  end
+  for _, pair in ipairs(changes.add or NONE) do
+    append(pair[1], pair[2])
+  end
+  for _, name in ipairs(changes.remove or NONE) do
+    ngx.req.clear_header(name)
+  end
+  ngx.var.gateway_host = ngx.req.get_headers(0).host or ""
+end
+
+local function percent_encoded(path)
+  return (path:gsub("[^%w/._~!$&'()*+,;=:@-]", function(character)
+    return ("%%%02X"):format(character:byte())
+  end))
+end
+
+local function target(redirect, matched_prefix)
+  local var = ngx.var
+  local path = redirect.full_path
+  if redirect.prefix then
+    path = redirect.prefix:gsub("/$", "") .. percent_encoded(var.uri:sub(#matched_prefix + 1))
+  end
+  if not path then
+    return var.request_uri
+  end
+  return (path == "" and "/" or path) .. var.is_args .. (var.args or "")
+end
+
+function filters.redirect(match, listener_port)
+  local redirect = match.filters.redirect
+  local scheme = redirect.scheme or ngx.var.scheme
+  local port = redirect.port or USUAL_PORT[redirect.scheme] or listener_port
+  local authority = redirect.hostname or ngx.var.host
+  if port ~= USUAL_PORT[scheme] then
+    authority = authority .. ":" .. port
+  end
+  return ngx.redirect(scheme .. "://" .. authority .. target(redirect, match.path), redirect.status)
+end
+
+return filters

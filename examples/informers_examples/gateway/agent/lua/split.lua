@@ -1,0 +1,48 @@
+-- Chooses among a rule's weighted backends.
+local split = {}
+
+-- Steps of the golden ratio cover [0, 1) evenly, so even short runs keep to the weights.
+local STEP = (math.sqrt(5) - 1) / 2
+
+local function draw(rule, dial, eligible, backends)
+  local total = 0
+  for _, share in ipairs(rule.shares) do
+    total = total + (eligible(share, backends) and share.weight or 0)
+  end
+  rule[dial] = ((rule[dial] or math.random()) + STEP) % 1
+  local remaining = rule[dial] * total
+  for _, share in ipairs(rule.shares) do
+    if eligible(share, backends) then
+      remaining = remaining - share.weight
+      if remaining < 0 then
+        return share
+      end
+    end
+  end
+end
+
+local function any()
+  return true
+end
+
+local function healthy(share, backends)
+  local backend = backends[share.backend]
+  return backend and backend.endpoints[1]
+end
+
+-- Returns a backend that has endpoints, or nil and the status to answer with.
+function split.choose(rule, backends)
+  local share = rule and draw(rule, "declared", any)
+  if not (share and share.backend) then
+    return nil, ngx.HTTP_INTERNAL_SERVER_ERROR
+  end
+  if not healthy(share, backends) then
+    share = not rule.strict and draw(rule, "moved", healthy, backends)
+  end
+  if not share then
+    return nil, ngx.HTTP_SERVICE_UNAVAILABLE
+  end
+  return backends[share.backend]
+end
+
+return split

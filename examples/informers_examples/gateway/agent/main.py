@@ -1,0 +1,94 @@
+"""Puts the agent together."""
+
+import signal
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
+
+from informers import ConfigError, Key
+
+from .data_plane import DataPlane
+from .link import Link, read_token, trusting
+from .nginx import nginx_in
+from .nginx_conf import Address
+from .saved import StateDirectory
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentOptions:
+    """The flags of `gateway agent`."""
+
+    gateway: Key
+    control_planes: Sequence[str]
+    ca_file: Path
+    token_file: Path
+    state_dir: Path
+    addresses: Sequence[Address]
+    workers: int
+    dynamic: bool
+    listen: tuple[str, int] | None
+
+
+async def run_agent(options: AgentOptions) -> None:
+    """Serve until SIGTERM or SIGINT, then let requests in flight finish."""
+    trusting(options.ca_file), read_token(options.token_file)  # refuse bad files before starting
+    registry = CollectorRegistry()
+    state = StateDirectory(options.state_dir, str(options.gateway))
+    async with AsyncExitStack() as stack:
+        signals = stack.enter_context(anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT))
+        stack.enter_context(state.locked())
+        nginx = await stack.enter_async_context(
+            nginx_in(state.path / "nginx", addresses=options.addresses, workers=options.workers)
+        )
+        plane = DataPlane(nginx, state, registry, dynamic=options.dynamic)
+        link = Link(
+            plane, options.gateway, options.control_planes, options.ca_file, options.token_file
+        )
+        Gauge(
+            "gateway_agent_connected", "1 while the control plane is connected", registry=registry
+        ).set_function(lambda: link.connected)
+        if options.listen is not None:
+            await stack.enter_async_context(_probes(*options.listen, plane, registry))
+        await plane.restore()
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(plane.supervise)
+            tasks.start_soon(link.run)
+            await anext(signals)
+            tasks.cancel_scope.cancel()
+
+
+@asynccontextmanager
+async def _probes(
+    host: str, port: int, plane: DataPlane, registry: CollectorRegistry
+) -> AsyncIterator[None]:
+    async def metrics(_: web.Request) -> web.Response:
+        headers = {"Content-Type": CONTENT_TYPE_LATEST}
+        return web.Response(body=generate_latest(registry), headers=headers)
+
+    async def alive(_: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def ready(_: web.Request) -> web.Response:
+        if plane.ready:
+            return web.Response(text="ok\n")
+        return web.Response(status=503, text="nginx is not serving a configuration\n")
+
+    app = web.Application()
+    app.add_routes(
+        [web.get("/metrics", metrics), web.get("/healthz", alive), web.get("/readyz", ready)]
+    )
+    runner = web.AppRunner(app, access_log=None)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, host or None, port).start()
+        except OSError as error:
+            raise ConfigError(f"cannot listen on {host}:{port}: {error.strerror}") from None
+        yield
+    finally:
+        await runner.cleanup()

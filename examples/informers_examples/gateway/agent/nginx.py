@@ -1,0 +1,164 @@
+"""The two ways to change a running nginx: a reload, and a post to Lua."""
+
+import asyncio
+import os
+import secrets
+import shutil
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import aiohttp
+import anyio
+import msgspec
+
+from ..certificates import self_signed
+from ..protocol import Configuration, Traffic
+from .installation import INSTALL_ADVICE, LUA, Installation, NginxError, find_nginx
+from .nginx_conf import CONTROL_SOCKET, DRAIN_SECONDS, PLACEHOLDER, Address, render
+from .process import Process, complaint
+
+_LOAD_SECONDS = 20
+_POST_SECONDS = 5
+
+
+class Nginx:
+    """Not for concurrent use. nginx itself starts with the first `load`."""
+
+    def __init__(
+        self,
+        installation: Installation,
+        directory: Path,
+        control: aiohttp.ClientSession,
+        addresses: Sequence[Address],
+        workers: int,
+    ) -> None:
+        self._installation = installation
+        self._directory = directory
+        self._control = control
+        self._addresses = addresses
+        self._workers = workers
+        self._process: Process | None = None
+        self._generation = 0  # names one load, and the workers that it started
+
+    @property
+    def running(self) -> bool:
+        return self._process is not None and self._process.running
+
+    async def load(self, configuration: Configuration) -> None:
+        """Validate, then reload or start. Returns once only the new workers accept connections.
+
+        Raises `NginxError` if nginx rejects it; the old workers then go on serving.
+        """
+        generation = secrets.randbits(64)
+        data = self._directory / f"{generation:016x}.json"
+        candidate = self._directory / "candidate.conf"
+        text = render(
+            generation,
+            configuration.routing.ports,
+            addresses=self._addresses,
+            workers=self._workers,
+            modules=[module.name for module in self._installation.modules],
+        )
+        try:
+            data.write_bytes(msgspec.json.encode(configuration))
+            candidate.write_text(text)
+            async with asyncio.timeout(_LOAD_SECONDS):
+                await self._validate(candidate)
+                candidate.replace(self._directory / "nginx.conf")
+                await self._take_over(generation)
+        except TimeoutError:
+            raise NginxError(f"nginx did not load it within {_LOAD_SECONDS} s") from None
+        except OSError as error:
+            raise NginxError(f"cannot prepare nginx's files: {error}") from None
+        finally:
+            data.unlink(missing_ok=True)
+        self._generation = generation
+
+    async def post(self, traffic: Traffic) -> None:
+        """Every request that arrives after this returns sees `traffic`. Raises `NginxError`."""
+        try:
+            async with self._control.post(
+                "/traffic",
+                params={"generation": f"{self._generation:016x}"},
+                data=aiohttp.BytesPayload(msgspec.json.encode(traffic)),
+            ) as response:
+                if not response.ok:
+                    raise NginxError(f"Lua refused the update with status {response.status}")
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise NginxError(f"cannot post to Lua: {type(error).__name__}") from None
+
+    async def stop(self) -> None:
+        """Waits for requests in flight."""
+        if self._process is not None:
+            await self._process.stop(DRAIN_SECONDS + 2)
+            self._process = None
+
+    def _command(self, file_name: str) -> list[str]:
+        return [self._installation.program, "-e", "stderr", "-p", "./", "-c", file_name]
+
+    async def _validate(self, candidate: Path) -> None:
+        command = [*self._command(candidate.name), "-t"]
+        result = await anyio.run_process(command, cwd=self._directory, check=False)
+        if result.returncode:
+            output = result.stderr.decode(errors="replace")
+            raise NginxError(f"nginx rejected the configuration: {complaint(output) or output}")
+
+    async def _take_over(self, generation: int) -> None:
+        if self._process is not None and self.running:
+            self._process.reload()
+        else:
+            await self.stop()
+            (self._directory / CONTROL_SOCKET).unlink(missing_ok=True)
+            self._process = await Process.start(self._command("nginx.conf"), self._directory)
+        process = self._process
+        while process.running and not process.rejection:
+            accepting = await self._accepting()
+            if generation in accepting and self._generation not in accepting:
+                return
+            await asyncio.sleep(0.01)
+        if not process.running:
+            await self.stop()  # which reads its last words
+        reason = process.rejection or "nginx exited"
+        if "module 'cjson' not found" in reason:
+            reason = f"Lua has no cjson; {INSTALL_ADVICE}"
+        raise NginxError(f"nginx rejected the configuration: {reason}")
+
+    async def _accepting(self) -> set[int]:
+        with suppress(aiohttp.ClientError, TimeoutError):
+            async with self._control.get("/workers", raise_for_status=True) as response:
+                return {int(line.split()[0], 16) for line in (await response.text()).splitlines()}
+        return set()
+
+
+@asynccontextmanager
+async def nginx_in(
+    directory: Path, *, addresses: Sequence[Address], workers: int
+) -> AsyncIterator[Nginx]:
+    """An nginx whose working files are in `directory`, which is made anew and removed after."""
+    installation = await asyncio.to_thread(find_nginx)
+    handle = await asyncio.to_thread(_furnish, directory, installation)
+    # Through the handle, because a socket's path may be no longer than 107 bytes.
+    connector = aiohttp.UnixConnector(f"/proc/self/fd/{handle}/{CONTROL_SOCKET}", force_close=True)
+    timeout = aiohttp.ClientTimeout(total=_POST_SECONDS)
+    control = aiohttp.ClientSession("http://nginx", connector=connector, timeout=timeout)
+    nginx = Nginx(installation, directory, control, addresses, workers)
+    try:
+        yield nginx
+    finally:
+        with anyio.CancelScope(shield=True):
+            await nginx.stop()
+            await control.close()
+        os.close(handle)
+        shutil.rmtree(directory, ignore_errors=True)
+
+
+def _furnish(directory: Path, installation: Installation) -> int:
+    shutil.rmtree(directory, ignore_errors=True)
+    directory.mkdir(mode=0o700)
+    (directory / "lua").symlink_to(LUA)
+    if installation.modules:
+        (directory / "modules").symlink_to(installation.modules[0].parent)
+    placeholder = self_signed(["placeholder.invalid"])
+    (directory / PLACEHOLDER).write_text(placeholder.chain + placeholder.key)
+    return os.open(directory, os.O_PATH)

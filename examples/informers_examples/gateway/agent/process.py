@@ -1,0 +1,84 @@
+"""One run of nginx's master process, and what it writes to stderr."""
+
+import asyncio
+import ctypes
+import logging
+import os
+import re
+import signal
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+log = logging.getLogger(__name__)
+
+_PR_SET_PDEATHSIG = 1
+_FATAL = re.compile(r"\[emerg\] (?:\d+#\d+: )?(.*)|(init_by_lua error: .*)")
+
+
+def complaint(output: str) -> str | None:
+    """nginx's first reason for rejecting a configuration."""
+    found = _FATAL.search(output)
+    return found and (found[1] or found[2])
+
+
+class Process:
+    """`rejection` is set once nginx has given up on a configuration."""
+
+    def __init__(self, child: asyncio.subprocess.Process) -> None:
+        self._child = child
+        self._first_complaint: str | None = None
+        self.rejection: str | None = None
+        self._reader = asyncio.create_task(self._read_log(), name="nginx log")
+
+    @classmethod
+    async def start(cls, command: Sequence[str], directory: Path) -> "Process":
+        """nginx gets SIGTERM if the agent is killed, so that it never holds the ports alone."""
+        prctl = ctypes.CDLL(None).prctl
+        child = await asyncio.create_subprocess_exec(
+            *command,
+            cwd=directory,
+            stdin=asyncio.subprocess.DEVNULL,
+            stderr=asyncio.subprocess.PIPE,
+            start_new_session=True,
+            preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, int(signal.SIGTERM)),
+        )
+        return cls(child)
+
+    @property
+    def running(self) -> bool:
+        return self._child.returncode is None
+
+    def reload(self) -> None:
+        self._first_complaint = self.rejection = None
+        self._signal(signal.SIGHUP)
+
+    async def stop(self, drain_seconds: float) -> None:
+        """Let requests finish, then end whatever is left of the process group."""
+        self._signal(signal.SIGQUIT)
+        try:
+            if self.running:
+                await asyncio.wait([self._reader], timeout=drain_seconds)
+        finally:
+            if not self._reader.done():  # someone holds the pipe: workers outlive a killed master
+                with suppress(ProcessLookupError):
+                    os.killpg(self._child.pid, signal.SIGKILL)
+        await self._reader
+        await self._child.wait()
+
+    def _signal(self, number: signal.Signals) -> None:
+        with suppress(ProcessLookupError):
+            self._child.send_signal(number)
+
+    async def _read_log(self) -> None:
+        assert self._child.stderr is not None
+        async for raw in self._child.stderr:
+            line = raw.decode(errors="replace").rstrip()
+            if "initgroups(root" in line:  # harmless, in a user namespace
+                continue
+            log.warning("nginx: %s", line)
+            # Lines about a request quote the client's text, which must not pass for a verdict.
+            if ", client: " not in line and (reason := complaint(line)):
+                self._first_complaint = self._first_complaint or reason
+                if "Address already in use" not in reason:  # which nginx tries five times
+                    self.rejection = self._first_complaint

@@ -1,0 +1,69 @@
+"""Resolves backendRefs to endpoints."""
+
+from informers import Key
+from informers.api.core_v1 import Service
+
+from ..api import BackendReference
+from ..names import BALANCER_ANNOTATION
+from ..protocol import Backend
+from .verdict import Refusal
+from .world import World, is_core, target_of
+
+DEFAULT_BALANCER = "round_robin"
+_OTHER_PROTOCOLS = {"kubernetes.io/h2c", "kubernetes.io/wss", "https", "grpc"}
+
+
+class Backends:
+    """Collects one Gateway's backends. `misnamed` are Services that ask for an unknown balancer."""
+
+    def __init__(self, world: World) -> None:
+        self.by_name: dict[str, Backend] = {}
+        self.misnamed: set[Key] = set()
+        self._world = world
+
+    def resolve(self, reference: BackendReference, route_namespace: str) -> str:
+        """The backend's name in `by_name`. Raises `Refusal`."""
+        key = target_of(reference, route_namespace)
+        if not is_core(reference, "Service"):
+            raise Refusal("InvalidKind", f"the backend {key} must be a core Service")
+        if not self._world.permits("HTTPRoute", route_namespace, "Service", key):
+            raise Refusal("RefNotPermitted", f"no ReferenceGrant allows the use of Service {key}")
+        name = f"{key}:{reference.port}"
+        if name not in self.by_name:
+            self.by_name[name] = self._backend(key, reference.port)
+        return name
+
+    def _backend(self, key: Key, number: int | None) -> Backend:
+        service = self._world.service(key)
+        if service is None:
+            raise Refusal("BackendNotFound", f"Service {key} does not exist")
+        spec = service.spec
+        if spec.type == "ExternalName":
+            raise Refusal("InvalidKind", f"Service {key} is of type ExternalName")
+        port = next((p for p in spec.ports if p.port == number and p.protocol == "TCP"), None)
+        if port is None:
+            raise Refusal("BackendNotFound", f"Service {key} has no TCP port {number}")
+        if port.app_protocol in _OTHER_PROTOCOLS:
+            message = f"Service {key} speaks {port.app_protocol}, not plain HTTP/1.1"
+            raise Refusal("UnsupportedProtocol", message)
+        balancer = service.metadata.annotations.get(BALANCER_ANNOTATION, DEFAULT_BALANCER)
+        if balancer not in self._world.balancers:
+            self.misnamed.add(key)
+            balancer = DEFAULT_BALANCER
+        return Backend(self._endpoints(key, service, port.name), balancer)
+
+    def _endpoints(self, key: Key, service: Service, port_name: str) -> tuple[tuple[str, int], ...]:
+        ready: dict[str, set[tuple[str, int]]] = {"IPv4": set(), "IPv6": set()}
+        for part in self._world.slices_of_service(key):
+            number = next((p.port for p in part.ports if (p.name or "") == port_name), None)
+            if number and 0 < number < 65536 and part.address_type in ready:
+                ready[part.address_type].update(
+                    (endpoint.addresses[0], number)
+                    for endpoint in part.endpoints
+                    if endpoint.addresses and endpoint.conditions.ready is not False
+                )
+        # A dual-stack Service lists every Pod twice: use its first family that has any.
+        for family in (*service.spec.ip_families, *ready):
+            if ready[family]:
+                return tuple(sorted(ready[family]))
+        return ()

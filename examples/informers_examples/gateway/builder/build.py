@@ -1,0 +1,167 @@
+"""Builds one Gateway's plan."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+
+from informers import Key
+
+from ..api import Gateway, GatewayClass, HTTPRoute, ParentReference
+from ..protocol import Configuration, Listener, Match, Port, Routing, Traffic
+from .backends import Backends
+from .hostnames import intersection
+from .listeners import JudgedListener, admits, judge_listener
+from .plan import Plan, RouteReport
+from .routes import TranslatedRoute, translate_route
+from .rules import precedence
+from .verdict import Refusal, Verdict, fine
+from .world import World, parent_gateway
+
+_ACCEPTED = fine("Accepted")
+_Hosts = dict[str, list[Match]]
+
+
+def build(gateway: Gateway, world: World) -> Plan:
+    """Equal objects give an equal plan, in whatever order they are looked up. Does no I/O."""
+    listeners = tuple(judge_listener(each, gateway, world) for each in gateway.spec.listeners)
+    accepted = _judge_gateway(gateway, listeners, world)
+    backends = Backends(world)
+    hosts: defaultdict[str, _Hosts] = defaultdict(dict)
+    attached: Counter[str] = Counter()
+    reports: dict[Key, RouteReport] = {}
+    served: list[TranslatedRoute] = []
+
+    for route in sorted(world.routes_of_gateway(gateway.key), key=_seniority):
+        translated = translate_route(route, backends)
+        parents, places = _attach(route, translated, gateway.key, listeners, world)
+        for listener, patterns in places.items():
+            attached[listener] += 1
+            for pattern in sorted(patterns):
+                hosts[listener].setdefault(pattern, []).extend(translated.matches)
+        if places:
+            served.append(translated)
+        moved = "; ".join(translated.moved) if places else ""
+        metadata = route.metadata
+        reports[route.key] = RouteReport(metadata.uid, metadata.generation, parents, moved)
+
+    usable = [listener for listener in listeners if accepted.holds and not listener.problem]
+    configuration = _configuration(usable, hosts, served, backends) if usable else Configuration()
+    misnamed = frozenset(backends.misnamed)
+    return Plan(gateway, accepted, listeners, attached, reports, misnamed, configuration)
+
+
+def judge_class(gateway_class: GatewayClass) -> Verdict:
+    """The `Accepted` condition of one of our classes."""
+    if gateway_class.spec.parameters_ref is not None:
+        return Verdict("Accepted", False, "InvalidParameters", "the class takes no parametersRef")
+    return _ACCEPTED
+
+
+def _judge_gateway(gateway: Gateway, listeners: Sequence[JudgedListener], world: World) -> Verdict:
+    spec = gateway.spec
+    gateway_class = world.gateway_class(Key("", spec.gateway_class_name))
+    if gateway_class is not None and not (verdict := judge_class(gateway_class)).holds:
+        return verdict
+    if spec.infrastructure.parameters_ref is not None:
+        return Verdict("Accepted", False, "InvalidParameters", "no parametersRef is supported")
+    if spec.addresses:
+        return Verdict("Accepted", False, "UnsupportedAddress", "an address cannot be requested")
+    if spec.tls:
+        return Verdict("Accepted", False, "Invalid", "spec.tls (mutual TLS) is not supported")
+    problems = [f"{each.spec.name}: {each.problem}" for each in listeners if each.problem]
+    if problems or not listeners:
+        usable = len(problems) < len(listeners)
+        return Verdict("Accepted", usable, "ListenersNotValid", "; ".join(problems))
+    return _ACCEPTED
+
+
+def _seniority(route: HTTPRoute) -> tuple[str, str]:
+    metadata = route.metadata
+    return metadata.creation_timestamp or "", f"{metadata.namespace}/{metadata.name}"
+
+
+def _attach(
+    route: HTTPRoute,
+    translated: TranslatedRoute,
+    gateway: Key,
+    listeners: Sequence[JudgedListener],
+    world: World,
+) -> tuple[tuple[tuple[ParentReference, tuple[Verdict, ...]], ...], dict[str, set[str]]]:
+    """The verdicts on each parentRef to `gateway`, and the hostnames served on each listener."""
+    parents: dict[ParentReference, tuple[Verdict, ...]] = {}
+    places: dict[str, set[str]] = {}
+    for reference in route.spec.parent_refs:
+        if parent_gateway(reference, route.metadata.namespace) != gateway:
+            continue
+        try:
+            found = _places(route, reference, gateway, listeners, world)
+        except Refusal as refusal:
+            parents[reference] = (refusal.as_verdict("Accepted"), translated.resolved)
+            continue
+        if translated.refusal is not None:
+            parents[reference] = (translated.refusal.as_verdict("Accepted"), translated.resolved)
+            continue
+        places |= found
+        parents[reference] = (_ACCEPTED, translated.resolved)
+        if translated.dropped:
+            message = "; ".join(f"Dropped {rule}" for rule in translated.dropped)
+            parents[reference] += (Verdict("PartiallyInvalid", True, "UnsupportedValue", message),)
+    return tuple(parents.items()), places
+
+
+def _places(
+    route: HTTPRoute,
+    reference: ParentReference,
+    gateway: Key,
+    listeners: Sequence[JudgedListener],
+    world: World,
+) -> dict[str, set[str]]:
+    named = [
+        listener
+        for listener in listeners
+        if reference.section_name in (None, listener.spec.name)
+        and reference.port in (None, listener.spec.port)
+    ]
+    if not named:
+        raise Refusal("NoMatchingParent", "no listener has this sectionName and port")
+    willing = [each for each in named if admits(each, gateway, route.metadata.namespace, world)]
+    if not willing:
+        raise Refusal("NotAllowedByListeners", "no listener's allowedRoutes admits this route")
+    places = {
+        listener.spec.name: patterns
+        for listener in willing
+        if (patterns := intersection(listener.spec.hostname, route.spec.hostnames))
+    }
+    if not places:
+        raise Refusal("NoMatchingListenerHostname", "no listener serves any of these hostnames")
+    return places
+
+
+def _configuration(
+    listeners: Sequence[JudgedListener],
+    hosts: Mapping[str, _Hosts],
+    routes: Sequence[TranslatedRoute],
+    backends: Backends,
+) -> Configuration:
+    ports: defaultdict[tuple[int, bool], list[Listener]] = defaultdict(list)
+    for spec in (listener.spec for listener in listeners):
+        # The sort is stable, so ties go to the oldest route and then its first rule.
+        ordered = {
+            pattern: tuple(sorted(matches, key=precedence))
+            for pattern, matches in hosts.get(spec.name, {}).items()
+        }
+        ports[spec.port, spec.protocol == "HTTPS"].append(
+            Listener(spec.name, spec.hostname, ordered)
+        )
+    splits = {rule: split for route in routes for rule, split in route.splits.items()}
+    used = {share.backend for split in splits.values() for share in split.shares}
+    return Configuration(
+        Routing(
+            tuple(Port(number, tls, tuple(each)) for (number, tls), each in sorted(ports.items())),
+            {rule: filters for route in routes for rule, filters in route.filters.items()},
+        ),
+        Traffic(
+            splits,
+            {name: backend for name, backend in backends.by_name.items() if name in used},
+            {each.spec.name: each.certificates for each in listeners if each.certificates},
+        ),
+    )

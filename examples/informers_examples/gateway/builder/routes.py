@@ -1,0 +1,83 @@
+"""Translates one HTTPRoute, whichever listeners it then attaches to."""
+
+from dataclasses import dataclass, field
+
+from ..api import HTTPRoute, RouteRule
+from ..names import EMPTY_BACKENDS_ANNOTATION
+from ..protocol import Filters, Match, Share, Split
+from .backends import Backends
+from .hostnames import is_hostname
+from .rules import translate_filters, translate_matches
+from .verdict import Refusal, Verdict, fine, unsupported
+
+_RESOLVED = fine("ResolvedRefs")
+
+
+@dataclass(slots=True)
+class TranslatedRoute:
+    """With a `refusal`, none of the route is served. `moved` says where weight has gone."""
+
+    matches: list[Match] = field(default_factory=list)
+    filters: dict[str, Filters] = field(default_factory=dict)
+    splits: dict[str, Split] = field(default_factory=dict)
+    resolved: Verdict = _RESOLVED
+    dropped: list[str] = field(default_factory=list)
+    moved: list[str] = field(default_factory=list)
+    refusal: Refusal | None = None
+
+
+def translate_route(route: HTTPRoute, backends: Backends) -> TranslatedRoute:
+    result, metadata = TranslatedRoute(), route.metadata
+    policy = metadata.annotations.get(EMPTY_BACKENDS_ANNOTATION, "redistribute")
+    rules = route.spec.rules or [RouteRule()]
+    for index, rule in enumerate(rules):
+        rule_id = f"{metadata.namespace}/{metadata.name}/{index}"
+        shares = _shares(rule, metadata.namespace, backends, result)
+        try:
+            # A rule with an unusable filter keeps its matches, and answers them with 500.
+            # Otherwise its requests would fall through to a rule without that filter.
+            result.matches += translate_matches(rule, rule_id)
+            filters = translate_filters(rule)
+        except Refusal as refusal:
+            result.dropped.append(f"Rule {index}: {refusal}")
+            continue
+        if filters is not None:
+            result.filters[rule_id] = filters
+        result.splits[rule_id] = Split(shares, strict=policy == "strict")
+        if policy != "strict" and (move := _moved_weight(shares, backends)):
+            result.moved.append(f"rule {index}: {move}")
+
+    if policy not in ("redistribute", "strict"):
+        message = f"{EMPTY_BACKENDS_ANNOTATION} must be redistribute or strict"
+        result.refusal = Refusal("UnsupportedValue", message)
+    elif bad := [name for name in route.spec.hostnames if not is_hostname(name)]:
+        result.refusal = unsupported("the hostname", bad[0])
+    elif len(result.dropped) == len(rules):
+        result.refusal = Refusal("UnsupportedValue", "; ".join(result.dropped))
+    return result
+
+
+def _shares(
+    rule: RouteRule, namespace: str, backends: Backends, result: TranslatedRoute
+) -> tuple[Share, ...]:
+    shares = []
+    for reference in rule.backend_refs:
+        try:
+            name = backends.resolve(reference, namespace)
+        except Refusal as refusal:
+            name = None
+            if result.resolved.holds:
+                result.resolved = refusal.as_verdict("ResolvedRefs")
+        if reference.weight > 0:
+            shares.append(Share(reference.weight, name))
+    return tuple(shares)
+
+
+def _moved_weight(shares: tuple[Share, ...], backends: Backends) -> str | None:
+    """Describes what split.lua does with these shares."""
+    valid = [share.backend for share in shares if share.backend]
+    empty = [name for name in valid if not backends.by_name[name].endpoints]
+    if not empty or len(empty) == len(valid):
+        return None
+    healthy = ", ".join(name for name in valid if name not in empty)
+    return f"no endpoint of {', '.join(empty)} is ready, so its weight has moved to {healthy}"

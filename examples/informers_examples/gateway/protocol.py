@@ -1,0 +1,177 @@
+"""What the control plane and an agent say to each other, and what an agent saves. Format 1.
+
+Readers ignore fields that they do not know. A change that an older reader would misread
+needs a new format number.
+"""
+
+from typing import Annotated, TypeVar
+
+import msgspec
+from msgspec import Meta
+
+from informers import InformersError
+
+FORMAT = 1
+MAX_MESSAGE_BYTES = 32 * 2**20
+PATH = "/v1/gateways/{namespace}/{name}"
+AUDIENCE = "informers-gateway"
+"""What an agent's token must be issued for, so that it is useless against the API server."""
+SERVER_NAME = "informers-gateway"
+"""The name in the control plane's certificate, whatever address leads to it."""
+
+PortNumber = Annotated[int, Meta(ge=1, le=65535)]
+Pairs = tuple[tuple[str, str], ...]
+
+
+class FormatError(InformersError):
+    """A message or saved file is damaged, too large, or of another format."""
+
+
+class _Value(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    pass
+
+
+class Match(_Value, frozen=True):
+    """Conditions that must all hold for a request to go to `rule`."""
+
+    rule: str
+    path: str
+    exact: bool = False
+    method: str | None = None
+    headers: Pairs = ()
+    query: Pairs = ()
+
+
+class Redirect(_Value, frozen=True):
+    """Parts left out are taken from the request."""
+
+    status: int
+    scheme: str | None = None
+    hostname: str | None = None
+    port: PortNumber | None = None
+    full_path: str | None = None
+    prefix: str | None = None
+
+
+class Filters(_Value, frozen=True):
+    """What a rule does to a request before, or instead of, forwarding it."""
+
+    set: Pairs = ()
+    add: Pairs = ()
+    remove: tuple[str, ...] = ()
+    redirect: Redirect | None = None
+
+
+class Listener(_Value, frozen=True):
+    """`hosts` maps a hostname pattern ("" for any) to matches. Of equal paths, the first wins."""
+
+    name: str
+    hostname: str
+    hosts: dict[str, tuple[Match, ...]]
+
+
+class Port(_Value, frozen=True):
+    """One listening socket."""
+
+    number: PortNumber
+    tls: bool
+    listeners: tuple[Listener, ...]
+
+
+class Routing(_Value, frozen=True):
+    """The part of a configuration whose change takes a reload. `filters` is keyed by rule."""
+
+    ports: tuple[Port, ...] = ()
+    filters: dict[str, Filters] = {}
+
+
+class Share(_Value, frozen=True):
+    """A positive weight. Without a backend it stands for an invalid reference, and gets 500."""
+
+    weight: Annotated[int, Meta(ge=1)]
+    backend: str | None = None
+
+
+class Split(_Value, frozen=True):
+    """A rule's backends. If `strict`, an empty backend's share gets 503 instead of moving."""
+
+    shares: tuple[Share, ...]
+    strict: bool = False
+
+
+class Backend(_Value, frozen=True):
+    """The ready (IP address, port) pairs of one Service port."""
+
+    endpoints: tuple[tuple[str, PortNumber], ...]
+    balancer: str
+
+
+class Certificate(_Value, frozen=True):
+    """A PEM chain, its key, and the DNS names that it covers."""
+
+    names: tuple[str, ...]
+    chain: str
+    key: str
+
+    def __repr__(self) -> str:
+        return f"Certificate(names={self.names})"
+
+
+class Traffic(_Value, frozen=True):
+    """The part that changes without a reload: by rule, by backend and by listener."""
+
+    splits: dict[str, Split] = {}
+    backends: dict[str, Backend] = {}
+    certificates: dict[str, tuple[Certificate, ...]] = {}
+
+
+class Configuration(_Value, frozen=True):
+    """All that one Gateway's nginx needs."""
+
+    routing: Routing = Routing()
+    traffic: Traffic = Traffic()
+
+
+class Envelope(_Value, frozen=True):
+    """What every format has in common."""
+
+    format: int
+
+
+class Push(Envelope, frozen=True):
+    """Control plane to agent: serve this, then reply with the same `serial`."""
+
+    serial: int
+    configuration: Configuration
+
+
+class Reply(Envelope, frozen=True):
+    """Agent to control plane: the push is being served, unless there is an `error`."""
+
+    serial: int
+    error: str | None = None
+
+
+class Saved(Envelope, frozen=True):
+    """An agent's file: the last configuration that it served, and the Gateway it is for."""
+
+    gateway: str
+    configuration: Configuration
+
+
+E = TypeVar("E", bound=Envelope)
+
+
+def decode(data: bytes, expected: type[E]) -> E:
+    """Raises `FormatError`, which never quotes the data: it holds private keys."""
+    if len(data) > MAX_MESSAGE_BYTES:
+        raise FormatError(f"it is larger than {MAX_MESSAGE_BYTES // 2**20} MiB")
+    try:
+        found = msgspec.json.decode(data, type=Envelope).format
+        if found != FORMAT:
+            raise FormatError(f"it has format {found}, and this version reads format {FORMAT}")
+        return msgspec.json.decode(data, type=expected)
+    except msgspec.DecodeError as error:
+        raise FormatError(f"it is damaged: {error}") from None
+    except UnicodeDecodeError:
+        raise FormatError("it is damaged: not UTF-8") from None
