@@ -26,6 +26,12 @@ _WORDS = {"": None, "~": None} | {
 }
 _INTEGER = re.compile(r"[-+]?(0x[0-9a-fA-F]+|0o[0-7]+|0b[01]+|(?P<octal>0[0-7]+)|0|[1-9][0-9]*)")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_HINTS = {
+    r"^ *\t": "indent with spaces, not tabs",
+    "\N{NO-BREAK SPACE}": "replace the no-break space on or just above this line",
+    r"^```": "remove the Markdown fence",
+    r"^\s*/[/*]": "remove the // or /* comment",
+}
 _TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
 
 
@@ -41,13 +47,19 @@ def parse_yaml(text: str, source: str, max_depth: int) -> Iterator[tuple[int, An
         problem = error.problem or "syntax error"
         if not with_libyaml:  # only the parser written in Python quotes what it found
             problem = re.sub(r"['\"].*['\"]", "...", problem)
-        if "\t" in "".join(text.split("\n")[line - 1 : line]):
-            problem += " (indent with spaces, not tabs)"
+        problem += _hint(text, line)
     except (yaml.YAMLError, UnicodeError):
         found = yaml.reader.Reader.NON_PRINTABLE.search(text)
         line = text.count("\n", 0, found.start() if found else 0) + 1
         problem = "control characters are not allowed"
     raise ConfigError(f"{source}, line {line}: not valid YAML: {problem}")
+
+
+def _hint(text: str, line: int) -> str:
+    """The usual cause of a syntax error, which the parser may notice a line or two late."""
+    nearby = "\n".join(text.split("\n", line)[max(0, line - 3) : line])
+    hints = (hint for pattern, hint in _HINTS.items() if re.search(pattern, nearby, re.MULTILINE))
+    return next((f" ({hint})" for hint in hints), "")
 
 
 @dataclass(frozen=True)

@@ -74,14 +74,15 @@ class Server:
 class Tunnel:
     """An HTTP CONNECT and SOCKS5 proxy that leads to one loopback server, whatever is asked."""
 
-    def __init__(self, server):
+    def __init__(self, server, *, tls=False):
+        self._context = Server().context if tls else None
         self.asked, self.logins = [], []
         self.refuse = False
         self._port = server.port
         self._tasks = []
 
     async def __aenter__(self):
-        self._server = await asyncio.start_server(self._accept, "127.0.0.1", 0)
+        self._server = await asyncio.start_server(self._accept, "127.0.0.1", 0, ssl=self._context)
         self.address = f"127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
         return self
 

@@ -67,6 +67,9 @@ TOWER = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(
 BAD = {
     "line 2: not valid YAML": "a: 1\nb: s3cr3t: x",
     "line 2: .*spaces, not tabs": "a:\n\tb: s3cr3t",
+    "line 2: .*no-break space": "a:\xa0s3cr3t\nb: 1",
+    "line 1: .*Markdown fence": "```yaml\na: s3cr3t\n```",
+    "remove the // or": '// note\n{\n"a": "s3cr3t"}',
     "line 2: .*control characters": "a: 1\nb: s3cr3t\0",
     "line 2: not valid UTF-8": b"a: 1\nb: s3cr3t\xe9\n",
     "line 2: not valid JSON": '{"a": 1,\n"b": "s3cr3t',

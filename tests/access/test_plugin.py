@@ -3,6 +3,7 @@
 import asyncio
 import datetime
 import os
+import sys
 
 import aiohttp
 import pytest
@@ -97,6 +98,28 @@ async def test_a_hung_plugin_is_given_up(kubeconfig, tmp_path, monkeypatch):
     monkeypatch.setattr(plugin_module, "TIMEOUT_SECONDS", 0.05)
     with pytest.raises(CredentialError, match="took over"):
         await open_session(kubeconfig(plugin(tmp_path, "sleep 300")))
+
+
+async def test_a_plugin_may_ask_at_the_terminal(kubeconfig, tmp_path):
+    reply(tmp_path, token="t")
+    path = kubeconfig(plugin(tmp_path, "head -1 > answer", interactiveMode="Always"))
+    program = """
+import asyncio, sys
+from informers.client.access import open_session
+async def main():
+    await (await open_session(sys.argv[1])).close()
+asyncio.run(main())
+"""
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, b"123456\n")
+    process = await asyncio.create_subprocess_exec(
+        sys.executable, "-c", program, path, stdin=terminal
+    )
+    code = await process.wait()
+    os.close(keyboard)
+    os.close(terminal)
+    assert (code, (tmp_path / "answer").read_text()) == (0, "123456\n")
+    assert runs(tmp_path)[0]["spec"] == {"interactive": True}
 
 
 async def test_error_output_reaches_the_user(kubeconfig, tmp_path, capfd):

@@ -39,6 +39,13 @@ async def test_the_environment_names_a_proxy(server, tunnel, kubectl, tmp_path, 
     assert len(tunnel.asked) == 2, "loopback is never proxied"
 
 
+async def test_a_proxy_that_speaks_tls(server, kubectl, kubeconfig):
+    async with Tunnel(server, tls=True) as tunnel:
+        path = kubeconfig(cluster={"proxy-url": f"https://{tunnel.address}"})
+        await seen_by_both(server, kubectl, path)
+    assert tunnel.asked == [f"127.0.0.1:{server.port}"] * 2
+
+
 async def test_plain_http_through_a_proxy(tmp_path):
     async with Server(tls=False) as proxy:
         cluster = {"proxy-url": f"http://me:p%40ss@127.0.0.1:{proxy.port}"}
