@@ -2,6 +2,6 @@
 
 from informers.client.access.credentials import CredentialError
 from informers.client.access.session import Session
-from informers.client.access.sources import Source, open_session
+from informers.client.access.sources import open_session
 
-__all__ = ["CredentialError", "Session", "Source", "open_session"]
+__all__ = ["CredentialError", "Session", "open_session"]
