@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from informers.testing import ControlPlane, FaultProxy
+    from informers.testing import ControlPlane, FaultProxy, SimulatedNode
 
 
 @pytest.fixture(scope="session")
@@ -50,3 +50,19 @@ def fault_proxy(control_plane: ControlPlane) -> Iterator[FaultProxy]:
 
     with FaultProxy(control_plane) as proxy:
         yield proxy
+
+
+@pytest.fixture
+def node(control_plane: ControlPlane, namespace: str) -> Iterator[SimulatedNode]:
+    """A simulated node for the test's namespace. It has its own thread and connection."""
+    from anyio.from_thread import start_blocking_portal
+
+    from informers import connect
+    from informers.testing import SimulatedNode
+
+    with (
+        start_blocking_portal() as portal,
+        portal.wrap_async_context_manager(connect(control_plane.kubeconfig, qps=None)) as cluster,
+        portal.wrap_async_context_manager(SimulatedNode(cluster, namespace=namespace)) as node,
+    ):
+        yield node

@@ -2,8 +2,18 @@
 
 from informers.testing.control_plane.errors import ControlPlaneError
 from informers.testing.control_plane.plane import ControlPlane
+from informers.testing.node.failure import PodFailure
+from informers.testing.node.node import SimulatedNode
 from informers.testing.proxy.fault import Fault
 from informers.testing.proxy.proxy import FaultProxy
 from informers.testing.proxy.record import RecordedRequest
 
-__all__ = ["ControlPlane", "ControlPlaneError", "Fault", "FaultProxy", "RecordedRequest"]
+__all__ = [
+    "ControlPlane",
+    "ControlPlaneError",
+    "Fault",
+    "FaultProxy",
+    "PodFailure",
+    "RecordedRequest",
+    "SimulatedNode",
+]

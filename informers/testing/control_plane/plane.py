@@ -108,6 +108,11 @@ class ControlPlane:
         self._require_running()
         await finish_in_thread(self._restore_api_server)
 
+    def check(self) -> None:
+        """Raise `ControlPlaneError`, with the end of its log, if a program has died unasked."""
+        self._require_running()
+        self._processes.check()
+
     def kubeconfig_for(self, namespace: str, service_account: str) -> Path:
         """A kubeconfig with only the rights of this ServiceAccount, which is created if missing.
 
