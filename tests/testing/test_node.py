@@ -135,3 +135,15 @@ async def test_a_pod_costs_two_writes_and_a_restart_none(cluster, namespace, fau
             await cluster.create(pod(namespace, "b"))
             await until(cluster, Pod, namespace, "b", is_ready)
     assert [w.subresource for w in fault_proxy.writes if w.name == "a"] == ["binding", "status"]
+
+
+async def test_a_binding_seen_before_its_answer_needs_no_relist(cluster, namespace, fault_proxy):
+    async with (
+        connect(fault_proxy.kubeconfig) as proxied,
+        SimulatedNode(proxied, namespace=namespace),
+    ):
+        fault_proxy.requests.clear()
+        fault_proxy.delay(0.2, resource="pods/binding")
+        await cluster.create(pod(namespace, "a"))
+        await until(cluster, Pod, namespace, "a", is_ready)
+    assert "list" not in [request.verb for request in fault_proxy.requests]
