@@ -58,10 +58,13 @@ def crd_for(
         version["additionalPrinterColumns"] = printed
     if subresources := _subresources(schema, scale):
         version["subresources"] = subresources
+    metadata: dict[str, Any] = {"name": f"{about.plural}.{about.group}"}
+    if f".{about.group}".endswith((".k8s.io", ".kubernetes.io")):  # or the server refuses it
+        metadata["annotations"] = {"api-approved.kubernetes.io": "unapproved, made from a class"}
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{about.plural}.{about.group}"},
+        "metadata": metadata,
         "spec": {
             "group": about.group,
             "names": names,

@@ -226,3 +226,11 @@ class NeedsStatus(Resource, api="example.com/v1"):
 def test_what_cannot_work_is_explained(cls, options, advice):
     with pytest.raises(UsageError, match=advice):
         crd_for(cls, **options)
+
+
+def test_a_group_reserved_for_kubernetes_is_marked_unapproved():
+    class Sample(Resource, api="samples.k8s.io/v1"):
+        spec: Retry
+
+    annotations = crd_for(Sample)["metadata"]["annotations"]
+    assert annotations["api-approved.kubernetes.io"].startswith("unapproved")
