@@ -112,8 +112,8 @@ class _Module(Translator):
             return None
         if declared := declared_default(schema, type_):
             return declared
-        always_present = path[-1] in (owner.get("required") or ()) or "default" in schema
-        if always_present or (type_.is_class and path[-1] in _ALWAYS_READABLE):
+        required = path[-1] in (owner.get("required") or ())
+        if required or (type_.is_class and ("default" in schema or path[-1] in _ALWAYS_READABLE)):
             return type_.empty
         return None
 

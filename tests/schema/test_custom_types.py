@@ -1,0 +1,173 @@
+import importlib.util
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from informers.errors import InformersError
+from informers.objects import Condition, from_dict, resource_type, to_dict
+from informers.schema.custom_types import source_for
+from informers.schema.documents import read_documents
+from informers.schema.names import snake_case
+from tests.schema.server import without_noise
+
+ROOT = Path(__file__).parents[2]
+GATEWAY = ROOT.parent / "shared/data/gateway-api"
+needs_gateway = pytest.mark.skipif(not GATEWAY.exists(), reason=f"{GATEWAY} is missing")
+TEXT = {"type": "string"}
+AWKWARD_NAMES = [
+    *("class", "None", "str", "field", "l", "self", "mro", "__class__", "__init__", "_private"),
+    *("fooBar", "foo-bar", "foo_bar", "FooBar", "2fa", "a1b", "x2Y", "", "-", "$ref", "a.b/c"),
+    *("größe", "名前", "\u202e", "😀", "it's", "'); exit(1) #", "{exit(1)}", "long" * 40),
+]
+IMPOSSIBLE_NAMES = ['"""\nexit(1)\n"""', "back\\", "\r# type: ignore", "\ud800"]
+
+
+def struct(properties, **more):
+    return {"type": "object", "properties": properties, **more}
+
+
+def crd(schema, kind="Thing", group="example.com"):
+    versions = [
+        {"name": "v1alpha1", "served": True, "schema": {"openAPIV3Schema": struct({})}},
+        {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}},
+    ]
+    names = {"kind": kind, "plural": "things"}
+    spec = {"group": group, "names": names, "scope": "Cluster", "versions": versions}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "spec": spec,
+    }
+
+
+def hostile_source():
+    nested = {name: struct({name: TEXT}) for name in AWKWARD_NAMES}
+    spec = nested | dict.fromkeys(IMPOSSIBLE_NAMES, TEXT)
+    spec["quoted"] = TEXT | {"default": '"\'\\\n"""; exit(1)'}
+    spec["mistyped"] = {"type": "integer", "default": "exit(1)"}
+    root = struct({"spec": struct(spec), "key": TEXT, "api_version": TEXT}, description='"""')
+    return source_for([crd(root, kind='Struct"):\n exit(1) #'), crd(struct({}), kind="Resource")])
+
+
+def gateway_source():
+    files = sorted(GATEWAY.glob("crds/*.yaml"))
+    return source_for(document for file in files for document in read_documents(file))
+
+
+@pytest.fixture
+def load(tmp_path, monkeypatch):
+    def load(source):
+        path = tmp_path / "generated.py"
+        path.write_text(source, encoding="ascii")
+        spec = importlib.util.spec_from_file_location("generated", path)
+        module = importlib.util.module_from_spec(spec)
+        monkeypatch.setitem(sys.modules, "generated", module)
+        spec.loader.exec_module(module)
+        return module
+
+    return load
+
+
+def test_acronyms_are_single_words():
+    wire = "podIP clusterIPs hostIPC insecureSkipTLSVerify openAPIV3Schema useIPv6 s3URL sha256"
+    assert " ".join(map(snake_case, wire.split())) == (
+        "pod_ip cluster_ips host_ipc insecure_skip_tls_verify openapi_v3_schema use_ipv6 s3_url "
+        "sha256"
+    )
+
+
+def test_defaults_follow_the_schema_and_nothing_is_required(load):
+    properties = {
+        "image": TEXT,
+        "note": TEXT,
+        "weight": {"type": "integer", "default": 1},
+        "port": {"x-kubernetes-int-or-string": True},
+        "probe": struct({"path": TEXT}),
+        "holes": {"type": "array", "items": TEXT | {"nullable": True}},
+        "free": {"x-kubernetes-preserve-unknown-fields": True},
+    }
+    thing = load(source_for([crd(struct({"spec": struct(properties, required=["image"])}))])).Thing
+    assert resource_type(thing) == ("example.com/v1", "Thing", "things", False)
+    spec = from_dict(thing, {}).spec
+    assert (spec.image, spec.note, spec.weight, spec.probe, spec.holes) == ("", None, 1, None, ())
+    full = {"port": "http", "probe": {}, "holes": ["a", None], "free": [{"a": 1}], "weight": 0}
+    assert to_dict(from_dict(thing, {"spec": full}).spec) == full
+
+
+def test_a_schemaless_kind_keeps_its_spec(load):
+    thing = load(source_for([crd({"x-kubernetes-preserve-unknown-fields": True})])).Thing
+    assert from_dict(thing, {"spec": {"a": [1]}}).spec == {"a": [1]}
+
+
+def test_another_version_can_be_chosen(load):
+    module = load(source_for([crd(struct({}))], "v1alpha1"))
+    assert resource_type(module.Thing).version == "v1alpha1"
+
+
+def test_hostile_names_stay_text(load):
+    source = hostile_source()
+    thing = load(source).StructExit1
+    body = {"spec": {name: {name: name} for name in AWKWARD_NAMES}, "key": "a", "api_version": "b"}
+    decoded = from_dict(thing, body)
+    assert to_dict(decoded).items() >= body.items()
+    assert to_dict(decoded)["kind"] == 'Struct"):\n exit(1) #'
+    assert (decoded.spec.quoted, decoded.spec.mistyped) == ('"\'\\\n"""; exit(1)', None)
+    assert source.count("# Left out") == len(IMPOSSIBLE_NAMES)
+
+
+def nested(depth):
+    return struct({"a": nested(depth - 1)}) if depth else TEXT
+
+
+@pytest.mark.parametrize(
+    ("broken", "version", "complaint"),
+    [
+        ({"kind": "CustomResourceDefinition"}, None, "'spec' is missing"),
+        (crd(struct(["a"])), None, "not a valid CustomResourceDefinition"),
+        (crd(TEXT) | {"apiVersion": "apiextensions.k8s.io/v1beta1"}, None, "must be converted"),
+        (crd(TEXT), "v2", r"no version 'v2'; it has \['v1alpha1', 'v1'\]"),
+        (crd(TEXT, group="a b"), None, "must look like"),
+        (crd(nested(70)), None, "too large"),
+    ],
+)
+def test_a_bad_crd_is_explained(broken, version, complaint):
+    with pytest.raises(InformersError, match=complaint):
+        source_for([broken], version)
+
+
+@needs_gateway
+def test_gateway_classes_decode_the_conformance_manifests(load):
+    module = load(gateway_source())
+    assert module.Condition is Condition
+    seen = set()
+    for file in GATEWAY.glob("conformance/**/*.yaml"):
+        for manifest in read_documents(file):
+            if manifest["apiVersion"].startswith("gateway.networking.k8s.io/"):
+                decoded = from_dict(getattr(module, manifest["kind"]), manifest)
+                assert to_dict(decoded)["spec"] == without_noise(manifest["spec"])
+                seen.add(manifest["kind"])
+    assert seen >= {"Gateway", "HTTPRoute", "ReferenceGrant"}
+
+
+@needs_gateway
+def test_the_output_passes_the_linters(tmp_path):
+    files = [tmp_path / "gateway.py", tmp_path / "hostile.py"]
+    for file, source in zip(files, (gateway_source(), hostile_source()), strict=True):
+        file.write_text(source)
+    # Only the object model is followed: checking the whole library again would take much longer.
+    (tmp_path / "mypy.ini").write_text(
+        f"[mypy]\nfollow_imports = skip\ncache_dir = {os.devnull}\n"
+        "[mypy-informers,informers.objects.*]\nfollow_imports = silent\n"
+    )
+    config = ["--config", ROOT / "pyproject.toml"]
+    for command in (
+        ["ruff", "check", *config],
+        ["ruff", "format", "--diff", *config],
+        ["mypy", "--strict", "--config-file", tmp_path / "mypy.ini"],
+    ):
+        run = [sys.executable, "-m", *command, *files]
+        result = subprocess.run(run, cwd=ROOT, capture_output=True, text=True)
+        assert result.returncode == 0, result.stdout + result.stderr
