@@ -1,1 +1,5 @@
 """A Gateway API controller that drives nginx."""
+
+from .control.declare import setup
+
+__all__ = ["setup"]

@@ -1,6 +1,5 @@
 """Puts the agent together."""
 
-import signal
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -35,12 +34,11 @@ class AgentOptions:
 
 
 async def run_agent(options: AgentOptions) -> None:
-    """Serve until SIGTERM or SIGINT, then let requests in flight finish."""
+    """Serve until cancelled, then let requests in flight finish."""
     trusting(options.ca_file), read_token(options.token_file)  # refuse bad files before starting
     registry = CollectorRegistry()
     state = StateDirectory(options.state_dir, str(options.gateway))
     async with AsyncExitStack() as stack:
-        signals = stack.enter_context(anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT))
         stack.enter_context(state.locked())
         nginx = await stack.enter_async_context(
             nginx_in(state.path / "nginx", addresses=options.addresses, workers=options.workers)
@@ -58,8 +56,6 @@ async def run_agent(options: AgentOptions) -> None:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(plane.supervise)
             tasks.start_soon(link.run)
-            await anext(signals)
-            tasks.cancel_scope.cancel()
 
 
 @asynccontextmanager

@@ -18,6 +18,7 @@ class Backends:
 
     def __init__(self, world: World) -> None:
         self.by_name: dict[str, Backend] = {}
+        self.services: set[Key] = set()
         self.misnamed: set[Key] = set()
         self._world = world
 
@@ -34,6 +35,7 @@ class Backends:
         return name
 
     def _backend(self, key: Key, number: int | None) -> Backend:
+        self.services.add(key)
         service = self._world.service(key)
         if service is None:
             raise Refusal("BackendNotFound", f"Service {key} does not exist")

@@ -10,7 +10,7 @@ from ..protocol import Configuration, Listener, Match, Port, Routing, Traffic
 from .backends import Backends
 from .hostnames import intersection
 from .listeners import JudgedListener, admits, judge_listener
-from .plan import Plan, RouteReport
+from .plan import Plan, RouteReport, version_of
 from .routes import TranslatedRoute, translate_route
 from .rules import precedence
 from .verdict import Refusal, Verdict, fine
@@ -40,13 +40,12 @@ def build(gateway: Gateway, world: World) -> Plan:
         if places:
             served.append(translated)
         moved = "; ".join(translated.moved) if places else ""
-        metadata = route.metadata
-        reports[route.key] = RouteReport(metadata.uid, metadata.generation, parents, moved)
+        reports[route.key] = RouteReport(version_of(route), parents, moved)
 
     usable = [listener for listener in listeners if accepted.holds and not listener.problem]
     configuration = _configuration(usable, hosts, served, backends) if usable else Configuration()
-    misnamed = frozenset(backends.misnamed)
-    return Plan(gateway, accepted, listeners, attached, reports, misnamed, configuration)
+    services, misnamed = frozenset(backends.services), frozenset(backends.misnamed)
+    return Plan(gateway, accepted, listeners, attached, reports, services, misnamed, configuration)
 
 
 def judge_class(gateway_class: GatewayClass) -> Verdict:

@@ -6,17 +6,23 @@ from typing import NamedTuple
 
 from informers import Key
 
-from ..api import Gateway, ParentReference
+from ..api import Gateway, HTTPRoute, ParentReference
+from ..names import EMPTY_BACKENDS_ANNOTATION
 from ..protocol import Configuration
 from .listeners import JudgedListener
 from .verdict import Verdict
 
 
+def version_of(route: HTTPRoute) -> tuple[object, ...]:
+    """Changes whenever something that the builder reads does, and not with status."""
+    metadata = route.metadata
+    return metadata.uid, metadata.generation, metadata.annotations.get(EMPTY_BACKENDS_ANNOTATION)
+
+
 class RouteReport(NamedTuple):
     """What one Gateway has to say about one version of a route."""
 
-    uid: str
-    generation: int
+    version: tuple[object, ...]
     parents: tuple[tuple[ParentReference, tuple[Verdict, ...]], ...]
     moved: str
 
@@ -30,5 +36,12 @@ class Plan:
     listeners: tuple[JudgedListener, ...]
     attached_routes: Mapping[str, int]
     routes: Mapping[Key, RouteReport]
+    services: frozenset[Key]
+    """Those that routes refer to, whether or not they exist."""
     misnamed_balancers: frozenset[Key]
     configuration: Configuration
+
+    def report_on(self, route: HTTPRoute) -> RouteReport | None:
+        """None unless this plan was built from this version of the route."""
+        report = self.routes.get(route.key)
+        return report if report and report.version == version_of(route) else None

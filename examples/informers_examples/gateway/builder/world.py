@@ -46,6 +46,11 @@ def is_core(reference: Reference, kind: str) -> bool:
     return not reference.group and reference.kind in (None, kind)
 
 
+def gateways_of(route: HTTPRoute) -> set[Key]:
+    namespace = route.metadata.namespace
+    return {key for each in route.spec.parent_refs if (key := parent_gateway(each, namespace))}
+
+
 def parent_gateway(reference: ParentReference, own_namespace: str) -> Key | None:
     """None if the parent is something else, such as a mesh's Service."""
     if reference.group in (None, GROUP) and reference.kind in (None, "Gateway"):

@@ -1,0 +1,93 @@
+"""Wires the control plane together.
+
+informers -> planner -> hub -> server <-> agents
+                |        |
+                v        v
+       provisioner -> status writer
+"""
+
+import asyncio
+import logging
+import os
+from collections.abc import Iterable
+
+from informers import Key, Manager, Permission
+from informers.api.authentication_v1 import TokenReview
+from informers.api.core_v1 import Secret
+
+from ..api import KINDS, Gateway, GatewayClass, HTTPRoute
+from .caches import Caches
+from .hub import Hub
+from .identity import SECRET_NAME, own_certificate
+from .planner import Planner
+from .provisioner import Provisioner
+from .server import AgentServer
+from .settings import IMAGE_VARIABLE, Settings
+from .status_writer import StatusWriter, subject
+
+log = logging.getLogger(__name__)
+
+
+def setup(manager: Manager) -> None:
+    """Declare the control plane with the defaults of `gateway run`.
+
+    The agents' image is taken from `INFORMERS_GATEWAY_AGENT_IMAGE`, if that is set.
+    """
+    declare(manager, Settings(agent_image=os.environ.get(IMAGE_VARIABLE) or Settings.agent_image))
+
+
+def declare(manager: Manager, settings: Settings) -> None:
+    """Declare the informers, three controllers and the server. Only the leader serves agents."""
+    for cls in KINDS if settings.own_crds else ():
+        manager.crd(cls)
+
+    def on_news(gateway: Key) -> None:
+        status.enqueue(subject("Gateway", gateway))
+
+    def on_plan(gateway: Key, routes: Iterable[Key]) -> None:
+        agents.enqueue(gateway)
+        on_news(gateway)
+        for route in routes:
+            status.enqueue(subject("HTTPRoute", route))
+
+    caches, hub = Caches(manager, settings.resync), Hub(on_news)
+    planner = Planner(caches, hub, on_plan)
+    provisioner = Provisioner(caches, hub, settings, on_news)
+    writer = StatusWriter(caches, hub, provisioner.problems)
+
+    manager.key_controller(
+        "gateway-plan", planner.reconcile, source=caches.gateways, watches=planner.watches()
+    )
+    agents = manager.key_controller(
+        "gateway-agents",
+        provisioner.reconcile,
+        source=caches.gateways,
+        owns=provisioner.owned,
+        workers=4,
+    )
+    status = manager.key_controller(
+        "gateway-status",
+        writer.reconcile,
+        watches=writer.watches(),
+        permissions=[
+            Permission(cls, "patch", subresource="status")
+            for cls in (GatewayClass, Gateway, HTTPRoute)
+        ],
+    )
+
+    async def serve_agents() -> None:
+        own = await own_certificate(manager.cluster, settings.home_namespace)
+        provisioner.trust(own.chain)
+        async with AgentServer(manager.cluster, hub).listening(*settings.agent_listen, own):
+            log.info("listening for agents on %s:%d", *settings.agent_listen)
+            await asyncio.Event().wait()
+
+    manager.task(
+        "gateway-server",
+        serve_agents,
+        permissions=[
+            Permission(TokenReview, "create"),
+            Permission(Secret, "get", namespace=settings.home_namespace, names=[SECRET_NAME]),
+            Permission(Secret, "create", namespace=settings.home_namespace),
+        ],
+    )

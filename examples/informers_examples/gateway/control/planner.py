@@ -1,0 +1,74 @@
+"""Rebuilds a Gateway's plan when anything it was built from changes. It makes no request."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from informers import Context, Informer, Key
+
+from ..api import HTTPRoute
+from ..builder.build import build
+from ..builder.plan import Plan
+from ..builder.world import gateways_of
+from .caches import Caches, service_of
+from .hub import Hub
+
+
+class Planner:
+    """`on_plan` gets a Gateway's key, and the routes whose verdicts may have changed."""
+
+    def __init__(
+        self, caches: Caches, hub: Hub, on_plan: Callable[[Key, Iterable[Key]], None]
+    ) -> None:
+        self._caches, self._hub, self._on_plan = caches, hub, on_plan
+
+    def watches(self) -> Mapping[Informer[Any], Callable[[Any], Iterable[Key]]]:
+        caches = self._caches
+        return {
+            caches.classes: lambda each: caches.gateways_by_class.keys_for(each.metadata.name),
+            caches.secrets: lambda secret: caches.gateways_by_secret.keys_for(secret.key),
+            caches.routes: self._behind_on,
+            caches.services: lambda service: self._using(service.key),
+            caches.slices: lambda part: self._using(service_of(part)),
+            caches.grants: lambda _: list(self._hub.channels),
+            caches.namespaces: lambda _: list(self._hub.channels),
+        }
+
+    async def reconcile(self, key: Key, ctx: Context) -> None:
+        gateway, before = self._caches.gateways.get(key), self._hub.plan(key)
+        old = before.routes if before else {}
+        if gateway is None or not self._caches.is_ours(gateway):
+            self._hub.forget(key)
+            self._on_plan(key, old)
+            return
+        plan = build(gateway, self._caches.world)
+        self._hub.store(plan)
+        new = plan.routes
+        self._on_plan(key, [route for route in {*old, *new} if old.get(route) != new.get(route)])
+        self._tell(ctx, before, plan)
+
+    def _tell(self, ctx: Context, before: Plan | None, plan: Plan) -> None:
+        for key, report in plan.routes.items():
+            earlier = before.routes.get(key) if before else None
+            if report.moved == (earlier.moved if earlier else ""):
+                continue
+            route = self._caches.routes.get(key)
+            if report.moved:
+                ctx.event("WeightMoved", report.moved, warning=True, on=route)
+            else:
+                ctx.event("WeightRestored", "requests follow the declared weights again", on=route)
+        for key in plan.misnamed_balancers.difference(before.misnamed_balancers if before else ()):
+            known = ", ".join(sorted(self._caches.world.balancers))
+            message = f"using round_robin, as the balancer is not one of {known}"
+            ctx.event("UnknownBalancer", message, warning=True, on=self._caches.services.get(key))
+
+    def _using(self, service: Key) -> list[Key]:
+        return [key for key, each in self._hub.channels.items() if service in each.plan.services]
+
+    def _behind_on(self, route: HTTPRoute) -> list[Key]:
+        """Skips Gateways that know the route as it is now, so a status write rebuilds nothing."""
+        current = self._caches.routes.get(route.key)
+        return [
+            key
+            for key in gateways_of(route)
+            if not (current and (plan := self._hub.plan(key)) and plan.report_on(current))
+        ]
