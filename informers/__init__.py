@@ -1,0 +1,112 @@
+"""An asyncio framework for writing Kubernetes controllers."""
+
+from informers.cache.changes import Change, Changes
+from informers.cache.feed import NotSynced
+from informers.cache.informer import Index, Informer
+from informers.client.access import CredentialError
+from informers.client.errors import (
+    AlreadyExists,
+    ApiError,
+    Conflict,
+    Forbidden,
+    Invalid,
+    NotFound,
+    OutcomeUnknown,
+    ProtocolError,
+    Unauthorized,
+    Unreachable,
+)
+from informers.client.scope import Fenced
+from informers.cluster import Cluster, connect
+from informers.controller.attempt import ReconcileFields
+from informers.controller.context import Context
+from informers.controller.controller import Controller
+from informers.controller.outcomes import Blocked, NotOwned, Terminal
+from informers.controller.permissions import Permission
+from informers.controller.predicates import annotations_changed, generation_changed, labels_changed
+from informers.errors import ConfigError, InformersError, UsageError
+from informers.manager.manager import Manager
+from informers.objects import (
+    Condition,
+    InvalidObject,
+    Key,
+    LabelSelector,
+    LabelSelectorRequirement,
+    ObjectMeta,
+    OwnerReference,
+    Resource,
+    ResourceStatus,
+    ResourceType,
+    Struct,
+    Unstructured,
+    controller_reference,
+    field,
+    find_condition,
+    from_dict,
+    replace,
+    resource_type,
+    timestamp,
+    to_dict,
+    with_condition,
+)
+from informers.schema.markers import Column, Rule, Scale
+
+__all__ = [
+    "AlreadyExists",
+    "ApiError",
+    "Blocked",
+    "Change",
+    "Changes",
+    "Cluster",
+    "Column",
+    "Condition",
+    "ConfigError",
+    "Conflict",
+    "Context",
+    "Controller",
+    "CredentialError",
+    "Fenced",
+    "Forbidden",
+    "Index",
+    "Informer",
+    "InformersError",
+    "Invalid",
+    "InvalidObject",
+    "Key",
+    "LabelSelector",
+    "LabelSelectorRequirement",
+    "Manager",
+    "NotFound",
+    "NotOwned",
+    "NotSynced",
+    "ObjectMeta",
+    "OutcomeUnknown",
+    "OwnerReference",
+    "Permission",
+    "ProtocolError",
+    "ReconcileFields",
+    "Resource",
+    "ResourceStatus",
+    "ResourceType",
+    "Rule",
+    "Scale",
+    "Struct",
+    "Terminal",
+    "Unauthorized",
+    "Unreachable",
+    "Unstructured",
+    "UsageError",
+    "annotations_changed",
+    "connect",
+    "controller_reference",
+    "field",
+    "find_condition",
+    "from_dict",
+    "generation_changed",
+    "labels_changed",
+    "replace",
+    "resource_type",
+    "timestamp",
+    "to_dict",
+    "with_condition",
+]

@@ -1,0 +1,7 @@
+"""Parts for building your own click commands, with the flags and manners of `informers`."""
+
+from informers.cli.commands import async_command
+from informers.cli.options import ClusterOptions, cluster_options
+from informers.cli.run import manager_command
+
+__all__ = ["ClusterOptions", "async_command", "cluster_options", "manager_command"]

@@ -1,0 +1,1 @@
+"""From changes to reconciles: triggers, workers, and what a reconciler can do."""

@@ -1,0 +1,1 @@
+"""Run what was declared: start-up, leadership, health, and a graceful end."""

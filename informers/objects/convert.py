@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -10,6 +9,7 @@ import msgspec
 from informers.errors import InformersError
 from informers.objects.metadata import ObjectMeta
 from informers.objects.resource import Resource, holds_secrets, resource_type
+from informers.objects.struct import per_class
 from informers.objects.unstructured import Unstructured
 
 T = TypeVar("T")
@@ -60,13 +60,13 @@ def from_dict(cls: type[T], data: Mapping[str, Any]) -> T:
     """Build a `Struct` from its JSON form. Raises `InvalidObject` if it does not fit."""
     try:
         if issubclass(cls, Unstructured):
-            return build_unstructured(cls, to_plain(data))
+            return build_unstructured(cls, to_plain(data))  # type: ignore[no-any-return]
         return _decoder(cls).decode(encode(data))  # type: ignore[no-any-return]
     except msgspec.ValidationError as error:
         raise InvalidObject(f"not a valid {cls.__name__}: {explain_misfit(cls, error)}") from None
 
 
-@cache
+@per_class
 def _decoder(cls: type) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(cls)
 

@@ -22,6 +22,12 @@ import msgspec
 from informers.objects.annotations import is_class_variable, or_none, take_annotations, with_tuples
 
 _REQUIRED: Any = msgspec.NODEFAULT
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def per_class(function: F) -> F:
+    """`functools.cache`, whose own typing does not accept a class as an argument."""
+    return cache(function)  # type: ignore[return-value]
 
 
 class _Declaration(NamedTuple):
@@ -135,7 +141,7 @@ def _frozen(cls: Any, values: dict[str, Any]) -> dict[str, Any]:
     return values
 
 
-@cache
+@per_class
 def _list_fields(cls: type) -> frozenset[str]:
     """The fields that would hold a list, not a tuple, if they had been decoded."""
     return frozenset(
@@ -145,7 +151,7 @@ def _list_fields(cls: type) -> frozenset[str]:
     )
 
 
-@cache
+@per_class
 def _declarations(cls: type) -> dict[str, _Declaration]:
     merged: dict[str, _Declaration] = {}
     for base in reversed(cls.__mro__):
@@ -220,7 +226,7 @@ class FieldInfo(NamedTuple):
     default: Any
 
 
-@cache
+@per_class
 def fields_of(cls: type[Struct]) -> tuple[FieldInfo, ...]:
     """The fields of `cls`, inherited ones included, with forward references resolved."""
     types: dict[str, Any] = {}

@@ -1,0 +1,3 @@
+from informers.cli.main import main
+
+main(prog_name="informers")

@@ -1,0 +1,227 @@
+"""One user's share of the watches: its namespaces, indexes, subscribers and resync."""
+
+import asyncio
+import math
+from collections.abc import Iterable
+
+from informers.cache.index import Indexer, IndexTable
+from informers.cache.reflector import Reflector
+from informers.cache.spec import WatchSpec
+from informers.cache.store import Store, Subscriber
+from informers.cache.watches import Watches
+from informers.client import errors
+from informers.errors import ConfigError, InformersError, UsageError
+from informers.objects import Key, LabelSelector, Resource, resource_type
+from informers.tasks import Pacer, Signal, TaskSet, jittered, stop
+
+_HOPELESS = (errors.Unauthorized, errors.Forbidden, errors.Invalid, errors.Untrusted, ConfigError)
+_FIRST_WATCH_PATIENCE = 2.0
+Namespaces = Iterable[str] | LabelSelector
+
+
+class NotSynced(InformersError):
+    """The cache has not been filled, so it cannot say what exists."""
+
+
+class _Namespace(Resource, api="v1", kind="Namespace"):
+    pass
+
+
+class Feed:
+    def __init__(
+        self, watches: Watches, spec: WatchSpec, namespaces: Namespaces | None, resync: float
+    ) -> None:
+        if isinstance(namespaces, str):
+            raise UsageError("namespaces= takes a list or a LabelSelector; for one, use namespace=")
+        if not (resync == 0 or 1 <= resync < math.inf):
+            raise UsageError(f"resync must be 0, for never, or at least 1 second, not {resync}")
+        self.watches, self.spec, self.kind = watches, spec, resource_type(spec.cls)
+        self.several = namespaces is not None
+        """With several namespaces, one that fails is degraded; it does not fail the rest."""
+        self.namespace_selector = namespaces if isinstance(namespaces, LabelSelector) else None
+        self.namespaces = [spec.namespace]
+        """The empty name stands for all of them."""
+        self.reflectors: dict[str, Reflector] = {}
+        self.progress = Signal()
+        self.running = False
+        self._resync = resync
+        self._subscribers: list[Subscriber] = []
+        self._indexes: list[tuple[Indexer, dict[str, IndexTable]]] = []
+        self._tasks = TaskSet()
+        self._namespace_watch: Reflector | None = None
+        if namespaces is not None:
+            self.cover(() if isinstance(namespaces, LabelSelector) else namespaces)
+
+    def start(self) -> None:
+        if self.running:
+            raise UsageError(f"the informer for {self.spec} is already running")
+        if self.namespace_selector is not None:
+            spec = WatchSpec(_Namespace, labels=str(self.namespace_selector))
+            self._namespace_watch = self.watches.acquire(spec)
+            self._namespace_watch.progress.listeners.append(self._follow_namespaces)
+        for namespace in self.namespaces:
+            self._add(namespace)
+        self.running = True
+        self._follow_namespaces()
+        if self._resync:
+            self._tasks.spawn(self._resync_for_ever(), f"resync {self.spec}")
+
+    async def stop(self) -> None:
+        self.running = False
+        ending = [self._remove(namespace) for namespace in list(self.reflectors)]
+        if watch := self._namespace_watch:
+            watch.progress.listeners.remove(self._follow_namespaces)
+            ending.append(self.watches.release(watch.spec))
+            self._namespace_watch = None
+        self.progress.fire()
+        await self._tasks.close()
+        await stop(task for task in ending if task is not None)
+
+    def cover(self, namespaces: Iterable[str]) -> None:
+        """Change the namespaces. To subscribers, objects that are no longer covered are deleted."""
+        wanted = dict.fromkeys(namespaces)
+        for name in wanted:
+            if not isinstance(name, str) or not name or not set(name).isdisjoint("/%. "):
+                raise UsageError(f"{name!r} is not the name of a namespace")
+        self.namespaces = list(wanted)
+        if not self.running:
+            return
+        for namespace in self.reflectors.keys() - wanted:
+            objects = self.reflectors[namespace].store.objects
+            self._remove(namespace)
+            for key, obj in objects.items():
+                for subscriber in self._subscribers:
+                    subscriber.changed(key, obj, None, False)
+        for namespace in wanted.keys() - self.reflectors:
+            for key, obj in self._add(namespace).objects.items():
+                for subscriber in self._subscribers:
+                    subscriber.changed(key, None, obj, True)
+        self.progress.fire()
+
+    def reflector_for(self, namespace: str) -> Reflector | None:
+        return self.reflectors.get(namespace) or self.reflectors.get("")
+
+    def stores(self) -> list[Store]:
+        """Raises `NotSynced` rather than let a cache that was never filled read as empty."""
+        if not self.running:
+            raise NotSynced(
+                f"the informer for {self.spec} is not running: read it inside its `async with`, "
+                "or under a manager, in reconcilers and tasks rather than in setup"
+            )
+        if not self.synced:
+            raise NotSynced(f"the informer for {self.spec} is not synced: {self.problem()}")
+        return [reflector.store for reflector in self.reflectors.values()]
+
+    @property
+    def synced(self) -> bool:
+        if self._namespace_watch is not None:
+            return self._namespace_watch.store.synced
+        return self.running and (self.several or self.reflectors[self.namespaces[0]].store.synced)
+
+    def problem(self) -> str | None:
+        """Why the informer as a whole is unsynced or stale."""
+        if not self.running:
+            return "not running"
+        if self._namespace_watch is not None and (problem := _problem(self._namespace_watch)):
+            return problem
+        problems = (_problem(each) for each in self.reflectors.values() if not self._excused(each))
+        return next(filter(None, problems), None)
+
+    def degraded(self) -> dict[str, str]:
+        return {
+            namespace: str(reflector.health.failure)
+            for namespace, reflector in self.reflectors.items()
+            if self._excused(reflector)
+        }
+
+    async def wait_until_synced(self, timeout: float | None) -> None:
+        """Raises at once if retrying is hopeless, as when listing or watching is forbidden."""
+        try:
+            async with asyncio.timeout(timeout):
+                await self.progress.until(lambda: all(each.store.synced for each in self._vital()))
+        except TimeoutError:
+            raise NotSynced(
+                f"{self.spec} did not sync within {timeout:g} s: {self.problem()}"
+            ) from None
+        try:
+            async with asyncio.timeout(_FIRST_WATCH_PATIENCE):
+                await self.progress.until(lambda: all(r.health.attempted for r in self._vital()))
+        except TimeoutError:
+            pass
+
+    def subscribe(self, subscriber: Subscriber) -> None:
+        self._subscribers.append(subscriber)
+        for reflector in self.reflectors.values():
+            reflector.store.subscribe(subscriber)
+
+    def unsubscribe(self, subscriber: Subscriber) -> None:
+        self._subscribers = [each for each in self._subscribers if each is not subscriber]
+        for reflector in self.reflectors.values():
+            reflector.store.unsubscribe(subscriber)
+
+    def add_index(self, indexer: Indexer) -> dict[str, IndexTable]:
+        """Returns the index's table for each namespace, which is kept current."""
+        tables = {namespace: IndexTable(indexer) for namespace in self.reflectors}
+        for namespace, table in tables.items():
+            self.reflectors[namespace].store.add_index(table)
+        self._indexes.append((indexer, tables))
+        return tables
+
+    def _vital(self) -> list[Reflector]:
+        vital = [each for each in self.reflectors.values() if not self._excused(each)]
+        vital += [self._namespace_watch] if self._namespace_watch else []
+        for reflector in vital:
+            if isinstance(failure := reflector.health.failure, _HOPELESS):
+                raise failure
+        return vital
+
+    def _excused(self, reflector: Reflector) -> bool:
+        return self.several and isinstance(reflector.health.failure, errors.Forbidden)
+
+    def _add(self, namespace: str) -> Store:
+        reflector = self.watches.acquire(self.spec._replace(namespace=namespace))
+        self.reflectors[namespace] = reflector
+        reflector.progress.listeners.append(self.progress.fire)
+        for indexer, tables in self._indexes:
+            tables[namespace] = IndexTable(indexer)
+            reflector.store.add_index(tables[namespace])
+        for subscriber in self._subscribers:
+            reflector.store.subscribe(subscriber)
+        return reflector.store
+
+    def _remove(self, namespace: str) -> asyncio.Task[None] | None:
+        reflector = self.reflectors.pop(namespace)
+        reflector.progress.listeners.remove(self.progress.fire)
+        for _, tables in self._indexes:
+            reflector.store.remove_index(tables.pop(namespace))
+        for subscriber in self._subscribers:
+            reflector.store.unsubscribe(subscriber)
+        return self.watches.release(reflector.spec)
+
+    def _follow_namespaces(self) -> None:
+        # A terminating namespace stays listed until its objects' finalizers are done.
+        if self._namespace_watch is not None:
+            self.cover(key.name for key in self._namespace_watch.store.objects)
+
+    async def _resync_for_ever(self) -> None:
+        while True:
+            await asyncio.sleep(jittered(self._resync))
+            for namespace, reflector in list(self.reflectors.items()):
+                async with reflector.store.announcing:
+                    pacer = Pacer()
+                    for key in list(reflector.store.objects):
+                        if self.reflectors.get(namespace) is reflector:
+                            self._replay(reflector.store, key)
+                        if pacer.due():
+                            await pacer.rest()
+
+    def _replay(self, store: Store, key: Key) -> None:
+        if (obj := store.objects.get(key)) is not None:
+            for subscriber in self._subscribers:
+                subscriber.changed(key, obj, obj, False)
+
+
+def _problem(reflector: Reflector) -> str | None:
+    if not reflector.store.synced:
+        return str(reflector.health.failure or "the first list has not arrived")
+    return reflector.health.staleness()

@@ -1,0 +1,43 @@
+"""The table behind one index of one store."""
+
+import logging
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
+
+from informers.objects import Key
+
+log = logging.getLogger("informers.cache")
+Indexer = Callable[[Any], Iterable[Hashable]]
+
+
+class IndexTable:
+    __slots__ = ("indexer", "keys")
+
+    def __init__(self, indexer: Indexer) -> None:
+        self.indexer = indexer
+        self.keys: dict[Hashable, dict[Key, None]] = {}
+
+    def update(self, key: Key, old: Any, new: Any) -> None:
+        before = () if old is None else self._values(key, old)
+        after = () if new is None else self._values(key, new)
+        if before == after:
+            return
+        for value in before:
+            if (keys := self.keys.get(value)) is not None:
+                keys.pop(key, None)
+                if not keys:
+                    del self.keys[value]
+        for value in after:
+            self.keys.setdefault(value, {})[key] = None
+
+    def _values(self, key: Key, obj: Any) -> tuple[Hashable, ...]:
+        try:
+            found = self.indexer(obj)
+            if isinstance(found, str | Key):
+                raise TypeError("an index function returns a list of values: write [value]")
+            values = tuple(found)
+            hash(values)
+        except Exception:
+            log.exception("%s is left out of an index, whose function failed", key)
+            return ()
+        return values

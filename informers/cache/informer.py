@@ -1,0 +1,204 @@
+"""The informer: a live, read-only view of one kind of object."""
+
+import asyncio
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any, Generic, Self, TypeVar
+
+from informers.cache.changes import Backlog, Changes
+from informers.cache.feed import Feed, NotSynced
+from informers.cache.index import IndexTable
+from informers.errors import UsageError
+from informers.objects import InvalidObject, Key
+
+T = TypeVar("T")
+V = TypeVar("V", bound=Hashable)
+
+
+class Informer(Generic[T]):
+    """Cached objects that follow the server. Get one from `cluster.informer` or `manager.informer`.
+
+    Reading makes no request. Until the cache is synced, and after it is left, every read raises
+    `NotSynced`. The objects are shared with other readers: never change them.
+    """
+
+    def __init__(self, feed: Feed, sync_timeout: float | None) -> None:
+        self._feed, self._sync_timeout = feed, sync_timeout
+        self._backlogs: set[Backlog] = set()
+
+    async def __aenter__(self) -> Self:
+        self._feed.start()
+        try:
+            await self._feed.wait_until_synced(self._sync_timeout)
+        except BaseException:
+            await self._feed.stop()
+            raise
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        for backlog in list(self._backlogs):
+            self._unsubscribe(backlog)
+        await self._feed.stop()
+
+    def __repr__(self) -> str:
+        return f"<Informer {self._feed.spec}>"
+
+    def __bool__(self) -> bool:
+        return len(self) > 0
+
+    def __len__(self) -> int:
+        return sum(len(store.objects) for store in self._feed.stores())
+
+    def __iter__(self) -> Iterator[T]:
+        """The objects as they are now; it is safe to await while iterating."""
+        objects: list[T] = []
+        for store in self._feed.stores():
+            objects += store.objects.values()
+        return iter(objects)
+
+    def __contains__(self, key: Key | str) -> bool:
+        return self.get(key) is not None
+
+    def get(self, key: Key | str) -> T | None:
+        """The object, or None if there is none. As text, a key is `namespace/name` or `name`.
+
+        Of an object that does not fit the class, this is the last version that did; with no such
+        version it raises `InvalidObject`. In a degraded namespace it raises `NotSynced`.
+        """
+        feed = self._feed
+        key = key if type(key) is Key else self._key(key)
+        reflector = feed.reflectors.get(key.namespace) or feed.reflectors.get("")
+        if reflector is None or not reflector.store.synced:
+            feed.stores()  # raises if the whole informer is unsynced
+            if reflector is None:
+                return None
+            why = reflector.health.failure or "its first list has not arrived"
+            raise NotSynced(f"{reflector.spec} is not synced: {why}")
+        obj: T | None = reflector.store.objects.get(key)
+        if obj is None and key in reflector.store.misfits:
+            raise InvalidObject(reflector.store.misfits[key].reason)
+        return obj
+
+    def index(self, values: Callable[[T], Iterable[V]]) -> "Index[V, T]":
+        """Look objects up by the values, none or many, that a pure function gives for each."""
+        return Index(self._feed, self._feed.add_index(values))
+
+    def changes(self) -> Changes[T]:
+        """Every cached object as an initial ADDED, then each change, with no gap or duplicate.
+
+        The subscription begins at this call. A slow reader delays nobody: while it is busy,
+        changes to one object merge, so it may skip states but always ends at the latest.
+        """
+        backlog = Backlog(list(self))
+        self._backlogs.add(backlog)
+        self._feed.subscribe(backlog)
+        return Changes(backlog, lambda: self._unsubscribe(backlog))
+
+    async def wait_for(
+        self,
+        key: Key | str,
+        condition: Callable[[T], object] | None = None,
+        *,
+        timeout: float | None = None,
+    ) -> T:
+        """Return the object once it exists and meets `condition`. Raises `TimeoutError`."""
+
+        def met() -> bool:
+            obj = self.get(key)
+            return obj is not None and (condition is None or bool(condition(obj)))
+
+        await self._wait(met, timeout, f"{key} was not as awaited")
+        return self.get(key)  # type: ignore[return-value]
+
+    async def wait_for_deletion(self, key: Key | str, *, timeout: float | None = None) -> None:
+        """Return once the object now under `key`, if any, is gone. Raises `TimeoutError`."""
+
+        def uid() -> str | None:
+            obj: Any = self.get(key)
+            return None if obj is None else obj.metadata.uid
+
+        if (awaited := uid()) is not None:
+            await self._wait(lambda: uid() != awaited, timeout, f"{key} still existed")
+
+    def set_namespaces(self, namespaces: Iterable[str]) -> None:
+        """Change the list given as `namespaces=`. Objects that leave it are seen as deleted."""
+        if not self._feed.several or self._feed.namespace_selector or isinstance(namespaces, str):
+            raise UsageError(
+                "set_namespaces takes a list, on an informer made with namespaces=[...]"
+            )
+        self._feed.cover(namespaces)
+
+    @property
+    def problem(self) -> str | None:
+        """Why the cache is unsynced or may be stale; None while it is healthy."""
+        return self._feed.problem()
+
+    @property
+    def degraded(self) -> dict[str, str]:
+        """Those of `namespaces=` that are forbidden, with the reason. They are being retried."""
+        return self._feed.degraded()
+
+    @property
+    def set_aside(self) -> dict[Key, str]:
+        """The objects that do not fit the class, with the reason."""
+        stores = self._feed.stores()
+        return {key: misfit.reason for store in stores for key, misfit in store.misfits.items()}
+
+    def _key(self, text: object) -> Key:
+        if not isinstance(text, str):
+            raise UsageError(f"a key is Key(namespace, name) or text, not a {type(text).__name__}")
+        key, feed = Key.parse(text), self._feed
+        if key.namespace or not feed.kind.namespaced:
+            return key
+        if not feed.spec.namespace:
+            raise UsageError(f"{self!r} covers many namespaces: ask for 'namespace/{text}'")
+        return Key(feed.spec.namespace, key.name)
+
+    async def _wait(self, met: Callable[[], bool], timeout: float | None, failure: str) -> None:
+        def met_if_readable() -> bool:
+            self._feed.stores()
+            try:
+                return met()
+            except (InvalidObject, NotSynced):
+                return False
+
+        try:
+            async with asyncio.timeout(timeout):
+                await self._feed.progress.until(met_if_readable)
+        except TimeoutError:
+            raise TimeoutError(f"{self._feed.kind.kind} {failure} after {timeout} s") from None
+
+    def _unsubscribe(self, backlog: Backlog) -> None:
+        self._backlogs.discard(backlog)
+        self._feed.unsubscribe(backlog)
+        backlog.close()
+
+
+class Index(Generic[V, T]):
+    """An informer's objects by some value of theirs. It changes together with the cache."""
+
+    def __init__(self, feed: Feed, tables: dict[str, IndexTable]) -> None:
+        self._feed, self._tables = feed, tables
+
+    def get(self, value: V) -> list[T]:
+        """The objects that have `value`."""
+        return [
+            store.objects[key]
+            for store, table in zip(self._feed.stores(), self._tables.values(), strict=True)
+            for key in table.keys.get(value, ())
+            if key in store.objects  # an impure function can leave keys behind
+        ]
+
+    def keys_for(self, value: V) -> list[Key]:
+        """The keys of the objects that have `value`."""
+        self._feed.stores()
+        return [key for table in self._tables.values() for key in table.keys.get(value, ())]
+
+
+def feed_of(informer: object) -> Feed:
+    """The workings of an informer, for the layers above it."""
+    if not isinstance(informer, Informer):
+        name = informer.__name__ if isinstance(informer, type) else "Kind"
+        raise UsageError(
+            f"expected an informer, such as manager.informer({name}), not {informer!r}"
+        )
+    return informer._feed

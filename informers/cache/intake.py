@@ -1,0 +1,151 @@
+"""From the bytes of a list item or a watch event into the store."""
+
+from collections import Counter
+from typing import Any
+
+from informers.cache.spec import WatchSpec
+from informers.cache.store import Misfit, Snapshot, Store
+from informers.client.call import Call
+from informers.client.codec import MISFITS, Json, RawEvent, codec_for, read_header, read_raw_event
+from informers.client.errors import ProtocolError, error_from
+from informers.objects import InvalidObject, Key, ObjectMeta
+from informers.objects.applied import keep_owned_fields
+from informers.objects.resource import holds_secrets, key_of
+
+_OBJECT_EVENTS = frozenset({"ADDED", "MODIFIED", "DELETED"})
+_END_OF_INITIAL_EVENTS = "k8s.io/initial-events-end"
+
+
+class Intake:
+    def __init__(self, spec: WatchSpec, store: Store, call: Call) -> None:
+        self._spec, self._store, self._call = spec, store, call
+        self._codec = codec_for(spec.cls)
+        plain = spec.transform is None and spec.accepts is None
+        self._read_event = self._codec.read_event if plain else None
+        self.events: Counter[str] = Counter()
+
+    def apply(self, lines: list[bytes]) -> None:
+        """Apply watch events. This is the hot path; everything unusual takes `_apply_slowly`."""
+        store, read_event, events = self._store, self._read_event, self.events
+        for line in lines:
+            try:
+                event = read_event(line) if read_event else None
+            except MISFITS:
+                event = None
+            if event is None or event.type not in _OBJECT_EVENTS:
+                self._apply_slowly(line)
+                continue
+            metadata = event.object.metadata
+            if not (metadata.name and metadata.resource_version):
+                raise ProtocolError("a watch event's object has no name or no resource version")
+            if metadata.resource_version == store.resource_version:
+                self._apply_slowly(line)
+                continue
+            store.resource_version = metadata.resource_version
+            events[event.type] += 1
+            if event.type == "DELETED":
+                store.remove(Key(metadata.namespace, metadata.name), event.object)
+            else:
+                keep_owned_fields(metadata, line, is_event=True)
+                store.put(Key(metadata.namespace, metadata.name), event.object)
+
+    def _apply_slowly(self, line: bytes) -> None:
+        store, event = self._store, self._open_event(line)
+        if event is None:
+            return
+        if event.type == "BOOKMARK":
+            if version := _metadata(event.object).resource_version:
+                store.resource_version = version
+            return
+        key, version, found = self._read(event.object)
+        store.resource_version = version
+        self.events[event.type] += 1
+        if event.type == "DELETED" or found is None:
+            store.remove(key, None if isinstance(found, Misfit) else found)
+        elif isinstance(found, Misfit):
+            store.set_aside(key, found)
+        elif not _same_version(store.objects.get(key), found):
+            store.put(key, found)
+
+    def gather(self, snapshot: Snapshot, item: Json) -> None:
+        """Add one listed object to `snapshot`."""
+        key, _, found = self._read(item)
+        cached = self._store.objects.get(key)
+        if isinstance(found, Misfit):
+            snapshot.misfits[key] = found
+            if cached is not None and cached.metadata.uid == found.metadata.uid:
+                snapshot.objects[key] = cached
+        elif found is not None:
+            snapshot.objects[key] = cached if _same_version(cached, found) else found
+
+    def gather_event(self, snapshot: Snapshot, line: bytes) -> None:
+        """Add an event of a streaming list. The last one sets the snapshot's version."""
+        event = self._open_event(line)
+        if event is None:
+            return
+        if event.type == "BOOKMARK":
+            metadata = _metadata(event.object)
+            if metadata.annotations.get(_END_OF_INITIAL_EVENTS) == "true":
+                snapshot.resource_version = metadata.resource_version
+            return
+        if event.type != "ADDED":
+            metadata = _metadata(event.object)
+            snapshot.objects.pop(Key(metadata.namespace, metadata.name), None)
+            snapshot.misfits.pop(Key(metadata.namespace, metadata.name), None)
+        if event.type != "DELETED":
+            self.gather(snapshot, event.object)
+
+    def _open_event(self, line: bytes) -> RawEvent | None:
+        """None for a blank line. Raises for an ERROR event."""
+        if not line or line.isspace():
+            return None
+        event = read_raw_event(line)
+        if event.type == "ERROR":
+            raise error_from(self._call, 0, bytes(event.object))
+        if event.type not in _OBJECT_EVENTS and event.type != "BOOKMARK":
+            raise ProtocolError(f"a watch event has the unknown type {event.type[:40]!r}")
+        return event
+
+    def _read(self, data: Json) -> tuple[Key, str, Any]:
+        """An object's key and version, and the object, a `Misfit`, or None if it is not ours."""
+        accepts = self._spec.accepts
+        found: Any
+        if accepts is not None and not accepts(metadata := _metadata(data)):
+            found = None
+        else:
+            try:
+                found = self._transformed(self._codec.decode(data))
+            except InvalidObject as error:
+                found = Misfit(_metadata(data), str(error))
+            metadata = found.metadata
+        if not (metadata and metadata.name and metadata.resource_version):
+            raise ProtocolError("an object has no name or no resource version")
+        return Key(metadata.namespace or "", metadata.name), metadata.resource_version, found
+
+    def _transformed(self, obj: Any) -> Any:
+        if self._spec.transform is None:
+            return obj
+        identity = _identity(obj)
+        try:
+            result = self._spec.transform(obj)
+            if _identity(result) != identity:
+                raise ValueError("it must keep the name, namespace, uid and resource version")
+        except Exception as error:
+            why = type(error).__name__ if holds_secrets(self._codec.kind) else repr(error)
+            raise InvalidObject(
+                f"the transform failed on {self._spec} {key_of(obj)}: {why}"
+            ) from None
+        return result
+
+
+def _metadata(data: Json) -> ObjectMeta:
+    return read_header(data).metadata or ObjectMeta()
+
+
+def _identity(obj: Any) -> tuple[str, ...]:
+    metadata = obj.metadata
+    return metadata.name, metadata.namespace, metadata.uid, metadata.resource_version
+
+
+def _same_version(cached: Any, found: Any) -> bool:
+    return cached is not None and _identity(cached) == _identity(found)

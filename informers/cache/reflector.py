@@ -1,0 +1,228 @@
+"""Keep a store equal to the server: list, then watch, and recover from whatever happens."""
+
+import asyncio
+import contextlib
+import logging
+import random
+from collections.abc import AsyncIterator
+from dataclasses import replace
+
+from informers.cache.health import WatchHealth
+from informers.cache.intake import Intake
+from informers.cache.recovery import SHORTEST_GOOD_WATCH, ClosedEarly, Recovery
+from informers.cache.spec import WatchSpec
+from informers.cache.store import Snapshot, Store
+from informers.cache.versions import is_older
+from informers.client import errors
+from informers.client.call import Call
+from informers.client.codec import codec_for, read_page
+from informers.client.listing import list_call, pages
+from informers.client.transport import EventLines, Transport
+from informers.errors import InformersError
+from informers.tasks import Pacer, Signal, jittered, now
+
+log = logging.getLogger("informers.cache")
+
+# The server ends each watch within this time, so a longer silence proves a dead connection.
+_WATCH_SECONDS = (40, 50)
+_STREAM_PATIENCE = 10.0
+
+
+class _CannotStream(Exception):
+    """The server does not send initial events, or never marks their end."""
+
+
+class Reflector:
+    def __init__(self, spec: WatchSpec, transport: Transport) -> None:
+        self.spec, self._transport = spec, transport
+        self.codec = codec_for(spec.cls)
+        self.store = Store()
+        self.health = WatchHealth(spec.poll_interval if spec.mode == "poll" else 0)
+        self.progress = Signal()
+        """Fires after the store has changed, or the health."""
+        self._list_call = list_call(self.codec, spec.namespace, spec.labels, spec.fields)
+        self._watch_call = replace(self._list_call, verb="watch", accept=self.codec.accept_one)
+        self.intake = Intake(spec, self.store, self._watch_call)
+        self._recovery = Recovery()
+        self._streams = spec.mode == "stream"
+        self._relist_cause: str | None = "initial"
+        self._requests = self.requests_served = 0
+        self._interruption: asyncio.Timeout | None = None
+        self._server_was_away = self._hurried = False
+
+    def request_relist(self, cause: str, *, at_once: bool = False) -> int:
+        """Have the cache catch up with the server as it is now.
+
+        That has happened once `requests_served` reaches the number returned. Requested lists
+        come a second apart, so that many requests share one, unless `at_once`.
+        """
+        self._hurried |= at_once
+        self._requests += 1
+        self._relist_cause = self._relist_cause or cause
+        if self._interruption is not None and not self._interruption.expired():
+            self._interruption.reschedule(now())
+        return self._requests
+
+    async def run(self) -> None:
+        while True:
+            started = now()
+            try:
+                await self._advance()
+                delay = 0 if self._hurried else started + jittered(SHORTEST_GOOD_WATCH) - now()
+                self._hurried = False
+            except Exception as error:
+                delay = self._recover_from(error)
+            self.progress.fire()
+            await asyncio.sleep(delay)
+
+    async def _advance(self) -> None:
+        if self._relist_cause and self._streams:
+            try:
+                return await self._stream()
+            except _CannotStream as reason:
+                log.info("%s: listing instead of streaming: %s", self.spec, reason)
+                self._streams = False
+        if self._relist_cause:
+            await self._list()
+        if self._relist_cause:  # asked for again meanwhile
+            return None
+        if self.spec.mode == "poll":
+            return await self._wait_to_poll()
+        return await self._watch()
+
+    def _recover_from(self, error: Exception) -> float:
+        plan = self._recovery.plan(error)
+        expected = isinstance(error, InformersError)
+        routine = plan.cause == "expired" or str(error) == str(self.health.failure)
+        log.log(
+            logging.INFO if routine else logging.WARNING,
+            "%s: %s; trying again in %.1f s",
+            *(self.spec, error, plan.delay),
+            exc_info=None if expected else error,
+        )
+        self.health.failed(error.with_traceback(None))
+        self.health.restarts[plan.cause] += 1
+        self._server_was_away |= plan.cause in ("refused", "unavailable")
+        if plan.relist:
+            self._relist_cause = self._relist_cause or plan.cause
+        return plan.delay
+
+    async def _list(self) -> None:
+        snapshot, pacer = Snapshot(), Pacer()
+        started, requests = now(), self._requests
+        async for page in pages(self._transport.request_once, self._list_call):
+            snapshot.resource_version = page.metadata.resource_version
+            for item in page.items or ():
+                self.intake.gather(snapshot, item)
+                if pacer.due():
+                    await pacer.rest()
+        if not snapshot.resource_version and self.spec.mode != "poll":
+            raise errors.ProtocolError(
+                f"cannot {self._list_call}: the list has no resource version"
+            )
+        await self._adopt(snapshot, started, requests)
+
+    async def _adopt(self, snapshot: Snapshot, started: float, requests: int) -> None:
+        self.health.lists[self._relist_cause or ""] += 1
+        self.health.list_seconds.observe(now() - started)
+        await self.store.replace(snapshot)
+        self.requests_served, self._server_was_away = requests, False
+        self._relist_cause = "requested" if self._requests > requests else None
+        self.health.heard()
+        self.progress.fire()
+
+    async def _wait_to_poll(self) -> None:
+        self.health.attempted = True
+        self.health.working()
+        self._recovery.after_polling()
+        self.progress.fire()
+        async with self._until_relist_is_requested():
+            await asyncio.sleep(jittered(self.spec.poll_interval))
+            self._relist_cause = "poll"
+
+    async def _watch(self) -> None:
+        call = self._watching({"resourceVersion": self.store.resource_version})
+        async with self._until_relist_is_requested(), self._transport.watch(call) as lines:
+            await self._follow(lines)
+
+    async def _stream(self) -> None:
+        """List and watch in one request, which spares the server from building pages."""
+        call = self._watching({"sendInitialEvents": "true", "resourceVersionMatch": "NotOlderThan"})
+        snapshot, started, requests = Snapshot(), now(), self._requests
+        try:
+            async with self._transport.watch(call) as lines:
+                rest = await self._gather_initial_events(lines, snapshot)
+                await self._adopt(snapshot, started, requests)
+                self.intake.apply(rest)
+                async with self._until_relist_is_requested():
+                    await self._follow(lines)
+        except errors.ApiError as error:
+            passing = error.status in (401, 404, 410, 429, 502, 503)
+            if snapshot.resource_version or passing:
+                raise
+            raise _CannotStream(error) from None
+
+    async def _gather_initial_events(self, lines: EventLines, snapshot: Snapshot) -> list[bytes]:
+        """Returns the events that arrived together with the last initial one."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_STREAM_PATIENCE) as patience:
+                async for batch in lines:
+                    gathered = len(snapshot.objects)
+                    for count, line in enumerate(batch, 1):
+                        self.intake.gather_event(snapshot, line)
+                        if snapshot.resource_version:
+                            return batch[count:]
+                    if len(snapshot.objects) > gathered:
+                        patience.reschedule(now() + _STREAM_PATIENCE)
+        raise _CannotStream("the server did not mark the end of the initial events")
+
+    async def _follow(self, lines: EventLines) -> None:
+        store, health, intake = self.store, self.health, self.intake
+        opened, version, events = now(), store.resource_version, intake.events.total()
+        heard = False
+        health.opened()
+        self.progress.fire()
+        try:
+            async for batch in lines:
+                before = store.resource_version
+                intake.apply(batch)
+                heard = True
+                if store.resource_version != before:
+                    health.working()
+                if self.progress.listeners:
+                    self.progress.fire()
+        finally:
+            progressed = intake.events.total() > events and store.resource_version != version
+            self._recovery.after_watching(now() - opened, progressed)
+            health.closed()
+        if not progressed and now() - opened < SHORTEST_GOOD_WATCH:
+            raise ClosedEarly("the watch closed at once")
+        if self._server_was_away and not heard:
+            await self._check_for_a_rewound_server()
+        self._server_was_away = False
+        health.working()
+        health.restarts["closed"] += 1
+
+    async def _check_for_a_rewound_server(self) -> None:
+        """Restored from a backup, a server accepts a watch from its future, and stays silent."""
+        call = replace(self._list_call, query={"limit": "1"})
+        current = read_page(await self._transport.request_once(call)).metadata.resource_version
+        if is_older(current, self.store.resource_version):
+            raise errors.Expired("the server's resource version has gone back", status=410)
+
+    def _watching(self, query: dict[str, str]) -> Call:
+        seconds = str(random.randint(*_WATCH_SECONDS))
+        always = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": seconds}
+        return replace(self._watch_call, query={**self._watch_call.query, **always, **query})
+
+    @contextlib.asynccontextmanager
+    async def _until_relist_is_requested(self) -> AsyncIterator[None]:
+        interruption = asyncio.timeout(0 if self._relist_cause else None)
+        try:
+            async with interruption as self._interruption:
+                yield
+        except TimeoutError:
+            if not interruption.expired():
+                raise
+        finally:
+            self._interruption = None

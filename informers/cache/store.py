@@ -1,0 +1,160 @@
+"""The cached objects of one watch. Store and indexes change first; then subscribers are told."""
+
+import asyncio
+import logging
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+from informers.cache.index import IndexTable
+from informers.objects import Key, ObjectMeta
+from informers.tasks import Pacer
+
+log = logging.getLogger("informers.cache")
+
+
+class Subscriber(Protocol):
+    """Called from the watch itself, so it must be quick, and must not raise."""
+
+    def changed(self, key: Key, old: Any, new: Any, initial: bool) -> None:
+        """An add has no `old`, a delete no `new`, and a resync the same object as both."""
+
+    def misfit_changed(self, key: Key, metadata: ObjectMeta) -> None:
+        """An object that is set aside appeared, changed or went."""
+
+
+class Misfit(NamedTuple):
+    """An object that is set aside, because it does not fit its class."""
+
+    metadata: ObjectMeta
+    reason: str
+
+
+@dataclass
+class Snapshot:
+    """The result of a list, gathered beside the store so that readers never see half of it."""
+
+    objects: dict[Key, Any] = field(default_factory=dict)
+    misfits: dict[Key, Misfit] = field(default_factory=dict)
+    resource_version: str = ""
+
+
+class Store:
+    def __init__(self) -> None:
+        self.objects: dict[Key, Any] = {}
+        self.misfits: dict[Key, Misfit] = {}
+        self.resource_version = ""
+        self.synced = False
+        # Tuples, so that one may be added or removed while the others are being called.
+        self.indexes: tuple[IndexTable, ...] = ()
+        self.subscribers: tuple[Subscriber, ...] = ()
+        self.announcing = asyncio.Lock()
+        """Held while subscribers are being told of a whole snapshot, a slice at a time."""
+
+    def put(self, key: Key, new: Any) -> None:
+        old = self.objects.get(key)
+        if old is not None and old.metadata.uid != new.metadata.uid:
+            self.remove(key)
+            old = None
+        self.objects[key] = new
+        if self.misfits:
+            self._forget_misfit(key)
+        for index in self.indexes:
+            index.update(key, old, new)
+        for subscriber in self.subscribers:
+            subscriber.changed(key, old, new, False)
+
+    def remove(self, key: Key, final: Any = None) -> None:
+        """`final` is the object's last state, if the server sent it."""
+        if self.misfits:
+            self._forget_misfit(key)
+        old = self.objects.pop(key, None)
+        if old is None:
+            return
+        for index in self.indexes:
+            index.update(key, old, None)
+        if final is None or final.metadata.uid != old.metadata.uid:
+            final = old
+        for subscriber in self.subscribers:
+            subscriber.changed(key, final, None, False)
+
+    def set_aside(self, key: Key, misfit: Misfit) -> None:
+        """The last good version stays readable, unless it is of an earlier object of that name."""
+        old = self.objects.get(key)
+        if old is not None and old.metadata.uid != misfit.metadata.uid:
+            self.remove(key)
+        previous, self.misfits[key] = self.misfits.get(key), misfit
+        self._announce_misfit(key, previous, misfit)
+
+    def metadata_of(self, key: Key) -> Any:
+        """The newest metadata under `key`, whether or not its object fits. None if absent."""
+        found = self.misfits.get(key) or self.objects.get(key)
+        return None if found is None else found.metadata
+
+    def add_index(self, index: IndexTable) -> None:
+        for key, obj in self.objects.items():
+            index.update(key, None, obj)
+        self.indexes += (index,)
+
+    def remove_index(self, index: IndexTable) -> None:
+        self.indexes = tuple(each for each in self.indexes if each is not index)
+
+    def subscribe(self, subscriber: Subscriber) -> None:
+        self.subscribers += (subscriber,)
+
+    def unsubscribe(self, subscriber: Subscriber) -> None:
+        self.subscribers = tuple(each for each in self.subscribers if each is not subscriber)
+
+    async def replace(self, snapshot: Snapshot) -> None:
+        """Swap in a whole list at once, then announce its deletes, then its adds and updates."""
+        async with self.announcing:
+            rebuilt = await self._index_aside(snapshot)
+            for index in self.indexes:
+                index.keys = rebuilt[index].keys
+            old, old_misfits, initial = self.objects, self.misfits, not self.synced
+            self.objects, self.misfits = snapshot.objects, snapshot.misfits
+            self.resource_version, self.synced = snapshot.resource_version, True
+            await self._announce(old, initial)
+            for key in {**old_misfits, **self.misfits}:
+                self._announce_misfit(key, old_misfits.get(key), self.misfits.get(key))
+
+    async def _index_aside(self, snapshot: Snapshot) -> dict[IndexTable, IndexTable]:
+        rebuilt: dict[IndexTable, IndexTable] = {}
+        pacer = Pacer()
+        # An index may be added while we rest.
+        while index := next((each for each in self.indexes if each not in rebuilt), None):
+            table = rebuilt[index] = IndexTable(index.indexer)
+            for key, obj in snapshot.objects.items():
+                table.update(key, None, obj)
+                if pacer.due():
+                    await pacer.rest()
+        return rebuilt
+
+    async def _announce(self, old: dict[Key, Any], initial: bool) -> None:
+        audience = self.subscribers  # whoever joins from now on starts from the new objects
+        pacer = Pacer()
+        for key, was in old.items():
+            now = self.objects.get(key)
+            if now is not was and (now is None or now.metadata.uid != was.metadata.uid):
+                old[key] = None
+                for subscriber in audience:
+                    subscriber.changed(key, was, None, False)
+            if pacer.due():
+                await pacer.rest()
+        for key, now in self.objects.items():
+            was = old.pop(key, None)  # frees old versions slice by slice, too
+            if now is not was:
+                for subscriber in audience:
+                    subscriber.changed(key, was, now, initial)
+            if pacer.due():
+                await pacer.rest()
+
+    def _forget_misfit(self, key: Key) -> None:
+        self._announce_misfit(key, self.misfits.pop(key, None), None)
+
+    def _announce_misfit(self, key: Key, old: Misfit | None, new: Misfit | None) -> None:
+        if new is not None and (old is None or old.reason != new.reason):
+            log.warning("set aside: %s", new.reason)
+        if old != new:
+            for misfit in filter(None, (old, new)):
+                for subscriber in self.subscribers:
+                    subscriber.misfit_changed(key, misfit.metadata)

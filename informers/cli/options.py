@@ -1,0 +1,44 @@
+"""The flags that choose a cluster and a namespace, with kubectl's meaning."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import click
+
+from informers.cluster import Cluster, connect
+
+
+@dataclass(frozen=True)
+class ClusterOptions:
+    """The values of `--kubeconfig`, `--context`, `-n` and `-A`."""
+
+    kubeconfig: str | None = None
+    context: str | None = None
+    namespace: str | None = None
+    all_namespaces: bool = False
+
+    def connect(self) -> Cluster:
+        """The chosen cluster, to enter with `async with`."""
+        return connect(self.kubeconfig, context=self.context)
+
+    def namespace_in(self, cluster: Cluster) -> str | None:
+        """None for `-A`, else `-n`, else the context's namespace."""
+        return None if self.all_namespaces else self.namespace or cluster.namespace
+
+
+def cluster_options(function: Callable[..., None]) -> Callable[..., None]:
+    """Add the four flags to a click command, which gets them as `target: ClusterOptions`."""
+
+    @click.option("--kubeconfig", metavar="PATH", help="Instead of $KUBECONFIG or ~/.kube/config.")
+    @click.option("--context", metavar="NAME", help="Instead of the current context.")
+    @click.option("-n", "--namespace", metavar="NAME", help="Only this namespace.")
+    @click.option("-A", "--all-namespaces", is_flag=True, help="Every namespace.")
+    @functools.wraps(function)
+    def command(**options: Any) -> None:
+        flags = ("kubeconfig", "context", "namespace", "all_namespaces")
+        target = ClusterOptions(*map(options.pop, flags))
+        function(target=target, **options)
+
+    return command

@@ -1,0 +1,77 @@
+"""`informers run`, and its flags for other commands that run controllers."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from informers.cli.commands import run_to_the_end
+from informers.cli.loading import load_setup
+from informers.cli.logs import log_to_stderr
+from informers.cli.options import ClusterOptions, cluster_options
+from informers.cluster import connect
+from informers.errors import UsageError
+from informers.manager.manager import Manager, plan_of
+
+_MANAGER_FLAGS = ("listen", "install_crds", "allow_narrowing", "grace_period")
+
+
+def manager_command(setup: Callable[..., object]) -> Callable[..., None]:
+    """Make `setup(manager, **your_options)` the body of a click command that runs controllers.
+
+    The command gets every flag of `informers run`.
+    """
+
+    @cluster_options
+    @click.option("--listen", metavar="HOST:PORT", help="Serve /metrics, /healthz and /readyz.")
+    @click.option("--install-crds", is_flag=True, help="Install or update the declared CRDs.")
+    @click.option("--allow-narrowing", is_flag=True, help="Do so even if stored fields are lost.")
+    @click.option(
+        "--grace-period",
+        metavar="SECONDS",
+        default=20.0,
+        show_default=True,
+        help="How long running reconciles may take after SIGTERM.",
+    )
+    @click.option("--qps", default=200.0, show_default=True, help="Requests a second; 0 for any.")
+    @click.option("--burst", default=400, show_default=True, help="Requests before --qps applies.")
+    @click.option(
+        "--log-level",
+        type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
+        default="info",
+        show_default=True,
+    )
+    @click.option(
+        "--log-format", type=click.Choice(["text", "json"]), default="text", show_default=True
+    )
+    @functools.wraps(setup)
+    def command(target: ClusterOptions, log_level: str, log_format: str, **options: Any) -> None:
+        log_to_stderr(log_level, log_format)
+        run_to_the_end(_run(setup, target, options))
+
+    return command
+
+
+async def _run(
+    setup: Callable[..., object], target: ClusterOptions, options: dict[str, Any]
+) -> None:
+    limits = {"qps": options.pop("qps") or None, "burst": options.pop("burst")}
+    manager = Manager(
+        connect(target.kubeconfig, context=target.context, **limits),
+        namespace=None if target.all_namespaces else target.namespace,
+        **{flag: options.pop(flag) for flag in _MANAGER_FLAGS},
+    )
+    setup(manager, **options)
+    plan = plan_of(manager)
+    if not (plan.runners or plan.tasks or plan.informers):
+        raise UsageError("setup declared nothing to run: call manager.controller(...) in it")
+    await manager.run()
+
+
+@click.command()
+@click.argument("setup", metavar="MODULE:setup")
+@manager_command
+def run(manager: Manager, setup: str) -> None:
+    """Run the controllers that a setup function declares, in all namespaces by default."""
+    load_setup(setup)(manager)

@@ -1,0 +1,93 @@
+"""`informers watch`: `kubectl get -w` that survives anything."""
+
+import sys
+from datetime import datetime
+from typing import Any
+
+import click
+
+from informers.cache.changes import Change
+from informers.cli.commands import async_command
+from informers.cli.options import ClusterOptions, cluster_options
+from informers.client.errors import printable
+from informers.objects import Unstructured, to_dict
+from informers.objects.convert import encode
+
+
+@click.command()
+@click.argument("resource")
+@click.option("-l", "--selector", help="A label selector, such as app=web.")
+@click.option("--field-selector", help="A field selector, such as status.phase=Running.")
+@click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text")
+@click.option("--poll", is_flag=True, help="List every 5 s, where watching is not possible.")
+@cluster_options
+@async_command
+async def watch(
+    target: ClusterOptions,
+    resource: str,
+    selector: str | None,
+    field_selector: str | None,
+    output: str,
+    poll: bool,
+) -> None:
+    """Print the objects of a RESOURCE, such as pods or deploy/web, then every change to them.
+
+    JSON is one line per event, and {"type":"SYNCED"} once after the initial objects.
+    """
+    kind, _, name = resource.partition("/")
+    fields = ",".join(filter(None, [field_selector, name and f"metadata.name={name}"]))
+    show = _as_json if output == "json" else _as_text
+    async with target.connect() as cluster:
+        informer = cluster.informer(
+            await cluster.discover(kind),
+            namespace=target.namespace_in(cluster),
+            labels=selector,
+            fields=fields,
+            mode="poll" if poll else "watch",
+        )
+        async with informer:
+            changes, initial = informer.changes(), len(informer)
+            for _ in range(initial):
+                _print(show(await anext(changes)))
+            _print(show(None))
+            async for change in changes:
+                _print(show(change))
+
+
+def _print(line: bytes) -> None:
+    sys.stdout.buffer.write(line + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def _as_json(change: Change[Unstructured] | None) -> bytes:
+    if change is None:
+        return encode({"type": "SYNCED"})
+    return encode({"type": change.type, "object": to_dict(change.object)})
+
+
+def _as_text(change: Change[Unstructured] | None) -> bytes:
+    line = f"{datetime.now():%H:%M:%S}  "
+    if change is None:
+        return f"{line}SYNCED".encode()
+    line += f"{change.type:<8}  {change.key!s:<40}  {_state(change.object)}"
+    if change.old is not None:
+        paths = differing_paths(to_dict(change.old), to_dict(change.object))
+        paths = [path for path in paths if path != "metadata.resourceVersion"]
+        line += f"  ({', '.join(paths[:4])}{', ...' if paths[4:] else ''})" if paths else ""
+    return printable(line.rstrip()).encode()
+
+
+def _state(obj: Unstructured) -> str:
+    status = obj.get("status")
+    if obj.metadata.deletion_timestamp:
+        return "Terminating"
+    return str(status.get("phase") or "") if isinstance(status, dict) else ""
+
+
+def differing_paths(old: Any, new: Any, path: str = "") -> list[str]:
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return [] if old == new else [path[1:]]
+    names = {**old, **new}
+    return [
+        p for name in names for p in differing_paths(old.get(name), new.get(name), f"{path}.{name}")
+    ]

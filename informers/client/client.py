@@ -1,0 +1,259 @@
+"""The verbs of the API. Reads here go to the server; informers read from a cache."""
+
+import asyncio
+import builtins
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal, TypeVar, overload
+
+import msgspec
+
+from informers.client import errors
+from informers.client.call import Call
+from informers.client.codec import codec_for, read_header
+from informers.client.discovery import Discovery
+from informers.client.listing import list_call, pages
+from informers.client.patches import patch_between
+from informers.client.scope import Write, write_scope
+from informers.client.transport import Transport
+from informers.errors import UsageError
+from informers.objects import Key, Resource, ResourceType, Unstructured, from_dict, to_dict
+from informers.objects.convert import encode, to_plain
+from informers.objects.resource import R, key_of, resource_type
+from informers.objects.selectors import Fields, Labels, field_selector_text, label_selector_text
+from informers.objects.unstructured import unstructured_class
+
+T = TypeVar("T")
+Manifest = Mapping[str, Any]
+_MERGE_PATCH = "application/merge-patch+json"
+_JSON_PATCH = "application/json-patch+json"
+_APPLY_PATCH = "application/apply-patch+yaml"
+
+
+class Client:
+    _transport: Transport
+    _discovery: Discovery
+
+    def _use(self, transport: Transport) -> None:
+        self._transport, self._discovery = transport, Discovery(transport)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("_transport", "_discovery"):
+            raise UsageError("the cluster is not connected: use `async with connect() as cluster`")
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    @property
+    def namespace(self) -> str:
+        """Where single objects are read and written unless you say: kubectl's default."""
+        return self._transport.session.namespace
+
+    async def get(self, cls: type[T], name: str | Key, *, namespace: str | None = None) -> T:
+        """Read one object from the server. Raises `NotFound`."""
+        codec = codec_for(cls)
+        key = name if isinstance(name, Key) else Key(namespace or "", name)
+        call = self._call("get", codec.kind, key, accept=codec.accept_one)
+        return codec.decode(await self._transport.request(call))  # type: ignore[no-any-return]
+
+    async def list(
+        self,
+        cls: type[T],
+        *,
+        namespace: str | None = None,
+        labels: Labels = None,
+        fields: Fields = None,
+    ) -> builtins.list[T]:
+        """Read one consistent snapshot from the server; of all namespaces, unless one is given."""
+        codec = codec_for(cls)
+        selectors = label_selector_text(labels), field_selector_text(fields)
+        call = list_call(codec, namespace or "", *selectors)
+        return [
+            codec.decode(item)
+            async for page in pages(self._transport.request, call)
+            for item in page.items or ()
+        ]
+
+    async def discover(self, name: str) -> type[Unstructured]:
+        """The class for a name that kubectl takes: `deploy`, `Pod`, `webapps.shop.example.com`."""
+        return unstructured_class(await self._discovery.by_name(name))
+
+    @overload
+    async def create(self, obj: Manifest) -> Unstructured: ...
+    @overload
+    async def create(self, obj: R) -> R: ...
+    async def create(self, obj: Any) -> Any:
+        """Create an object, given as one or as a manifest, and return it as stored.
+
+        Raises `AlreadyExists`. A field that the server does not know is an error, never dropped.
+        """
+        cls, body, key = await self._prepare(obj)
+        body["metadata"].pop("resourceVersion", None)
+        call = self._call("create", resource_type(cls), key, body=encode(body), query=_STRICT)
+        return codec_for(cls).decode(await self._write(replace(call, name=None), name=key.name))
+
+    @overload
+    async def apply(
+        self, obj: Manifest, *, field_manager: str = ..., force: bool = ...
+    ) -> Unstructured: ...
+    @overload
+    async def apply(self, obj: R, *, field_manager: str = ..., force: bool = ...) -> R: ...
+    async def apply(
+        self, obj: Any, *, field_manager: str = "informers", force: bool = False
+    ) -> Any:
+        """Server-side apply: create the object, or make the fields that `obj` sets match it.
+
+        Fields that `field_manager` applied before, and no longer sets, are removed. Without
+        `force`, changing a field that another manager owns raises `Conflict`.
+        """
+        cls, body, key = await self._prepare(obj)
+        query = {**_STRICT, "fieldManager": field_manager, "force": str(force).lower()}
+        options: Any = {"body": encode(body), "content_type": _APPLY_PATCH, "query": query}
+        call = self._call("patch", resource_type(cls), key, **options)
+        return codec_for(cls).decode(await self._write(call))
+
+    async def patch(
+        self,
+        obj: R,
+        changes: R | Manifest | Sequence[Manifest],
+        *,
+        subresource: str = "",
+        if_unchanged: bool = True,
+    ) -> R:
+        """Change an object that you have read, and return it as stored.
+
+        `changes` is a merge patch, a list of JSON patch operations, or a changed copy of `obj`.
+        For a copy only the difference is sent, if any, and fields that the class lacks are kept,
+        inside lists too. Raises `Conflict` if the object has changed since `obj` was read, unless
+        `if_unchanged` is false; a copy that edits a list of records is always so guarded.
+        """
+        if isinstance(changes, type(obj)):
+            patch = patch_between(to_dict(obj), to_dict(changes))
+            if_unchanged |= isinstance(patch, builtins.list)
+        else:
+            patch = to_plain(changes)
+        if not patch:
+            return obj
+        codec, guard = codec_for(type(obj)), _guard(obj, if_unchanged)
+        call = self._call("patch", codec.kind, key_of(obj), subresource=subresource, query=_STRICT)
+        if isinstance(patch, dict):
+            patch["metadata"] = {**patch.get("metadata", {}), **guard}
+            call = replace(call, body=encode(patch), content_type=_MERGE_PATCH)
+        else:
+            checks = [{"op": "add", "path": f"/metadata/{k}", "value": v} for k, v in guard.items()]
+            call = replace(call, body=encode([*patch, *checks]), content_type=_JSON_PATCH)
+        try:
+            answer = await self._write(call, uid=obj.metadata.uid)
+        except errors.Invalid:
+            if if_unchanged and isinstance(patch, builtins.list):
+                await self._raise_if_changed(call, guard)
+            raise
+        if subresource == "scale":  # answers with a Scale
+            return await self.get(type(obj), key_of(obj))
+        return codec.decode(answer)  # type: ignore[no-any-return]
+
+    async def delete(
+        self,
+        obj: Resource,
+        *,
+        if_unchanged: bool = False,
+        propagation: Literal["Background", "Foreground", "Orphan"] = "Background",
+        grace_period: int | None = None,
+    ) -> bool:
+        """Delete an object, and never a newer one of its name. False if it was already gone.
+
+        To delete whatever has a name, pass an object with only that: `Pod(metadata=...)`.
+        """
+        uid = obj.metadata.uid or ""
+        options = {
+            "preconditions": {"uid": uid or None, **(_guard(obj, True) if if_unchanged else {})},
+            "propagationPolicy": propagation,
+            "gracePeriodSeconds": grace_period,
+        }
+        call = self._call("delete", resource_type(type(obj)), key_of(obj), body=encode(options))
+        try:
+            await self._write(call, uid=uid)
+        except errors.NotFound:
+            return False
+        except errors.Conflict as error:
+            if "UID in" not in str(error):
+                raise
+            return False
+        return True
+
+    async def get_subresource(self, obj: Resource, name: str, cls: type[T]) -> T:
+        """Read a subresource that is a kind of its own: `get_subresource(app, "scale", Scale)`."""
+        call = self._call("get", resource_type(type(obj)), key_of(obj), subresource=name)
+        return from_dict(cls, msgspec.json.decode(await self._transport.request(call)))
+
+    async def create_subresource(self, obj: Resource, name: str, body: R) -> R:
+        """Post a Binding, Eviction or TokenRequest. Returns the server's version, if it has one."""
+        sent = to_dict(body)
+        sent["metadata"] = {"name": obj.metadata.name, **sent.get("metadata", {})}
+        kind = resource_type(type(obj))
+        call = self._call("create", kind, key_of(obj), subresource=name, body=encode(sent))
+        uid, version = obj.metadata.uid, obj.metadata.resource_version
+        answer = msgspec.json.decode(await self._write(call, uid=uid, version=version))
+        return body if answer.get("kind") == "Status" else from_dict(type(body), answer)
+
+    def _call(self, verb: str, kind: ResourceType, key: Key, **options: Any) -> Call:
+        namespace = (key.namespace or self.namespace) if kind.namespaced else ""
+        return Call(verb, kind, namespace, key.name, **options)
+
+    async def _prepare(self, obj: Any) -> tuple[type, dict[str, Any], Key]:
+        """The class, JSON form and key of an object or a manifest."""
+        if not isinstance(obj, Mapping):
+            codec_for(type(obj))  # a wrong class must fail before anything is written
+        body = to_dict(obj)
+        api, kind = body.get("apiVersion"), body.get("kind")
+        if not (isinstance(api, str) and isinstance(kind, str)):
+            raise UsageError("a manifest needs an apiVersion and a kind")
+        cls: type = type(obj)
+        if isinstance(obj, Mapping):
+            cls = unstructured_class(await self._discovery.by_kind(api, kind))
+        metadata = body["metadata"] = body.get("metadata") or {}
+        return cls, body, Key(str(metadata.get("namespace") or ""), str(metadata.get("name") or ""))
+
+    async def _write(
+        self, call: Call, *, uid: str = "", name: str = "", version: str = ""
+    ) -> bytes:
+        """Send a write, and tell the enclosing reconcile, if any, what became of it."""
+        scope = write_scope.get()
+        if scope is None:
+            return await self._transport.request(call)
+        assert isinstance(call.target, ResourceType)
+        key = Key(call.namespace, call.name or name)
+        session = self._transport.session
+        write = Write(session, call, call.target, key, "unknown", uid, read_version=version)
+        try:
+            answer = await self._transport.request(call)
+        except (errors.ApiError, errors.OutcomeUnknown, asyncio.CancelledError) as error:
+            if isinstance(error, errors.ApiError):
+                outcome: Any = "rejected" if error.status < 500 else "unknown"
+                write = replace(write, outcome=outcome, status=error.status)
+            scope.after_write(write)
+            raise
+        header = read_header(answer)
+        if header.metadata and header.kind in (call.target.kind, "Scale"):
+            key = Key(call.namespace, header.metadata.name)
+            write = replace(write, key=key, metadata=header.metadata, answer=answer)
+        scope.after_write(replace(write, outcome="done"))
+        return answer
+
+    async def _raise_if_changed(self, call: Call, guard: dict[str, str]) -> None:
+        """Operations that no longer fit the object fail before its version is compared."""
+        body = encode({"metadata": guard})
+        probe = replace(call, body=body, content_type=_MERGE_PATCH, query={"dryRun": "All"})
+        await self._transport.request(probe)
+
+
+_STRICT = {"fieldValidation": "Strict"}
+
+
+def _guard(obj: Resource, if_unchanged: bool) -> dict[str, str]:
+    if not if_unchanged:
+        return {"uid": obj.metadata.uid} if obj.metadata.uid else {}
+    if not obj.metadata.resource_version:
+        raise UsageError(
+            f"{key_of(obj)} has no resource version to guard the write with: "
+            "read the object first, or pass if_unchanged=False"
+        )
+    return {"resourceVersion": obj.metadata.resource_version}

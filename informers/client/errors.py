@@ -1,0 +1,144 @@
+"""What can go wrong with a request, by what a caller can do about it."""
+
+import re
+from collections.abc import Sequence
+
+import msgspec
+
+from informers.client.call import Call
+from informers.errors import InformersError
+from informers.objects import ResourceType
+
+
+class ApiError(InformersError):
+    """The server answered with an error. Subclasses cover the answers worth handling."""
+
+    def __init__(
+        self, message: str, *, status: int = 0, reason: str = "", retry_after: float | None = None
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        """The HTTP status code."""
+        self.reason = reason
+        """The server's one-word reason, such as `AlreadyExists`; may be empty."""
+        self.retry_after = retry_after
+        """The seconds that the server asked us to wait, if it did."""
+
+
+class Unauthorized(ApiError):
+    """401: the server did not accept our credentials, even refreshed."""
+
+
+class Forbidden(ApiError):
+    """403: a permission is missing, or a quota or policy said no."""
+
+
+class NotFound(ApiError):
+    """404: there is no such object, namespace or kind."""
+
+
+class AlreadyExists(ApiError):
+    """409: the name is taken."""
+
+
+class Conflict(ApiError):
+    """409: the object changed after it was read, or another manager owns an applied field."""
+
+
+class Invalid(ApiError):
+    """400 or 422: the request can never succeed as it stands."""
+
+
+class Expired(ApiError):
+    """The server cannot continue from our resource version, so we must list again."""
+
+
+class Unreachable(InformersError):
+    """No usable answer came. Unless this is an `OutcomeUnknown`, nothing was changed."""
+
+
+class Refused(Unreachable):
+    """No connection could be made."""
+
+
+class Untrusted(Refused):
+    """The TLS handshake failed."""
+
+
+class Silent(Unreachable):
+    """The deadline passed."""
+
+
+class OutcomeUnknown(Unreachable):
+    """A write was sent and its answer was lost. It may have landed, so it was not sent again."""
+
+
+class ProtocolError(InformersError):
+    """The answer is not what a Kubernetes API server sends, or is past one of our limits."""
+
+
+class _Cause(msgspec.Struct):
+    reason: str = ""
+    field: str = ""
+
+
+class _Details(msgspec.Struct, rename="camel"):
+    causes: Sequence[_Cause] | None = None
+    retry_after_seconds: int | None = None
+
+
+class _Status(msgspec.Struct):
+    code: int = 0
+    reason: str = ""
+    message: str = ""
+    details: _Details | None = None
+
+
+_BY_STATUS = {
+    400: Invalid, 401: Unauthorized, 403: Forbidden, 404: NotFound, 409: Conflict, 410: Expired,
+    422: Invalid,
+}  # fmt: skip
+_CONFIDENTIAL = {"secrets", "tokenreviews.authentication.k8s.io"}
+_LONGEST_RETRY_AFTER = 300
+
+
+def error_from(call: Call, status: int, body: bytes, retry_after: str = "") -> ApiError:
+    """Read an error response, or with `status` 0, the object of a watch's ERROR event."""
+    try:
+        answer = msgspec.json.decode(body, type=_Status)
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
+        answer = _Status(message=body[:300].decode(errors="replace"))
+    status, details = status or answer.code, answer.details or _Details()
+    causes = details.causes or ()
+    cls = _BY_STATUS.get(status, ApiError)
+    if answer.reason == "AlreadyExists":
+        cls = AlreadyExists
+    elif "Too large resource version" in answer.message or any(
+        cause.reason == "ResourceVersionTooLarge" for cause in causes
+    ):
+        cls = Expired
+    message = " ".join(answer.message[:2000].split()) or answer.reason or "no reason given"
+    if call.is_write and str(call.target) in _CONFIDENTIAL and not _names_only(status, message):
+        fields = ", ".join(cause.field for cause in causes if cause.field not in ("", "patch"))
+        message = f"{fields or 'rejected'}; the server's words may quote secret values"
+    elif status == 404 and not answer.details and isinstance(call.target, ResourceType):
+        message = f"the server does not serve {call.target.plural} in {call.target.api}"
+    wait = int(retry_after[:9]) if retry_after.isdecimal() else details.retry_after_seconds
+    return cls(
+        f"cannot {call}: {printable(message)} ({status})",
+        status=status,
+        reason=answer.reason,
+        retry_after=None if wait is None else min(wait, _LONGEST_RETRY_AFTER),
+    )
+
+
+def _names_only(status: int, message: str) -> bool:
+    return status in (401, 404, 409, 429) or (
+        status == 403
+        and re.search(r"cannot \w+ resource|exceeded quota|being terminated", message) is not None
+    )
+
+
+def printable(text: str) -> str:
+    """Text from outside must not move a terminal's cursor or forge a log line."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

@@ -1,0 +1,188 @@
+"""Send calls over HTTP: with deadlines, within the rate limit, and again only where safe."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import count
+
+import aiohttp
+from aiohttp.abc import AbstractStreamWriter
+
+from informers.client import errors
+from informers.client.access import Session
+from informers.client.call import Call
+from informers.client.lines import LineSplitter
+from informers.client.metrics import RequestMetrics
+from informers.client.rate_limit import RateLimit
+from informers.client.scope import write_scope
+from informers.tasks import Backoff, now
+
+_CONNECT_TIMEOUT = 10
+_SILENCE_TIMEOUT = 55
+_LIST_TIMEOUT = 600
+_LARGEST_RESPONSE = 2**30
+_LARGEST_ERROR = 2**20
+_THROTTLED_RETRIES = 10
+_READ_RETRIES = 2
+
+
+@dataclass
+class Transport:
+    session: Session
+    timeout: float
+    rate_limit: RateLimit | None
+    metrics: RequestMetrics = field(default_factory=RequestMetrics)
+
+    async def request(self, call: Call) -> bytes:
+        """The body of a successful answer. Repeats throttled calls, and reads that fail."""
+        backoff, started = Backoff(cap=4), now()
+        for attempt in count():
+            try:
+                return await self.request_once(call)
+            except (errors.ApiError, errors.Unreachable) as error:
+                delay = max(backoff.next(), getattr(error, "retry_after", None) or 0)
+                if attempt >= _retries_for(call, error) or now() + delay > started + self.timeout:
+                    raise
+                self.metrics.retries[str(getattr(error, "status", "<error>")), call.method] += 1
+            await asyncio.sleep(delay)
+        raise AssertionError("unreachable")
+
+    async def request_once(self, call: Call) -> bytes:
+        metrics, method = self.metrics, call.method
+        if self.rate_limit is not None:
+            metrics.limited[method].observe(await self.rate_limit.wait())
+        total = max(self.timeout, _LIST_TIMEOUT) if call.verb == "list" else self.timeout
+        deadline = aiohttp.ClientTimeout(
+            total=total, sock_connect=_CONNECT_TIMEOUT, sock_read=self.timeout
+        )
+        started = now()
+        async with await self._open(call, deadline) as response:
+            with self._explained(call):
+                body = await _read(response, _LARGEST_RESPONSE)
+        if len(body) > _LARGEST_RESPONSE:
+            raise errors.ProtocolError(f"cannot {call}: the answer is larger than 1 GiB")
+        metrics.duration[method].observe(now() - started)
+        metrics.sent[method].observe(len(call.body or b""))
+        metrics.received[method].observe(len(body))
+        return body
+
+    @contextlib.asynccontextmanager
+    async def watch(self, call: Call) -> AsyncIterator["EventLines"]:
+        """Open a watch. Watches skip the rate limit, and never wait for a pooled connection."""
+        deadline = aiohttp.ClientTimeout(sock_connect=_CONNECT_TIMEOUT, sock_read=_SILENCE_TIMEOUT)
+        async with await self._open(call, deadline) as response:
+            yield EventLines(response, lambda error: self._explain(call, error))
+
+    async def _open(self, call: Call, deadline: aiohttp.ClientTimeout) -> aiohttp.ClientResponse:
+        headers, payload, path = {"Accept": call.accept}, None, call.path
+        scope = write_scope.get() if call.is_write else None
+        fence = scope.before_write if scope else lambda: None
+        fence()
+        if call.body is not None:
+            headers["Content-Type"] = call.content_type
+            payload = _FencedBody(call.body, call.content_type, fence)
+        try:
+            response = await self.session.send(
+                call.method,
+                path,
+                params=call.query,
+                headers=headers,
+                data=payload,
+                timeout=deadline,
+            )
+        except _NETWORK_ERRORS as error:
+            self.metrics.requests["<error>", call.method] += 1
+            fence()
+            raise self._explain(call, error) from None
+        self.metrics.requests[str(response.status), call.method] += 1
+        if response.status < 300:
+            return response
+        body = b""
+        async with response:
+            with contextlib.suppress(*_NETWORK_ERRORS):
+                body = await _read(response, _LARGEST_ERROR)
+        raise errors.error_from(
+            call, response.status, body, response.headers.get("Retry-After", "")
+        )
+
+    @contextlib.contextmanager
+    def _explained(self, call: Call) -> Iterator[None]:
+        try:
+            yield
+        except _NETWORK_ERRORS as error:
+            raise self._explain(call, error) from None
+
+    def _explain(self, call: Call, error: Exception) -> errors.Unreachable:
+        """aiohttp's own exceptions hold the request's headers, so they are never passed on."""
+        start = f"cannot {call}: {self.session.host}"
+        if isinstance(error, aiohttp.ClientSSLError):
+            cause = getattr(error, "certificate_error", None) or error.os_error
+            return errors.Untrusted(f"{start} failed the TLS handshake: {cause}")
+        if isinstance(error, aiohttp.ClientConnectorError):
+            return errors.Refused(f"{start} cannot be reached: {error.os_error}")
+        if isinstance(error, aiohttp.ConnectionTimeoutError):
+            return errors.Refused(f"{start} cannot be reached: connecting timed out")
+        if isinstance(error, aiohttp.ClientHttpProxyError):
+            return errors.Refused(f"{start} cannot be reached: the proxy answered {error.status}")
+        timed_out = isinstance(error, TimeoutError)
+        what = "did not answer in time" if timed_out else "broke off the connection"
+        if call.is_write:
+            return errors.OutcomeUnknown(f"{start} {what}; the write may or may not have landed")
+        return (errors.Silent if timed_out else errors.Unreachable)(f"{start} {what}")
+
+
+_NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
+
+
+def _retries_for(call: Call, error: errors.ApiError | errors.Unreachable) -> int:
+    if isinstance(error, errors.ApiError):
+        if error.status == 429:  # turned away before anything was done
+            return _THROTTLED_RETRIES
+        return _READ_RETRIES if error.status >= 500 and not call.is_write else 0
+    return 0 if call.is_write or isinstance(error, errors.Untrusted) else _READ_RETRIES
+
+
+async def _read(response: aiohttp.ClientResponse, limit: int) -> bytes:
+    """The whole body, or a little more than `limit` bytes of it."""
+    chunks, size = [], 0
+    while size <= limit and (chunk := await response.content.readany()):
+        chunks.append(chunk)
+        size += len(chunk)
+    return b"".join(chunks)
+
+
+class EventLines:
+    """The lines of an open watch, in the batches in which they arrive."""
+
+    def __init__(
+        self, response: aiohttp.ClientResponse, explain: Callable[[Exception], Exception]
+    ) -> None:
+        self._content, self._explain = response.content, explain
+        self._splitter = LineSplitter()
+
+    def __aiter__(self) -> "EventLines":
+        return self
+
+    async def __anext__(self) -> list[bytes]:
+        try:
+            chunk = await self._content.readany()
+        except _NETWORK_ERRORS as error:
+            raise self._explain(error) from None
+        if not chunk:
+            raise StopAsyncIteration
+        return self._splitter.feed(chunk)
+
+
+class _FencedBody(aiohttp.BytesPayload):
+    """Checks the fence once the connection is up, as connecting can outlast a Lease."""
+
+    def __init__(self, body: bytes, content_type: str, fence: Callable[[], None]) -> None:
+        super().__init__(bytearray(body), content_type=content_type)
+        self._fence = fence
+
+    async def write_with_length(
+        self, writer: AbstractStreamWriter, content_length: int | None
+    ) -> None:
+        self._fence()
+        await super().write_with_length(writer, content_length)

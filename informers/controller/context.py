@@ -1,0 +1,116 @@
+"""What a reconciler is handed, besides its object."""
+
+import logging
+import math
+from collections.abc import Mapping
+from typing import Any, overload
+
+from informers.cluster import Cluster
+from informers.controller.attempt import Attempt
+from informers.controller.children import Children
+from informers.controller.declaration import Declaration
+from informers.controller.events import Recorder
+from informers.controller.outcomes import check_reason
+from informers.controller.status import wire_names
+from informers.errors import UsageError
+from informers.objects import Condition, Key
+from informers.objects.resource import R
+
+
+class Context:
+    """One reconcile's means to act. It is good only until that reconcile returns."""
+
+    __slots__ = ("_attempt", "_children", "_declared", "_recorder")
+
+    def __init__(
+        self, attempt: Attempt, declared: Declaration, children: Children, recorder: Recorder
+    ) -> None:
+        self._attempt, self._declared = attempt, declared
+        self._children, self._recorder = children, recorder
+
+    @property
+    def key(self) -> Key:
+        """What is being reconciled."""
+        return self._attempt.key
+
+    @property
+    def cluster(self) -> Cluster:
+        """For any other request. The next reconcile of this key sees these writes in the caches."""
+        return self._declared.cluster
+
+    @property
+    def log(self) -> "logging.LoggerAdapter[logging.Logger]":
+        """A logger whose records have `controller`, `key` and `reconcile_id`."""
+        logger = logging.getLogger(f"informers.controller.{self._declared.name}")
+        return logging.LoggerAdapter(logger, self._attempt.log_fields)
+
+    @overload
+    async def apply(self, child: R, *, owned: bool = ..., cluster: Cluster | None = ...) -> R: ...
+    @overload
+    async def apply(
+        self, child: Mapping[str, Any], *, owned: bool = ..., cluster: Cluster | None = ...
+    ) -> Any: ...
+    async def apply(self, child: Any, *, owned: bool = True, cluster: Cluster | None = None) -> Any:
+        """Make a child, given as an object or a manifest, exist with these fields.
+
+        This is a forced server-side apply under the controller's name, and is skipped if the cache
+        shows that it would change nothing. Fields that others set are kept. The child goes in the
+        reconciled object's namespace and is owned by it, so its kind must be in `owns=`; pass
+        `owned=False` for another namespace or `cluster`. Raises `NotOwned` if another controller
+        has it. Returns the live child with the fields that its informer caches; for a manifest,
+        as that informer's class.
+        """
+        self._check_running()
+        return await self._children.apply(self._attempt, child, owned, cluster or self.cluster)
+
+    def set_status(self, **fields: Any) -> None:
+        """Stage fields of the object's status; None removes one.
+
+        They are written together when the reconcile ends, even if it raises, and only if they
+        differ. If the object has changed meanwhile, it is reconciled again instead.
+        """
+        wire_names(type(self._object("set_status")), list(fields))
+        self._attempt.status = {**(self._attempt.status or {}), **fields}
+
+    def set_condition(self, type: str, status: bool | None, reason: str, message: str = "") -> None:
+        """Stage one condition, as `set_status` does; a `status` of None is "Unknown".
+
+        Unless the reconcile raises, this overrides the controller's own `condition=`.
+        """
+        wire_names(self._object("set_condition").__class__, ["conditions"])
+        if not (status is None or isinstance(status, bool)):
+            raise UsageError(f"a condition's status is True, False or None, not {status!r}")
+        text = "Unknown" if status is None else str(status)
+        new = Condition(type=type, status=text, reason=check_reason(reason), message=message)
+        others = (each for each in self._attempt.conditions if each.type != type)
+        self._attempt.conditions = (*others, new)
+
+    def event(self, reason: str, message: str, *, warning: bool = False, on: Any = None) -> None:
+        """Record an Event on the object, or `on` another. It never blocks, and may be dropped.
+
+        Repeats are counted on one Event. Past 25 for one object, one in five minutes is kept.
+        """
+        subject = self._object("event") if on is None else on
+        level = "Warning" if warning else "Normal"
+        self._recorder.record(subject, level, check_reason(reason), message)
+
+    def requeue_after(self, seconds: float) -> None:
+        """Reconcile again in this long at the latest. The shortest of several calls counts.
+
+        An error's backoff takes its place. In `finalize`, it keeps the finalizer for now.
+        """
+        self._check_running()
+        if not isinstance(seconds, int | float) or not math.isfinite(seconds):
+            raise UsageError(f"requeue_after takes a number of seconds, not {seconds!r}")
+        asked = self._attempt.requeue_after
+        self._attempt.requeue_after = seconds if asked is None else min(asked, seconds)
+
+    def _object(self, method: str) -> Any:
+        self._check_running()
+        if self._attempt.object is None:
+            raise UsageError(f"ctx.{method} needs an object, and {self.key} has none in source=")
+        return self._attempt.object
+
+    def _check_running(self) -> None:
+        if self._attempt.result != "running":
+            raise UsageError("this reconcile has ended: use manager.task for work that outlives it")

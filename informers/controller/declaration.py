@@ -1,0 +1,119 @@
+"""Everything that was said about one controller, checked as it is said."""
+
+import inspect
+import math
+import re
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from informers.cache.feed import Feed
+from informers.cluster import Cluster
+from informers.controller.permissions import Permission
+from informers.controller.predicates import Predicate
+from informers.errors import UsageError
+from informers.objects import Key, Resource, Unstructured
+from informers.objects.resource import describe_kind
+from informers.objects.struct import fields_of
+
+Handler = Callable[[Any, Any], Awaitable[None]]
+Mapper = Callable[[Any], Iterable[Key]]
+EVENTS = describe_kind("v1", "Event", None, None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Declaration:
+    name: str
+    cluster: Cluster
+    """Where the reconciled objects live."""
+    reconcile: Handler
+    source: Feed | None
+    by_key: bool = False
+    workers: int = 1
+    owns: Sequence[Feed] = ()
+    watches: Sequence[tuple[Feed, Mapper]] = ()
+    when: Sequence[Predicate] = ()
+    finalize: Handler | None = None
+    finalizer: str = ""
+    timeout: float | None = None
+    condition: str | None = None
+    prune: bool = False
+    permissions: Sequence[Permission] = ()
+
+    def __post_init__(self) -> None:
+        if problem := self._problem():
+            raise UsageError(f"controller {self.name!r}: {problem}")
+
+    @property
+    def feeds(self) -> list[Feed]:
+        return [*filter(None, [self.source]), *self.owns, *(feed for feed, _ in self.watches)]
+
+    @cached_property
+    def needs(self) -> list[Permission]:
+        """The declared permissions and the implied ones, apart from those of informers."""
+        needs = [*self.permissions]
+        needs += [Permission(feed.kind, "get", "create", "patch", "delete") for feed in self.owns]
+        if self.source is None:
+            return needs
+        kind = self.source.kind
+        # A cluster-scoped object's Events go to "default".
+        where = None if kind.namespaced else "default"
+        needs.append(Permission(EVENTS, "create", "patch", namespace=where, optional=True))
+        if self._status_fields() is not None:
+            needs.append(
+                Permission(kind, "patch", subresource="status", optional=not self.condition)
+            )
+        if self.finalize:
+            needs.append(Permission(kind, "patch"))
+        if self.owns:  # asked for by clusters that guard blockOwnerDeletion
+            needs.append(Permission(kind, "update", subresource="finalizers", optional=True))
+        return needs
+
+    def _status_fields(self) -> set[str] | None:
+        """None if the class has no status."""
+        cls: Any = self.source and self.source.spec.cls
+        if cls is None or not issubclass(cls, Resource):
+            return None
+        if issubclass(cls, Unstructured):
+            return {"conditions"}
+        status = next((each for each in fields_of(cls) if each.name == "status"), None)
+        return None if status is None else set(dir(status.default or status.type))
+
+    def _problem(self) -> str | None:
+        if not re.fullmatch(r"[a-z0-9]([-a-z0-9_.]{0,61}[a-z0-9])?", str(self.name)):
+            return "a name is up to 63 lower-case letters, digits and '-_.', as it goes on objects"
+        if not isinstance(self.workers, int) or self.workers < 1:
+            return f"workers must be a whole number from 1, not {self.workers!r}"
+        if self.timeout is not None and not 0 < self.timeout < math.inf:
+            return f"timeout must be a number of seconds above 0, not {self.timeout!r}"
+        if self.source is None and (self.owns or self.when):
+            return "owns= and when= need a source= informer"
+        if self.prune and not self.owns:
+            return "prune=True needs owns=, which says where to look for children"
+        if self.condition and "conditions" not in (self._status_fields() or ()):
+            return "condition= needs a class whose status field derives from ResourceStatus"
+        if not all(isinstance(each, Permission) for each in self.permissions):
+            return "permissions= takes a list such as [Permission(Pod, 'create', 'delete')]"
+        for function in (*self.when, *(mapper for _, mapper in self.watches)):
+            if not callable(function) or inspect.iscoroutinefunction(function):
+                return f"when= and watches= take plain, quick functions, not {function!r}"
+        first = "key" if self.by_key else "obj"
+        return handler_problem(self.reconcile, first, "ctx") or (
+            self.finalize and handler_problem(self.finalize, first, "ctx")
+        )
+
+
+def handler_problem(handler: Any, *parameters: str) -> str | None:
+    name = getattr(handler, "__name__", "reconcile")
+    wanted = f"async def {name}({', '.join(parameters)})"
+    plain = inspect.isfunction(handler) or inspect.ismethod(handler)
+    # A lambda or a decorator may well return a coroutine; only calling it can tell.
+    opaque = not plain or name == "<lambda>" or hasattr(handler, "__wrapped__")
+    if not callable(handler) or not (opaque or inspect.iscoroutinefunction(handler)):
+        return f"write `{wanted}`, and run blocking work with asyncio.to_thread"
+    try:
+        inspect.signature(handler, follow_wrapped=False).bind(*parameters)
+    except TypeError:
+        return f"{name} takes the wrong arguments: write `{wanted}`"
+    return None

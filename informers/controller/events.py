@@ -1,0 +1,161 @@
+"""Record Events without ever making a reconciler wait, or the server drown."""
+
+import asyncio
+import contextlib
+import logging
+import re
+import time
+from collections import Counter, OrderedDict, deque
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+from informers.client import errors
+from informers.client.scope import Fenced
+from informers.cluster import Cluster
+from informers.errors import InformersError
+from informers.objects import Resource, from_dict, resource_type, timestamp
+from informers.tasks import Backoff, Signal, now
+
+log = logging.getLogger("informers.controller")
+T = TypeVar("T")
+
+_BUFFER = 1000
+_REMEMBERED = 4096
+_BURST, _SECONDS_PER_TOKEN = 25, 300
+_DISTINCT_MESSAGES, _SIMILAR_SECONDS = 10, 600
+_LONGEST_MESSAGE = 1024
+_TRIES = 8
+_COMBINED = "(combined from similar events): "
+
+
+class _Event(Resource, api="v1", kind="Event"):
+    count: int = 0
+
+
+class Note(NamedTuple):
+    subject: dict[str, str]
+    type: str
+    reason: str
+    message: str
+    time: str
+
+
+@dataclass
+class _Allowance:
+    tokens: float = _BURST
+    at: float = field(default_factory=now)
+
+
+@dataclass
+class _Similar:
+    messages: set[str] = field(default_factory=set)
+    at: float = field(default_factory=now)
+
+
+@dataclass
+class _Series:
+    name: str
+    count: int = 0
+
+
+class Recorder:
+    """Repeats raise one Event's count, and many similar messages are combined into one."""
+
+    def __init__(self, controller: str, cluster: Cluster) -> None:
+        self.sent = 0
+        self.dropped = Counter({"overflow": 0, "spam": 0, "failed": 0})
+        self.unsent: deque[Note] = deque()
+        self.changed = Signal()
+        self._controller, self._cluster = controller, cluster
+        self._memory: OrderedDict[tuple[str, ...], Any] = OrderedDict()
+
+    def record(self, obj: Any, type: str, reason: str, message: str) -> None:
+        kind, metadata = resource_type(obj.__class__), obj.metadata
+        allowance = self._recall(("allowance", metadata.uid, type), _Allowance())
+        earned = (now() - allowance.at) / _SECONDS_PER_TOKEN
+        allowance.tokens, allowance.at = min(_BURST, allowance.tokens + earned), now()
+        if allowance.tokens < 1 or len(self.unsent) >= _BUFFER:
+            self.dropped["spam" if allowance.tokens < 1 else "overflow"] += 1
+            return
+        allowance.tokens -= 1
+        subject = {
+            "apiVersion": kind.api, "kind": kind.kind, "namespace": metadata.namespace or "",
+            "name": metadata.name, "uid": metadata.uid,
+        }  # fmt: skip
+        message = message.encode(errors="replace")[:_LONGEST_MESSAGE].decode(errors="ignore")
+        self.unsent.append(Note(subject, type, reason, message, timestamp()))
+        self.changed.fire()
+
+    async def run(self) -> None:
+        while True:
+            await self.changed.until(lambda: self.unsent)
+            try:
+                await self._send_patiently(self.unsent[0])
+                self.sent += 1
+            except InformersError as error:
+                first = not self.dropped["failed"] and not isinstance(error, Fenced)
+                level = logging.WARNING if first else logging.DEBUG
+                log.log(
+                    level, "dropped an Event: %s", error, extra={"controller": self._controller}
+                )
+                self.dropped["failed"] += 1
+            self.unsent.popleft()
+            self.changed.fire()
+
+    async def _send_patiently(self, note: Note) -> None:
+        series, message = self._series_of(note)
+        series.count += 1
+        backoff = Backoff(cap=10)
+        for _ in range(_TRIES - 1):
+            try:
+                return await self._send(note, series, message)
+            except errors.Unreachable:  # safe to repeat: the name and the count are fixed
+                await asyncio.sleep(backoff.next())
+        return await self._send(note, series, message)
+
+    async def _send(self, note: Note, series: _Series, message: str) -> None:
+        metadata = {"name": series.name, "namespace": note.subject["namespace"] or "default"}
+        latest = {"count": series.count, "message": message, "lastTimestamp": note.time}
+        if series.count > 1:
+            try:
+                event = from_dict(_Event, {"metadata": metadata})
+                await self._cluster.patch(event, latest, if_unchanged=False)
+                return
+            except errors.NotFound:  # Events expire
+                pass
+        with contextlib.suppress(errors.AlreadyExists):
+            await self._cluster.create(
+                {
+                    "apiVersion": "v1",
+                    "kind": "Event",
+                    "metadata": metadata,
+                    "involvedObject": note.subject,
+                    "type": note.type,
+                    "reason": note.reason,
+                    "source": {"component": self._controller},
+                    "reportingComponent": self._controller,
+                    "firstTimestamp": note.time,
+                    **latest,
+                }
+            )
+
+    def _series_of(self, note: Note) -> tuple[_Series, str]:
+        topic = (note.subject["uid"], note.type, note.reason)
+        similar = self._recall(("similar", *topic), _Similar())
+        if now() - similar.at > _SIMILAR_SECONDS:
+            similar.messages.clear()
+        similar.at = now()
+        if len(similar.messages) < _DISTINCT_MESSAGES - 1:
+            similar.messages.add(note.message)
+        combined = note.message not in similar.messages
+        stem = re.sub(r"[^a-z0-9]+", "-", note.subject["name"].lower())[:200].strip("-") or "event"
+        identity = ("series", *topic, _COMBINED if combined else note.message)
+        series = self._recall(identity, _Series(f"{stem}.{time.time_ns():x}"))
+        return series, _COMBINED + note.message if combined else note.message
+
+    def _recall(self, identity: tuple[str, ...], fresh: T) -> T:
+        found: T = self._memory.setdefault(identity, fresh)
+        self._memory.move_to_end(identity)
+        if len(self._memory) > _REMEMBERED:
+            self._memory.popitem(last=False)
+        return found

@@ -1,0 +1,47 @@
+"""controller-runtime's `controller_runtime_*` metrics, and a few that it lacks."""
+
+from informers.controller.attempt import Attempt
+from informers.errors import InformersError
+from workqueue.exposition import Histogram, Report
+
+_SECONDS = (
+    0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.6, 0.7, 0.8, 0.9,
+    1, 1.25, 1.5, 1.75, 2, 2.5, 3, 3.5, 4, 4.5, 5, 6, 7, 8, 9, 10, 15, 20, 25, 30, 40, 50, 60,
+)  # fmt: skip
+
+
+class ReconcileMetrics:
+    def __init__(self) -> None:
+        self.results = dict.fromkeys(("success", "error", "requeue", "requeue_after"), 0)
+        self.terminal = self.panics = self.timeouts = 0
+        self.seconds = Histogram(_SECONDS)
+
+    def count(self, attempt: Attempt) -> None:
+        self.seconds.observe(attempt.duration)
+        if attempt.result in ("success", "blocked"):
+            self.results["success" if attempt.requeue_after is None else "requeue_after"] += 1
+        elif attempt.result in ("conflict", "interrupted"):
+            self.results["requeue"] += 1
+        else:
+            self.results["error"] += 1
+            self.terminal += attempt.result == "terminal"
+            self.timeouts += attempt.timed_out
+            self.panics += not (attempt.timed_out or isinstance(attempt.error, InformersError))
+
+    def report(self, report: Report, labels: dict[str, str], workers: int, active: int) -> None:
+        prefix = "controller_runtime_"
+        for result, count in self.results.items():
+            by_result = {**labels, "result": result}
+            report.counter(prefix + "reconcile_total", "Reconciles by result", by_result, count)
+        for name, summary, count in (
+            ("reconcile_errors_total", "Failed reconciles", self.results["error"]),
+            ("terminal_reconcile_errors_total", "Failures that are not retried", self.terminal),
+            ("reconcile_panics_total", "Failures by an unexpected exception", self.panics),
+            ("reconcile_timeouts_total", "Reconciles that hit their timeout", self.timeouts),
+        ):
+            report.counter(prefix + name, summary, labels, count)
+        report.gauge(prefix + "max_concurrent_reconciles", "Workers", labels, workers)
+        report.gauge(prefix + "active_workers", "Workers that are reconciling", labels, active)
+        report.histogram(
+            prefix + "reconcile_time_seconds", "Time to reconcile", labels, self.seconds
+        )

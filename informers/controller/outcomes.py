@@ -1,0 +1,43 @@
+"""The exceptions with which a reconciler says that retrying will not help."""
+
+import re
+
+from informers.errors import InformersError, UsageError
+
+
+def check_reason(reason: str) -> str:
+    if not re.fullmatch(r"[A-Za-z]([A-Za-z0-9_,:]{0,126}[A-Za-z0-9_])?", reason):
+        raise UsageError(
+            f"the reason {reason[:80]!r} must be one CamelCase word, such as 'ConfigMapMissing': "
+            "put the sentence in the message after it"
+        )
+    return reason
+
+
+class _Explained(InformersError):
+    def __init__(self, reason: str, message: str = "") -> None:
+        super().__init__(check_reason(reason), message)
+        self.reason, self.message = reason, message
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.message}" if self.message else self.reason
+
+
+class Blocked(_Explained):
+    """Raise when the object must wait for something that a watch will report.
+
+    It is not an error and is not retried. The controller's condition turns False with this
+    CamelCase `reason` and `message`. `ctx.requeue_after` still applies.
+    """
+
+
+class Terminal(_Explained):
+    """Raise when the object is wrong as it stands, such as for an invalid spec.
+
+    It counts as an error but is not retried until something changes. The controller's condition
+    turns False with this CamelCase `reason` and `message`.
+    """
+
+
+class NotOwned(InformersError):
+    """`ctx.apply` found that the child belongs to another controller, and left it alone."""

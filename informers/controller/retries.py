@@ -1,0 +1,141 @@
+"""Decide when a key runs again, from how its reconcile ended."""
+
+import logging
+from dataclasses import dataclass, field
+
+from informers.client.errors import Conflict
+from informers.client.scope import Fenced, Write
+from informers.controller.attempt import Attempt, Result
+from informers.controller.gate import Gate
+from informers.controller.outcomes import Blocked, Terminal
+from informers.controller.permissions import same_kind
+from informers.controller.status import describe
+from informers.controller.triggers import Cause
+from informers.errors import InformersError
+from informers.objects import Key
+from informers.tasks import Backoff
+from workqueue import Queue
+
+log = logging.getLogger("informers.controller")
+
+_SHORTEST_REQUEUE = 0.005
+_CONFLICTS_BEFORE_RELIST = 4
+_CONFLICTS_BEFORE_WARNING = 6
+
+
+def result_of(error: BaseException) -> Result:
+    cause: BaseException | None = error
+    if isinstance(error, Blocked):
+        return "blocked"
+    if isinstance(error, Conflict):
+        return "conflict"
+    if isinstance(error, Fenced):
+        return "interrupted"
+    for _ in range(16):  # `raise ... from Terminal(...)` is terminal too
+        if isinstance(cause, Terminal):
+            return "terminal"
+        cause = cause and cause.__cause__
+    return "error"
+
+
+@dataclass
+class Trouble:
+    """What is remembered of a key between a failure and its next success."""
+
+    echoes: set[tuple[str, str]] = field(default_factory=set)
+    """The UID and version of each write of the failed reconcile; a delete has no version."""
+    conflicts: int = 0
+    conflict_backoff: Backoff = field(default_factory=lambda: Backoff(0.1))
+    cached_version: str = ""
+    conflicts_at_version: int = 0
+
+    def is_echo(self, cause: Cause) -> bool:
+        version = "" if cause.what == "deleted" else cause.resource_version
+        return (cause.uid, version) in self.echoes
+
+
+class Retries:
+    def __init__(self, queue: Queue[Key], gate: Gate) -> None:
+        self.troubled: dict[Key, Trouble] = {}
+        self._queue, self._gate = queue, gate
+
+    def forget(self, key: Key) -> None:
+        self._queue.forget(key)
+        self.troubled.pop(key, None)
+
+    def schedule(self, attempt: Attempt) -> Cause | None:
+        """Queue the next run, if there is to be one, and return its cause."""
+        key, queue = attempt.key, self._queue
+        if attempt.result in ("success", "blocked"):
+            self.forget(key)
+            if attempt.error:
+                log.info("blocked: %s", attempt.error, extra=attempt.log_fields)
+            if attempt.requeue_after is None:
+                return None
+            attempt.next_run_in = max(attempt.requeue_after, _SHORTEST_REQUEUE)
+            queue.add(key, delay=attempt.next_run_in, priority=queue.priority(key))
+            return Cause("requeue_after")
+        # Were its own writes to wake a failed key, it would never back off.
+        trouble = self.troubled.setdefault(key, Trouble())
+        trouble.echoes = {_echo(write) for write in attempt.writes if write.outcome == "done"}
+        trouble.echoes.discard(("", ""))
+        if attempt.result == "terminal":
+            log.error("giving up until it changes: %s", attempt.error, extra=attempt.log_fields)
+            return None
+        if attempt.result == "conflict":
+            self._after_conflict(attempt, trouble)
+            return Cause("conflict")
+        attempt.next_run_in = queue.retry(key)
+        _log_failure(attempt)
+        return Cause("retry")
+
+    def _after_conflict(self, attempt: Attempt, trouble: Trouble) -> None:
+        """Usually the cache is a moment behind, and its next event wakes the key sooner."""
+        attempt.next_run_in, key = trouble.conflict_backoff.next(), attempt.key
+        self._queue.add(key, delay=attempt.next_run_in, priority=self._queue.priority(key))
+        trouble.conflicts += 1
+        level = logging.DEBUG if trouble.conflicts % _CONFLICTS_BEFORE_WARNING else logging.WARNING
+        log.log(
+            level, "conflict %d: %s", trouble.conflicts, attempt.error, extra=attempt.log_fields
+        )
+        if refused := next((write for write in attempt.writes if write.status == 409), None):
+            self._relist_if_stuck(refused, trouble)
+
+    def _relist_if_stuck(self, write: Write, trouble: Trouble) -> None:
+        """If the server keeps saying that our version is old, the watch has missed the new one."""
+        holders = {
+            watch.reflector: metadata.resource_version
+            for watch in self._gate.watches_at(write)
+            if same_kind(watch.reflector.codec.kind, write.kind)
+            and (metadata := watch.reflector.store.metadata_of(write.key))
+        }
+        version = min(holders.values(), default="")
+        same = version == trouble.cached_version
+        trouble.cached_version = version
+        trouble.conflicts_at_version = trouble.conflicts_at_version + 1 if same else 1
+        if trouble.conflicts_at_version % _CONFLICTS_BEFORE_RELIST == 0:
+            for reflector in holders:
+                reflector.request_relist("conflicts")
+
+
+def _echo(write: Write) -> tuple[str, str]:
+    metadata = write.metadata
+    if metadata is None:
+        return write.uid, ""
+    gone = write.call.verb == "delete" and not metadata.deletion_timestamp
+    return metadata.uid, "" if gone else metadata.resource_version
+
+
+def _log_failure(attempt: Attempt) -> None:
+    error = attempt.error
+    assert error is not None
+    expected = isinstance(error, InformersError) or attempt.timed_out
+    log.log(
+        logging.INFO if attempt.result == "interrupted" else logging.ERROR,
+        "%s; trying again in %.2g s"
+        if (attempt.next_run_in or 0) < 10
+        else "%s; trying again in %d s",
+        *(describe(error), attempt.next_run_in),
+        exc_info=None if expected else error,
+        extra=attempt.log_fields,
+    )

@@ -1,0 +1,105 @@
+"""Work out the status that a reconcile has staged."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, get_args
+
+from informers.controller.attempt import Attempt
+from informers.controller.outcomes import Blocked, Terminal
+from informers.errors import InformersError, UsageError
+from informers.objects import (
+    Condition,
+    Resource,
+    Struct,
+    Unstructured,
+    from_dict,
+    replace,
+    resource_type,
+    to_dict,
+    with_condition,
+)
+from informers.objects.builtin_kinds import BUILTIN_KINDS
+from informers.objects.convert import to_plain
+from informers.objects.struct import fields_of
+
+_LONGEST_MESSAGE = 1024
+
+
+def status_class(cls: type) -> type[Struct] | None:
+    if issubclass(cls, Resource):
+        for declared in (each.type for each in fields_of(cls) if each.name == "status"):
+            for option in (declared, *get_args(declared)):
+                if isinstance(option, type) and issubclass(option, Struct):
+                    return option
+    return None
+
+
+def wire_names(cls: type, names: Sequence[str]) -> list[str]:
+    if issubclass(cls, Unstructured):
+        return [re.sub(r"_([a-z])", lambda match: match[1].upper(), name) for name in names]
+    status = status_class(cls)
+    if status is None:
+        raise UsageError(
+            f"{cls.__name__} declares no status: add a `status` field that is a Struct"
+        )
+    known = {each.name: each.wire_name for each in fields_of(status)}
+    if unknown := [name for name in names if name not in known]:
+        raise UsageError(f"{status.__name__} has no field {unknown[0]}, only {', '.join(known)}")
+    return [known[name] for name in names]
+
+
+def condition_for(type: str, error: BaseException | None) -> Condition:
+    """What the controller's own condition says about a reconcile that ended this way."""
+    if error is None:
+        return Condition(type=type, status="True", reason="Reconciled", message="")
+    if isinstance(error, Blocked | Terminal):
+        reason, message = error.reason, error.message
+    else:
+        reason, message = "ReconcileError", describe(error)
+    return Condition(type=type, status="False", reason=reason, message=message[:_LONGEST_MESSAGE])
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, InformersError):
+        return str(error)
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def conditions_of(obj: Any) -> list[Condition]:
+    status = to_dict(obj).get("status") or {}
+    return [from_dict(Condition, each) for each in status.get("conditions") or ()]
+
+
+def with_staged_status(attempt: Attempt, *, observed: bool) -> Any:
+    """The object with all that was staged; equal to it, if there is nothing new to say."""
+    obj, staged = attempt.latest, dict(attempt.status or {})
+    cls, kind, status_type = type(obj), resource_type(type(obj)), status_class(type(obj))
+    generation = attempt.object.metadata.generation
+    if observed and generation and (not status_type or hasattr(status_type, "observed_generation")):
+        staged["observed_generation"] = generation
+    if (kind.api, kind.kind) in BUILTIN_KINDS and status_type and obj.status is not None:
+        # Built-in kinds drop zero values, so writing one that reads as the default never ends.
+        staged = {
+            k: v for k, v in staged.items() if to_plain(v) != to_plain(getattr(obj.status, k))
+        }
+    body = to_dict(obj)
+    status = dict(body.get("status") or {})
+    status |= zip(wire_names(cls, list(staged)), to_plain(list(staged.values())), strict=True)
+    for condition in attempt.conditions:
+        condition = replace(condition, observed_generation=generation or None)
+        status["conditions"] = _with(status.get("conditions") or [], condition)
+    if status == (body.get("status") or {}):
+        return obj
+    return from_dict(cls, {**body, "status": {k: v for k, v in status.items() if v is not None}})
+
+
+def _with(stored: list[dict[str, Any]], condition: Condition) -> list[dict[str, Any]]:
+    """Works on JSON, so as to keep the fields of conditions that `Condition` lacks."""
+    old = next((each for each in stored if each.get("type") == condition.type), None)
+    (updated,) = with_condition([from_dict(Condition, old)] if old else [], condition)
+    if old is None:
+        return [*stored, to_dict(updated)]
+    new = {**old, **to_dict(updated)}
+    if not (new.get("message") or "message" in old):
+        new.pop("message", None)
+    return [new if each is old else each for each in stored]

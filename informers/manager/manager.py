@@ -1,0 +1,347 @@
+"""The manager: declare informers, controllers and tasks on it, then run it."""
+
+import asyncio
+import math
+import signal
+import threading
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from itertools import islice
+from typing import Any, Self, TypedDict, TypeVar, Unpack
+
+import anyio
+from prometheus_client import CollectorRegistry
+
+from informers.cache.feed import Feed
+from informers.cache.informer import Informer, feed_of
+from informers.cluster import Cluster, InformerOptions, connect
+from informers.controller.context import Context
+from informers.controller.controller import Controller
+from informers.controller.declaration import Declaration, handler_problem
+from informers.controller.permissions import Permission
+from informers.controller.predicates import Predicate
+from informers.controller.runner import Runner
+from informers.errors import UsageError
+from informers.manager.lifecycle import Lifecycle, Settings
+from informers.manager.plan import BackgroundTask, Plan
+from informers.manager.settling import settle, unfinished_work
+from informers.objects import Key, Resource
+from informers.schema.crd import crd_for
+from informers.schema.markers import Column, Scale
+from informers.tasks import TaskSet
+from workqueue import Limiter, Queue
+
+T = TypeVar("T")
+_DEFAULT_RESYNC = 10 * 3600
+_FINALIZER_PREFIX = "finalizers.informers/"  # stored on users' objects: never change it
+
+
+class ControllerOptions(TypedDict, total=False):
+    workers: int
+    owns: Sequence[Informer[Any]]
+    watches: Mapping[Informer[Any], Callable[[Any], Iterable[Key]]]
+    when: Predicate | Sequence[Predicate]
+    timeout: float | None
+    prune: bool
+    permissions: Sequence[Permission]
+    limiter: Limiter
+    debounce: float
+
+
+class Manager:
+    """Runs controllers. Declare them, then `await manager.run()` or use `async with manager`.
+
+    Declaring does no I/O. A manager runs once.
+
+    Args:
+        cluster: By default `connect()`. If it is not connected yet, the manager does that.
+        namespace: The default for its informers. By default, all namespaces.
+        listen: `HOST:PORT` for `/metrics`, `/healthz` and `/readyz`. By default, no server.
+        install_crds: Install the classes given to `crd` at start.
+        allow_narrowing: Install them even if stored objects could lose fields.
+        grace_period: Seconds that running reconciles get to finish when the manager stops.
+    """
+
+    def __init__(
+        self,
+        cluster: Cluster | None = None,
+        *,
+        namespace: str | None = None,
+        listen: str | None = None,
+        install_crds: bool = False,
+        allow_narrowing: bool = False,
+        grace_period: float = 20,
+    ) -> None:
+        if not 0 <= grace_period < math.inf:
+            raise UsageError(f"grace_period must be a number of seconds, not {grace_period}")
+        cluster = connect() if cluster is None else cluster
+        self._plan = Plan(cluster, namespace or None, cluster.registry, [cluster])
+        settings = Settings(
+            listen=listen,
+            install_crds=install_crds,
+            allow_narrowing=allow_narrowing,
+            grace_period=grace_period,
+        )
+        self._lifecycle = Lifecycle(self._plan, settings)
+        self._used = False
+
+    @property
+    def cluster(self) -> Cluster:
+        """The main cluster. It is connected while the manager runs."""
+        return self._plan.cluster
+
+    @property
+    def namespace(self) -> str | None:
+        """The one namespace that informers cover by default, or None for all."""
+        return self._plan.namespace
+
+    @property
+    def registry(self) -> CollectorRegistry:
+        """What `/metrics` serves; register your own metrics here. It is the main cluster's."""
+        return self._plan.registry
+
+    @property
+    def url(self) -> str | None:
+        """Where the server that `listen` asked for is, once it runs."""
+        return self._lifecycle.url
+
+    def attach(self, cluster: Cluster) -> Cluster:
+        """Add a further cluster, from `connect(name=...)`, for `informer(cluster=...)`.
+
+        While it is unreachable, only the controllers that use it wait.
+        """
+        self._check_unused()
+        if not cluster.name or any(cluster.name == each.name for each in self._plan.clusters):
+            raise UsageError("an attached cluster needs a name of its own: connect(name='east')")
+        self._plan.clusters.append(cluster)
+        return cluster
+
+    def crd(
+        self,
+        cls: type[Resource],
+        *,
+        short_names: Iterable[str] = (),
+        categories: Iterable[str] = (),
+        columns: Iterable[Column] = (),
+        scale: Scale | None = None,
+    ) -> None:
+        """Declare that `cls` defines its kind, for `install_crds` and `informers manifests`.
+
+        No other class ever becomes a CRD.
+        """
+        self._check_unused()
+        self._plan.crds[cls] = crd_for(
+            cls, short_names=short_names, categories=categories, columns=columns, scale=scale
+        )
+
+    def informer(
+        self, cls: type[T], *, cluster: Cluster | None = None, **options: Unpack[InformerOptions]
+    ) -> Informer[T]:
+        """An informer that is synced before any controller or task starts.
+
+        The options are those of `Cluster.informer`, except that `namespace` defaults to the
+        manager's and `resync` to ten hours.
+        """
+        self._check_unused()
+        cluster = cluster or self.cluster
+        if cluster not in self._plan.clusters:
+            raise UsageError("give the cluster to manager.attach() first")
+        if options.get("namespaces") is None:
+            options.setdefault("namespace", self.namespace)
+        options.setdefault("resync", _DEFAULT_RESYNC)
+        informer = cluster.informer(cls, **options)
+        self._plan.add_informer(informer)
+        return informer
+
+    def controller(
+        self,
+        name: str,
+        source: Informer[T],
+        reconcile: Callable[[T, Context], Awaitable[None]],
+        *,
+        condition: str | None = None,
+        finalize: Callable[[T, Context], Awaitable[None]] | None = None,
+        finalizer: str | None = None,
+        **options: Unpack[ControllerOptions],
+    ) -> Controller:
+        """Call `reconcile(obj, ctx)` for each object of `source`, at start and after each change.
+
+        It never runs twice at once for one key, nor for an object that is gone or being deleted,
+        and the caches show its earlier writes. If it raises, it is retried with backoff.
+
+        Args:
+            condition: The type of a condition, such as "Ready", that tells how the last reconcile
+                ended. This controller then also writes `status.observedGeneration`, and an Event
+                when the condition's status or reason changes.
+            finalize: Called in place of `reconcile` once the object is being deleted, which waits
+                until this succeeds. The finalizer is stored before the first `reconcile`.
+            finalizer: Its name, by default `finalizers.informers/<name>`.
+            workers: Reconciles that may run at once. By default 1.
+            owns: Informers of children. A change to one wakes its controlling owner.
+            watches: For each further informer, a function from an object to the keys it wakes.
+            when: Tests of a `Change` in `source`, which must all pass to wake its key.
+            timeout: Seconds after which a reconcile is cancelled and fails. By default, none.
+            prune: After a success, delete the children that were applied before but not this time.
+            permissions: What it needs beyond status, Events, its finalizer and the owned kinds.
+            limiter: Sets the delay of retries. By default it doubles from 5 ms to 1000 s.
+            debounce: Seconds of quiet to wait for before a reconcile; ten times that at most.
+        """
+        if finalizer and not finalize:
+            raise UsageError(f"controller {name!r}: finalizer= only names the one of finalize=")
+        return self._add_controller(
+            name,
+            source,
+            options,
+            reconcile=reconcile,
+            condition=condition,
+            finalize=finalize,
+            finalizer=finalizer or f"{_FINALIZER_PREFIX}{name}",
+        )
+
+    def key_controller(
+        self,
+        name: str,
+        reconcile: Callable[[Key, Context], Awaitable[None]],
+        *,
+        source: Informer[Any] | None = None,
+        **options: Unpack[ControllerOptions],
+    ) -> Controller:
+        """Like `controller`, but `reconcile(key, ctx)` runs whether or not there is an object.
+
+        Keys come from `source`, deletes included, from `owns` and `watches`, and from `enqueue`.
+        """
+        return self._add_controller(name, source, options, reconcile=reconcile, by_key=True)
+
+    def task(
+        self,
+        name: str,
+        run: Callable[[], Awaitable[None]],
+        *,
+        leader_only: bool = True,
+        permissions: Sequence[Permission] = (),
+    ) -> None:
+        """Run `await run()` once the informers are synced, and cancel it when the manager stops.
+
+        It may return. If it raises, the manager stops and raises the same.
+        """
+        self._check_unused()
+        if problem := handler_problem(run):
+            raise UsageError(f"task {name!r}: {problem}")
+        self._plan.tasks.append(BackgroundTask(name, run, leader_only, permissions))
+
+    async def __aenter__(self) -> Self:
+        self._check_unused()
+        self._used = True
+        try:
+            await self._lifecycle.start()
+        except BaseException:
+            await self._lifecycle.stop()
+            raise
+        return self
+
+    async def __aexit__(self, kind: type[BaseException] | None, *rest: object) -> None:
+        await self._lifecycle.stop()
+        if kind is None and self._lifecycle.failure is not None:
+            raise self._lifecycle.failure
+
+    async def run(self) -> None:
+        """Run until `stop()`, SIGTERM or SIGINT. A second signal cuts the grace period short."""
+        helpers = TaskSet()
+        try:
+            if threading.current_thread() is threading.main_thread():
+                helpers.spawn(self._obey_signals(), "signals")
+            starting = asyncio.ensure_future(self.__aenter__())
+            stopping = helpers.spawn(self._lifecycle.should_stop.wait(), "stop")
+            try:
+                await asyncio.wait([starting, stopping], return_when=asyncio.FIRST_COMPLETED)
+                if starting.done():
+                    starting.result()
+                    await stopping
+            finally:
+                await self._finish(starting)
+        finally:
+            await helpers.close()
+
+    def stop(self) -> None:
+        """Ask `run` to end gracefully. Returns at once."""
+        self._lifecycle.should_stop.set()
+
+    async def settle(self, timeout: float = 30) -> None:
+        """For tests: wait until the caches equal the server and no controller has work left.
+
+        It does not wait for `requeue_after`, for retries more than a second away, or for what
+        other processes may yet do. Raises `TimeoutError`, naming the work that remains.
+        """
+        try:
+            async with asyncio.timeout(timeout):
+                await settle(self._plan)
+        except TimeoutError:
+            work = [*islice(unfinished_work(self._plan), 10), *self._lifecycle.unready()]
+            reason = "; ".join(work) or "reconciles keep writing, or a list gets no answer"
+            raise TimeoutError(f"not settled after {timeout:g} s: {reason}") from None
+
+    async def _finish(self, starting: "asyncio.Future[Self]") -> None:
+        if not starting.done():
+            if not self._lifecycle.stopping:  # else it has failed, and is cleaning up
+                starting.cancel()
+            with anyio.CancelScope(shield=True):
+                await asyncio.wait([starting])
+        if not starting.cancelled():
+            starting.result()
+            await self.__aexit__(None)
+
+    async def _obey_signals(self) -> None:
+        with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+            async for _ in signals:
+                if self._lifecycle.should_stop.is_set():
+                    self._lifecycle.out_of_patience.set()
+                self.stop()
+
+    def _add_controller(
+        self, name: str, source: Informer[Any] | None, options: ControllerOptions, **rest: Any
+    ) -> Controller:
+        self._check_unused()
+        plan, when = self._plan, options.get("when", ())
+        if unknown := options.keys() - ControllerOptions.__annotations__.keys():
+            raise TypeError(f"a controller takes no keyword argument {min(unknown)!r}")
+        if any(runner.declared.name == name for runner in plan.runners):
+            raise UsageError(f"there is already a controller named {name!r}")
+        owns, watches = options.get("owns", ()), options.get("watches", {})
+        if not isinstance(owns, Sequence) or not isinstance(watches, Mapping):
+            raise UsageError("write owns=[informer, ...] and watches={informer: function, ...}")
+        feed = None if source is None else self._own_feed(source)
+        declared = Declaration(
+            name=name,
+            cluster=plan.cluster if feed is None else plan.cluster_of(feed),
+            source=feed,
+            workers=options.get("workers", 1),
+            owns=[self._own_feed(informer) for informer in owns],
+            watches=[(self._own_feed(informer), mapper) for informer, mapper in watches.items()],
+            when=when if isinstance(when, Sequence) else [when],
+            timeout=options.get("timeout"),
+            prune=options.get("prune", False),
+            permissions=options.get("permissions", ()),
+            **rest,
+        )
+        queue = Queue[Key](
+            name,
+            limiter=options.get("limiter"),
+            debounce=options.get("debounce", 0),
+            group=lambda key: key.namespace,
+            registry=plan.registry,
+        )
+        plan.runners.append(Runner(declared, queue, plan.clusters, plan.feeds))
+        return Controller(plan.runners[-1])
+
+    def _own_feed(self, informer: Informer[Any]) -> Feed:
+        feed = feed_of(informer)
+        if feed not in self._plan.feeds:
+            raise UsageError(f"{informer!r} is not this manager's: make it with manager.informer()")
+        return feed
+
+    def _check_unused(self) -> None:
+        if self._used:
+            raise UsageError("the manager has already been started: declare everything before that")
+
+
+def plan_of(manager: Manager) -> Plan:
+    return manager._plan

@@ -1,0 +1,82 @@
+"""All that a manager was told to run. It is data: manifests and checks read it too."""
+
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from prometheus_client import CollectorRegistry
+
+from informers.cache.feed import Feed
+from informers.cache.informer import Informer, feed_of
+from informers.cluster import Cluster, watches_of
+from informers.controller.permissions import Permission
+from informers.controller.runner import Runner
+from informers.objects.resource import describe_kind
+
+_NAMESPACES = describe_kind("v1", "Namespace", None, None)
+
+
+class BackgroundTask(NamedTuple):
+    name: str
+    run: Callable[[], Awaitable[None]]
+    leader_only: bool
+    permissions: Sequence[Permission]
+
+
+class Need(NamedTuple):
+    """One permission in one place."""
+
+    cluster: Cluster
+    permission: Permission
+    namespace: str | None
+    """Empty for the whole cluster; None for each namespace that a selector may come to match."""
+
+
+@dataclass
+class Plan:
+    cluster: Cluster
+    namespace: str | None
+    registry: CollectorRegistry
+    clusters: list[Cluster] = field(default_factory=list)
+    crds: dict[type, dict[str, Any]] = field(default_factory=dict)
+    informers: list[Informer[Any]] = field(default_factory=list)
+    feeds: list[Feed] = field(default_factory=list)
+    runners: list[Runner] = field(default_factory=list)
+    tasks: list[BackgroundTask] = field(default_factory=list)
+
+    def add_informer(self, informer: Informer[Any]) -> None:
+        self.informers.append(informer)
+        self.feeds.append(feed_of(informer))
+
+    def cluster_of(self, feed: Feed) -> Cluster:
+        return next(cluster for cluster in self.clusters if watches_of(cluster) is feed.watches)
+
+    def feeds_on(self, cluster: Cluster) -> list[Feed]:
+        return [feed for feed in self.feeds if feed.watches is watches_of(cluster)]
+
+    def needs(self) -> Iterator[Need]:
+        """Every permission that informers, controllers and tasks need, with repeats."""
+        for feed in self.feeds:
+            cluster = self.cluster_of(feed)
+            verbs = ("list",) if feed.spec.mode == "poll" else ("list", "watch")
+            yield from self._placed(cluster, Permission(feed.kind, *verbs), feed)
+            if feed.namespace_selector is not None:
+                yield Need(cluster, Permission(_NAMESPACES, "list", "watch"), "")
+        for runner in self.runners:
+            for permission in runner.declared.needs:
+                yield from self._placed(runner.declared.cluster, permission, runner.declared.source)
+        for task in self.tasks:
+            for permission in task.permissions:
+                yield from self._placed(self.cluster, permission, None)
+
+    def _placed(self, cluster: Cluster, permission: Permission, feed: Feed | None) -> list[Need]:
+        places: Sequence[str | None]
+        if not permission.kind.namespaced:
+            places = [""]
+        elif permission.namespace is not None:
+            places = [permission.namespace]
+        elif feed is None or not feed.kind.namespaced:
+            places = [self.namespace or ""]
+        else:
+            places = [None] if feed.namespace_selector is not None else feed.namespaces
+        return [Need(cluster, permission, place) for place in places]

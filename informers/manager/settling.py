@@ -1,0 +1,62 @@
+"""Wait until the controllers have nothing left to do."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Iterator
+
+from informers.cache.feed import Feed
+from informers.controller.runner import Runner
+from informers.manager.plan import Plan
+
+_POLL = 0.005
+_IMMINENT = 1.0
+
+
+async def catch_up(feeds: Iterable[Feed], cause: str) -> None:
+    """Return once the caches hold everything that was written before this call."""
+    waits = [
+        (feed, _relist(feed, namespace, cause)) for feed in feeds for namespace in feed.reflectors
+    ]
+    for feed, caught_up in waits:
+        await feed.progress.until(caught_up)
+
+
+def _relist(feed: Feed, namespace: str, cause: str) -> Callable[[], bool]:
+    reflector = feed.reflectors[namespace]
+    ticket = reflector.request_relist(cause, at_once=True)
+    return lambda: (
+        reflector.requests_served >= ticket
+        or feed.reflectors.get(namespace) is not reflector
+        or namespace in feed.degraded()
+    )
+
+
+async def settle(plan: Plan) -> None:
+    """Returns once a fresh look at the server has given no controller anything to do."""
+    while True:
+        while any(unfinished_work(plan)):  # noqa: ASYNC110 (work has too many sources to signal)
+            await asyncio.sleep(_POLL)
+        before = _writes(plan)
+        await catch_up(plan.feeds, "settle")
+        if _writes(plan) == before and not any(unfinished_work(plan)):
+            return
+
+
+def unfinished_work(plan: Plan) -> Iterator[str]:
+    for runner in plan.runners:
+        yield from (f"{runner.declared.name}: {work}" for work in _unfinished(runner))
+
+
+def _unfinished(runner: Runner) -> Iterator[str]:
+    yield from (f"{key} is running" for key in runner.running)
+    yield from (f"{key} waits for the cache to show its writes" for key in runner.gate.parked)
+    for key in runner.causes:
+        due_in = runner.queue.inspect(key).due_in
+        periodic = runner.causes[key][-1].what == "requeue_after"
+        if due_in is not None and (due_in == 0 or (due_in < _IMMINENT and not periodic)):
+            yield f"{key} is queued ({runner.causes[key][-1].what})"
+    if runner.recorder.unsent:
+        yield "Events are being sent"
+
+
+def _writes(plan: Plan) -> int:
+    return sum(runner.gate.writes_seen for runner in plan.runners)
