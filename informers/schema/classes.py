@@ -64,7 +64,7 @@ class Translator(ABC):
         base = Resource if resource else Struct
         taken = {*dir(base), "mro"} | ({"api_version", "kind"} if resource else set())
         attributes, left_out = [], []
-        for wire_name, child in schema.get("properties", {}).items():
+        for wire_name, child in sorted(schema.get("properties", {}).items()):
             if resource and wire_name in _ENVELOPE:
                 continue
             if _UNDECODABLE.search(wire_name):

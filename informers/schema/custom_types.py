@@ -1,13 +1,13 @@
 """Generates classes from CustomResourceDefinitions, for `informers types`."""
 
 import json
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 from informers.errors import ConfigError
-from informers.objects.resource import describe_kind
 from informers.schema.classes import Path, Schema, Translator, Type, declared_default
 from informers.schema.names import pascal_case, singular, unique
 from informers.schema.source import Class, module_source
@@ -31,6 +31,7 @@ _SHARED = {
 _RESERVED = {*_SHARED, "Any", "Mapping", "Resource", "Sequence", "Struct", "None", "True", "False"}
 _ALWAYS_READABLE = ("spec", "status", "template", "metadata")
 _FREE_FORM = {"type": "object"}
+_LABEL = "[a-z]([-a-z0-9]*[a-z0-9])?"
 
 
 def source_for(crds: Iterable[Mapping[str, Any]], version: str | None = None) -> str:
@@ -70,12 +71,12 @@ class _Module(Translator):
         if crd["apiVersion"] != "apiextensions.k8s.io/v1":
             raise ConfigError(f"{_name_of(crd)} must be converted to apiextensions.k8s.io/v1 first")
         spec, chosen = crd["spec"], _choose_version(crd, version)
+        _check_names(crd, chosen["name"])
         kind, schema = spec["names"]["kind"], chosen["schema"]["openAPIV3Schema"]
         keywords = {"api": "/".join((spec["group"], chosen["name"]))}
-        describe_kind(keywords["api"], name, spec["names"]["plural"], spec["scope"])  # or raise
         if name != kind:
             keywords["kind"] = kind
-        keywords["plural"] = str(spec["names"]["plural"])
+        keywords["plural"] = spec["names"]["plural"]
         if spec["scope"] == "Cluster":
             keywords["scope"] = "Cluster"
         if schema.get("x-kubernetes-preserve-unknown-fields"):
@@ -99,7 +100,7 @@ class _Module(Translator):
             envelope = {"apiVersion": text, "kind": text, "metadata": _FREE_FORM}
             schema = {**schema, "properties": envelope | properties}
         words = _words(path)
-        shape = (path[0], words[-1], json.dumps(_shape(schema), default=str))
+        shape = (path[0], words[-1], json.dumps(_shape(schema), sort_keys=True))
         if shape not in self._names_by_shape:
             candidates = [path[0] + "".join(words[-count:]) for count in range(1, len(words) + 1)]
             self._names_by_shape[shape] = name = self.claim(candidates)
@@ -127,6 +128,19 @@ class _Module(Translator):
 def _name_of(crd: Mapping[str, Any]) -> str:
     metadata = crd.get("metadata")
     return ascii(metadata.get("name", "unnamed") if isinstance(metadata, Mapping) else "unnamed")
+
+
+def _check_names(crd: Mapping[str, Any], version: str) -> None:
+    spec = crd["spec"]
+    for what, value, pattern in (
+        ("group", spec["group"], r"[a-z0-9][-a-z0-9]*(\.[-a-z0-9]+)+"),
+        ("version", version, _LABEL),
+        ("kind", spec["names"]["kind"], f"(?i){_LABEL}"),
+        ("plural", spec["names"]["plural"], _LABEL),
+        ("scope", spec["scope"], "Namespaced|Cluster"),
+    ):
+        if not re.fullmatch(pattern, value, re.ASCII):
+            raise ConfigError(f"{_name_of(crd)}: {value[:80]!a} is not a valid {what}")
 
 
 def _choose_version(crd: Mapping[str, Any], wanted: str | None) -> Mapping[str, Any]:

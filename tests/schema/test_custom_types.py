@@ -49,7 +49,7 @@ def hostile_source():
     spec["quoted"] = TEXT | {"default": '"\'\\\n"""; exit(1)'}
     spec["mistyped"] = {"type": "integer", "default": "exit(1)"}
     root = struct({"spec": struct(spec), "key": TEXT, "api_version": TEXT}, description='"""')
-    return source_for([crd(root, kind='Struct"):\n exit(1) #'), crd(struct({}), kind="Resource")])
+    return source_for([crd(root, kind="odd-kind"), crd(struct({}), kind="Resource")])
 
 
 def gateway_source():
@@ -102,6 +102,13 @@ def test_a_schemaless_kind_keeps_its_spec(load):
     assert from_dict(thing, {"spec": {"a": [1]}}).spec == {"a": [1]}
 
 
+def test_the_order_of_properties_does_not_matter():
+    one, other = (
+        crd(struct(dict.fromkeys(names, TEXT))) for names in (["a-b", "aB"], ["aB", "a-b"])
+    )
+    assert source_for([one]) == source_for([other])
+
+
 def test_another_version_can_be_chosen(load):
     module = load(source_for([crd(struct({}))], "v1alpha1"))
     assert resource_type(module.Thing).version == "v1alpha1"
@@ -109,11 +116,11 @@ def test_another_version_can_be_chosen(load):
 
 def test_hostile_names_stay_text(load):
     source = hostile_source()
-    thing = load(source).StructExit1
+    thing = load(source).OddKind
     body = {"spec": {name: {name: name} for name in AWKWARD_NAMES}, "key": "a", "api_version": "b"}
     decoded = from_dict(thing, body)
     assert to_dict(decoded).items() >= body.items()
-    assert to_dict(decoded)["kind"] == 'Struct"):\n exit(1) #'
+    assert to_dict(decoded)["kind"] == "odd-kind"
     assert (decoded.spec.quoted, decoded.spec.mistyped) == ('"\'\\\n"""; exit(1)', None)
     assert source.count("# Left out") == len(IMPOSSIBLE_NAMES)
 
@@ -129,7 +136,8 @@ def nested(depth):
         (crd(struct(["a"])), None, "not a valid CustomResourceDefinition"),
         (crd(TEXT) | {"apiVersion": "apiextensions.k8s.io/v1beta1"}, None, "must be converted"),
         (crd(TEXT), "v2", r"no version 'v2'; it has \['v1alpha1', 'v1'\]"),
-        (crd(TEXT, group="a b"), None, "must look like"),
+        (crd(TEXT, group="example.com."), None, "not a valid group"),
+        (crd(TEXT, kind='A"):\n exit(1) #'), None, "not a valid kind"),
         (crd(nested(70)), None, "too large"),
     ],
 )
