@@ -1,0 +1,8 @@
+"""`informers-examples deployments`."""
+
+import click
+
+
+@click.group()
+def deployments() -> None:
+    """Run and operate DeploymentConfigs."""
