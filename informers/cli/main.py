@@ -4,7 +4,7 @@ import importlib
 
 import click
 
-_COMMANDS = ("watch", "run", "types", "cluster")
+_COMMANDS = ("watch", "run", "manifests", "types", "cluster")
 
 
 class _Commands(click.Group):

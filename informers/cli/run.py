@@ -14,7 +14,7 @@ from informers.cluster import connect
 from informers.errors import UsageError
 from informers.manager.manager import Manager, plan_of
 
-_MANAGER_FLAGS = ("listen", "install_crds", "allow_narrowing", "grace_period")
+_MANAGER_FLAGS = ("listen", "install_crds", "allow_narrowing", "preflight", "grace_period")
 
 
 def manager_command(setup: Callable[..., object]) -> Callable[..., None]:
@@ -27,6 +27,9 @@ def manager_command(setup: Callable[..., object]) -> Callable[..., None]:
     @click.option("--listen", metavar="HOST:PORT", help="Serve /metrics, /healthz and /readyz.")
     @click.option("--install-crds", is_flag=True, help="Install or update the declared CRDs.")
     @click.option("--allow-narrowing", is_flag=True, help="Do so even if stored fields are lost.")
+    @click.option(
+        "--preflight/--no-preflight", default=True, help="Check permissions and CRDs at start."
+    )
     @click.option(
         "--grace-period",
         metavar="SECONDS",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from informers.errors import UsageError
 from informers.objects import ResourceType, resource_type
 
-_VERBS = (
+VERBS = (
     "get", "list", "watch", "create", "update", "patch", "delete", "deletecollection",
     "approve", "bind", "escalate", "impersonate", "sign", "use",
 )  # fmt: skip
@@ -37,8 +37,8 @@ class Permission:
         names: Sequence[str] = (),
         optional: bool = False,
     ) -> None:
-        if not verbs or not all(verb in _VERBS for verb in verbs):
-            raise UsageError(f"a Permission takes some of the verbs {_VERBS}, not {verbs}")
+        if not verbs or not all(verb in VERBS for verb in verbs):
+            raise UsageError(f"a Permission takes some of the verbs {VERBS}, not {verbs}")
         vars(self).update(
             kind=kind if isinstance(kind, ResourceType) else resource_type(kind),
             verbs=verbs,

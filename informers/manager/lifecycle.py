@@ -13,6 +13,7 @@ from informers.controller.runner import Runner
 from informers.errors import InformersError
 from informers.manager.crds import install_crds
 from informers.manager.plan import BackgroundTask, Plan
+from informers.manager.preflight import preflight
 from informers.tasks import TaskSet, now
 from workqueue.exposition import expose
 
@@ -26,6 +27,7 @@ class Settings:
     listen: str | None
     install_crds: bool
     allow_narrowing: bool
+    preflight: bool
     grace_period: float
 
 
@@ -49,6 +51,8 @@ class Lifecycle:
         await self._connect()
         if self.settings.listen is not None:
             await self._serve(self.settings.listen)
+        if self.settings.preflight:
+            await preflight(plan, installing=self.settings.install_crds)
         if self.settings.install_crds:
             crds = list(plan.crds.values())
             await install_crds(plan.cluster, crds, narrow=self.settings.allow_narrowing)

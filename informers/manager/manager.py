@@ -58,6 +58,8 @@ class Manager:
         listen: `HOST:PORT` for `/metrics`, `/healthz` and `/readyz`. By default, no server.
         install_crds: Install the classes given to `crd` at start.
         allow_narrowing: Install them even if stored objects could lose fields.
+        preflight: At start, raise one error that lists every missing permission and CRD.
+            Without it, a missing CRD is awaited for the informer's `sync_timeout`.
         grace_period: Seconds that running reconciles get to finish when the manager stops.
     """
 
@@ -69,6 +71,7 @@ class Manager:
         listen: str | None = None,
         install_crds: bool = False,
         allow_narrowing: bool = False,
+        preflight: bool = True,
         grace_period: float = 20,
     ) -> None:
         if not 0 <= grace_period < math.inf:
@@ -79,6 +82,7 @@ class Manager:
             listen=listen,
             install_crds=install_crds,
             allow_narrowing=allow_narrowing,
+            preflight=preflight,
             grace_period=grace_period,
         )
         self._lifecycle = Lifecycle(self._plan, settings)
@@ -345,3 +349,7 @@ class Manager:
 
 def plan_of(manager: Manager) -> Plan:
     return manager._plan
+
+
+def lifecycle_of(manager: Manager) -> Lifecycle:
+    return manager._lifecycle

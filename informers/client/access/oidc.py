@@ -11,7 +11,6 @@ from typing import Any
 from urllib.parse import quote_plus
 
 import aiohttp
-import yaml
 from yarl import URL
 
 from informers.client.access import kubeconfig
@@ -30,6 +29,7 @@ from informers.client.access.tls import Tls
 from informers.client.access.transport import Interrupted, new_http_session, route
 from informers.errors import ConfigError
 from informers.schema.documents import read_documents
+from informers.schema.yaml_text import dump_documents
 
 _EARLY_SECONDS = 10
 _TIMEOUT = aiohttp.ClientTimeout(total=30)
@@ -159,7 +159,7 @@ class Oidc:
         except (LookupError, TypeError, AttributeError, StopIteration):
             raise self._entry.error("it has changed") from None
         config.update(tokens)
-        data = yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, width=2**30).encode()
+        data = dump_documents(documents).encode()
         # In place and in one write: a temporary copy would hold the file's keys.
         with file.open("r+b") as output:
             output.write(data.ljust(os.fstat(output.fileno()).st_size, b"\n"))
@@ -168,17 +168,6 @@ class Oidc:
 
     def _error(self, problem: str) -> CredentialError:
         return CredentialError(f"{self._entry}: {problem}")
-
-
-class _Dumper(yaml.SafeDumper):
-    """Also quotes the text that only Go's YAML would read as a number or a boolean."""
-
-
-_Dumper.add_implicit_resolver(
-    "tag:yaml.org,2002:float",
-    re.compile(r"([yYnN]|[-+]?[0-9_.]+([eE][-+]?[0-9]+)?|[-+]?0o[0-7]+)$"),
-    list("yYnN-+.0123456789"),
-)
 
 
 def _expiry(token: str) -> float:

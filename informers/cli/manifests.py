@@ -1,0 +1,63 @@
+"""`informers manifests`: what to apply so that a cluster runs your controllers."""
+
+import re
+
+import click
+
+from informers.cli.loading import load_setup
+from informers.errors import InformersError, UsageError
+from informers.manager.installation import access, deployment
+from informers.manager.manager import Manager, lifecycle_of, plan_of
+from informers.schema.yaml_text import dump_documents
+
+
+@click.command()
+@click.argument("setup", metavar="MODULE:setup")
+@click.option("--image", help="Also print a Deployment of this image, which holds your module.")
+@click.option("--name", help="For the account, roles and Deployment; by default the module's.")
+@click.option("-n", "--namespace", metavar="NAME", help="Work only in this namespace.")
+@click.option("--install-in", metavar="NAMESPACE", help="Where it runs; by default -n, or default.")
+@click.option("--lease", metavar="NAME", help="The Lease to use; with --image, --name by default.")
+@click.option(
+    "--shards", type=click.IntRange(1), metavar="N", help="Divide the keys into N shards."
+)
+@click.option("--replicas", type=click.IntRange(0), default=2, show_default=True)
+def manifests(
+    setup: str,
+    image: str | None,
+    name: str | None,
+    namespace: str | None,
+    install_in: str | None,
+    lease: str | None,
+    shards: int | None,
+    replicas: int,
+) -> None:
+    """Print the CRDs, the least RBAC and, given an image, a Deployment. Contacts no cluster."""
+    try:
+        name = _label("--name", name or _name_for(setup))
+        home = _label("the namespace", install_in or namespace or "default")
+        lease = lease or (name if image or shards else None)
+        lease = lease if lease is None or "/" in lease else f"{home}/{lease}"
+        manager = Manager(namespace=namespace, lease=lease, shards=shards)
+        load_setup(setup)(manager)
+    except InformersError as error:
+        raise click.ClickException(str(error)) from None
+    plan = plan_of(manager)
+    documents = [*plan.crds.values(), *access(plan, name, home)]
+    if image:
+        flags = {"--namespace": namespace, "--lease": lease, "--shards": shards}
+        arguments = [setup, *(f"{flag}={value}" for flag, value in flags.items() if value)]
+        grace = lifecycle_of(manager).settings.grace_period
+        documents.append(deployment(name, home, image, arguments, replicas, grace))
+    click.echo(dump_documents(documents), nl=False)
+
+
+def _name_for(setup: str) -> str:
+    module = setup.partition(":")[0].removesuffix(".py").rpartition("/")[2]
+    return re.sub(r"[^a-z0-9]+", "-", module.lower())[-63:].strip("-")
+
+
+def _label(what: str, text: str) -> str:
+    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", text):
+        raise UsageError(f"{what} is {text!r}: use up to 63 lower-case letters, digits and '-'")
+    return text

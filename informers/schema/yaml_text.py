@@ -1,0 +1,25 @@
+"""Write YAML that kubectl reads back as the same values."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import yaml
+
+
+class _Dumper(yaml.SafeDumper):
+    """Also quotes the text that only Go's YAML would read as a number or a boolean."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+_Dumper.add_implicit_resolver(
+    "tag:yaml.org,2002:float",
+    re.compile(r"([yYnN]|[-+]?[0-9_.]+([eE][-+]?[0-9]+)?|[-+]?0o[0-7]+)$"),
+    list("yYnN-+.0123456789"),
+)
+
+
+def dump_documents(documents: Iterable[Any]) -> str:
+    return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, width=2**30)
