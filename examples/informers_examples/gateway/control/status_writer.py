@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
-from informers import Context, Informer, Key, Resource, Struct, find_condition, to_dict
+from informers import Context, Informer, Key, NotFound, Resource, Struct, find_condition, to_dict
 
 from ..api import GatewayClassStatus, HTTPRouteStatus, ParentReference
 from ..builder.build import judge_class
@@ -93,7 +94,8 @@ class StatusWriter:
 async def _write(ctx: Context, obj: Resource, old: Struct, new: Struct) -> None:
     """Guarded by the object's version, so another controller's entries are never lost."""
     if new != old:
-        await ctx.cluster.patch(obj, {"status": to_dict(new)}, subresource="status")
+        with suppress(NotFound):
+            await ctx.cluster.patch(obj, {"status": to_dict(new)}, subresource="status")
 
 
 def _owning_gateway(child: Resource) -> list[Key]:

@@ -20,8 +20,8 @@ from ..control.settings import Settings
 from ..names import AGENT_LABEL, agent_name
 from ..protocol import AUDIENCE
 from .apps import echo_app
-from .manifests import APP_PORT, namespace
-from .network import is_isolated
+from .manifests import APP_PORT, gateway_class, namespace
+from .network import is_isolated, isolated
 from .programs import Program
 from .waiting import SandboxError, eventually
 
@@ -75,6 +75,19 @@ class Site:
         ]
         return await self._start(Program(arguments, address, self._directory(address)))
 
+    async def install(self, *flags: str) -> Program:
+        """Run a control plane on CRDs made from our own classes, and give it a GatewayClass."""
+        program = await self.start_control_plane("--install-crds", *flags)
+        await self.until_leading(program)
+        await self.apply(gateway_class())
+        return program
+
+    async def until_leading(self, control_plane: Program) -> None:
+        def listening() -> bool:
+            return "listening for agents" in control_plane.log.read_text()
+
+        await eventually(listening, True, _PATIENCE)
+
     async def start_agent(self, gateway: Key, *flags: str, address: str | None = None) -> Program:
         """Run what the Gateway's Deployment describes, and make that the Gateway's address."""
         key = Key(gateway.namespace, agent_name(gateway))
@@ -126,6 +139,21 @@ class Site:
         self.programs.append(program)
         await program.start()
         return program
+
+
+async def run_isolated(command: Sequence[str]) -> int:
+    """Run a command that opens a site, in a namespace of its own. Returns its exit status."""
+    wrapped = await asyncio.to_thread(isolated, command)
+    async with ControlPlane(controller_manager=False):
+        pass  # its first use downloads its programs, which cannot be done in there
+    process = await asyncio.create_subprocess_exec(*wrapped, start_new_session=True)
+    try:
+        return await process.wait()
+    finally:
+        if process.returncode is None:
+            process.terminate()
+            with anyio.CancelScope(shield=True):
+                await process.wait()
 
 
 @asynccontextmanager

@@ -1,0 +1,57 @@
+"""Bad input on the command line gets one message that names the cause."""
+
+import logging
+
+import pytest
+from click.testing import CliRunner
+
+from informers_examples.gateway.agent import installation
+from informers_examples.gateway.agent.link import read_token
+from informers_examples.gateway.certificates import self_signed
+from informers_examples.gateway.commands import gateway
+
+
+@pytest.fixture
+def agent(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(logging.root, "handlers", [])  # the command installs its own
+    (tmp_path / "ca.crt").write_text(self_signed(["a.test"]).chain)
+    (tmp_path / "token").write_text("a-token\n")
+    (tmp_path / "two-lines").write_text("PRIVATE\nPRIVATE")
+    usual = "--gateway=a/b --control-plane=https://127.0.0.1:1 --address=127.0.0.1"
+    files = "--ca-file=ca.crt --token-file=token --state-dir=state"
+    return lambda *flags: CliRunner().invoke(
+        gateway, ["agent", *f"{usual} {files}".split(), *flags]
+    )
+
+
+@pytest.mark.parametrize(
+    ("flag", "cause"),
+    [
+        ("--gateway=edge", "write NAMESPACE/NAME"),
+        ("--control-plane=http://127.0.0.1:1", "write https://HOST:PORT"),
+        ("--address=1.2.3; #", "IPv4 or IPv6 address"),
+        ("--listen=9113", "write HOST:PORT"),
+        ("--ca-file=missing", "cannot read missing"),
+        ("--ca-file=token", "holds no PEM certificate"),
+        ("--token-file=two-lines", "a token on one line"),
+        ("--state-dir=token/below", "Not a directory"),
+    ],
+)
+def test_a_bad_flag(agent, flag, cause):
+    result = agent(flag)
+    assert isinstance(result.exception, SystemExit)
+    assert cause in result.stderr
+    assert "PRIVATE" not in result.output
+
+
+def test_without_nginx_the_agent_says_what_to_install(agent, monkeypatch):
+    monkeypatch.setattr(installation.shutil, "which", lambda *_, **__: None)
+    result = agent()
+    assert result.exit_code == 1
+    assert "apt-get install nginx libnginx-mod-http-lua lua-cjson" in result.stderr
+
+
+def test_a_token_saved_on_windows_is_read(tmp_path):
+    (tmp_path / "token").write_bytes(b"\xef\xbb\xbfa-token\r\n")
+    assert read_token(tmp_path / "token") == "a-token"

@@ -1,0 +1,95 @@
+"""The control plane in this process, on CRDs made from our classes. No traffic is sent."""
+
+import socket
+
+import pytest
+
+from informers import Key, Manager, connect, find_condition
+from informers.api.apps_v1 import Deployment
+from informers.api.core_v1 import Service
+from informers_examples.gateway.api import Gateway, GatewayClass, HTTPRoute
+from informers_examples.gateway.control.declare import declare
+from informers_examples.gateway.control.planner import Planner
+from informers_examples.gateway.control.settings import Settings
+from informers_examples.gateway.sandbox import manifests
+from informers_examples.gateway.sandbox.waiting import eventually
+
+
+@pytest.fixture
+async def cluster(control_plane):
+    async with connect(control_plane.kubeconfig) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def running(cluster, namespace):
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+
+        def manager(**settings):
+            manager = Manager(cluster, namespace=namespace, install_crds=True)
+            usual = {"home_namespace": namespace, "agent_listen": holder.getsockname()}
+            declare(manager, Settings(own_crds=True, service_type="ClusterIP", **usual, **settings))
+            return manager
+
+        yield manager
+
+
+async def create_gateway(cluster, namespace):
+    key = Key(namespace, "web")
+    await cluster.create(manifests.gateway_class(namespace))
+    await cluster.create(manifests.gateway(key, class_name=namespace))
+    return key
+
+
+async def programmed(cluster, key):
+    condition = find_condition((await cluster.get(Gateway, key)).status.conditions, "Programmed")
+    return condition and condition.reason
+
+
+async def test_a_resync_repairs_a_missed_change(cluster, namespace, running, monkeypatch):
+    async def resolved():
+        parents = (await cluster.get(HTTPRoute, "r", namespace=namespace)).status.parents
+        return [find_condition(each.conditions, "ResolvedRefs").reason for each in parents]
+
+    monkeypatch.setattr(Planner, "watches", lambda self: {})
+    async with running(resync=1):
+        key = await create_gateway(cluster, namespace)
+        await cluster.create(manifests.route("r", key, {"app": 1}))
+        await eventually(resolved, ["BackendNotFound"])
+        await eventually(lambda: programmed(cluster, key), "Pending")
+        await cluster.create(manifests.service(Key(namespace, "app")))
+        await eventually(resolved, ["ResolvedRefs"])
+
+
+async def test_a_users_service_is_never_taken_over(cluster, namespace, running):
+    name = Key(namespace, "web-nginx")
+    theirs = await cluster.create(manifests.service(name))
+    async with running():
+        key = await create_gateway(cluster, namespace)
+        await eventually(lambda: programmed(cluster, key), "NoResources")
+        untouched = await cluster.get(Service, name)
+        assert untouched.metadata.resource_version == theirs.metadata.resource_version
+
+
+async def test_agents_outlive_their_class_and_a_restart_writes_nothing(cluster, namespace, running):
+    async def versions():
+        kinds = [await cluster.list(cls, namespace=namespace) for cls in (Gateway, Service)]
+        deployments = await cluster.list(Deployment, namespace=namespace)
+        return [each.metadata.resource_version for kind in kinds for each in kind], [
+            (each.metadata.uid, each.metadata.generation) for each in deployments
+        ]
+
+    async with running() as manager:
+        key = await create_gateway(cluster, namespace)
+        await manager.settle()
+    service = await cluster.get(Service, Key(namespace, "web-nginx"))
+    [address] = (await cluster.get(Gateway, key)).status.addresses
+    assert (address.value, service.spec.ports[0].port) == (service.spec.cluster_ip, 80)
+    before = await versions()
+    await cluster.delete(await cluster.get(GatewayClass, namespace))
+    async with running() as manager:
+        await manager.settle()
+    assert await versions() == before
+    assert len(before[1]) == 1
