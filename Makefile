@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench generate
+.PHONY: demo test lint bench bench-gateway generate
 
 demo: .venv/.demo
 	$(BIN)/informers-examples demo
@@ -11,6 +11,9 @@ test: .venv/.dev
 
 bench: .venv/.demo
 	$(BIN)/python -m benchmarks $(BENCH_FLAGS)
+
+bench-gateway: .venv/.demo
+	$(BIN)/python -m benchmarks.gateway $(BENCH_FLAGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -15,6 +15,8 @@ COMMANDS = {
 }
 TOURS = {
     "deployments": "deployments.tour:tour",
+    "webapp": "webapp.tour:tour",
+    "gateway": "gateway.tour:tour",
 }
 
 

@@ -5,6 +5,7 @@ import shutil
 from pytest import approx
 
 from informers_examples.gateway.agent import installation, nginx
+from informers_examples.gateway.sandbox.waiting import eventually
 from tests.gateway.objects import route, rule, service
 
 STRICT = {"annotations": {"gateway.informers/empty-backends": "strict"}}
@@ -50,11 +51,13 @@ async def test_ewma_sends_a_slow_endpoint_less_than_round_robin_does(rig):
     assert rig.count("reloads") == 1
 
 
-async def test_a_crashed_endpoint_is_passed_over_before_its_slice_changes(rig):
+async def test_a_crashed_endpoint_is_passed_over_before_its_slice_changes(rig, caplog):
     endpoints = [await rig.app("alive"), ("127.0.0.1", rig.free_port())]
     for name in sorted(installation.balancers()):
         await rig.serve(service("a", *endpoints, meta=balanced_by(name)), route("r", rule(a=1)))
-        assert await rig.client.tally(20) == {"alive": 20}
+        assert await rig.client.tally(20, "/?token=PRIVATE") == {"alive": 20}
+    await eventually(lambda: "Connection refused" in caplog.text, True)
+    assert "PRIVATE" not in caplog.text
 
 
 async def test_another_balancer_is_one_new_file(rig, tmp_path, monkeypatch):

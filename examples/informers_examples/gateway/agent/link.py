@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import logging
+import math
 import random
 import ssl
 from collections.abc import Sequence
@@ -121,15 +122,19 @@ class Link:
     ) -> None:
         """Apply each push and reply. A rejected one is retried: its port may have come free."""
         push: Push | None = None
-        retry_after: float | None = None
+        pause, retry_at = _FIRST_RETRY, math.inf
         try:
             while True:
-                with anyio.move_on_after(retry_after) as quiet:
+                with anyio.CancelScope(deadline=retry_at):
                     push = decode(await pushes.get(), Push)
                 assert push is not None
-                error = await self._apply(push, retry=quiet.cancelled_caught)
-                retry_after = min(2 * retry_after, _LONGEST_RETRY) if retry_after else _FIRST_RETRY
-                retry_after = retry_after if error else None
+                due = anyio.current_time() >= retry_at
+                error = await self._apply(push, retry=due)
+                if error is None:
+                    pause, retry_at = _FIRST_RETRY, math.inf
+                elif due or retry_at == math.inf:
+                    retry_at = anyio.current_time() + pause * random.uniform(0.8, 1.2)
+                    pause = min(2 * pause, _LONGEST_RETRY)
                 await socket.send_bytes(msgspec.json.encode(Reply(FORMAT, push.serial, error)))
         except (InformersError, aiohttp.ClientError, OSError) as error:
             log.error("cannot follow the control plane's message: %s", error)

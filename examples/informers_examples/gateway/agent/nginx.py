@@ -1,6 +1,7 @@
 """The two ways to change a running nginx: a reload, and a post to Lua."""
 
 import asyncio
+import math
 import os
 import secrets
 import shutil
@@ -19,6 +20,7 @@ from .nginx_conf import CONTROL_SOCKET, DRAIN_SECONDS, PLACEHOLDER, Address, ren
 from .process import Process, complaint
 
 _LOAD_SECONDS = 20
+_HANDOVER_SECONDS = 5
 _POST_SECONDS = 5
 
 
@@ -111,11 +113,14 @@ class Nginx:
             await self.stop()
             (self._directory / CONTROL_SOCKET).unlink(missing_ok=True)
             self._process = await Process.start(self._command("nginx.conf"), self._directory)
-        process = self._process
+        process, handover_ends = self._process, math.inf
         while process.running and not process.rejection:
             accepting = await self._accepting()
-            if generation in accepting and self._generation not in accepting:
-                return
+            if generation in accepting:
+                # An old worker that crashes now stays listed, so the wait for them has an end.
+                handover_ends = min(handover_ends, anyio.current_time() + _HANDOVER_SECONDS)
+                if self._generation not in accepting or anyio.current_time() > handover_ends:
+                    return
             await asyncio.sleep(0.01)
         if not process.running:
             await self.stop()  # which reads its last words

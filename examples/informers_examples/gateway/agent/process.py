@@ -13,6 +13,7 @@ from pathlib import Path
 log = logging.getLogger(__name__)
 
 _PR_SET_PDEATHSIG = 1
+_QUERY = re.compile(r"\?\S+")  # which may hold a client's credentials
 _FATAL = re.compile(r"\[emerg\] (?:\d+#\d+: )?(.*)|(init_by_lua error: .*)")
 
 
@@ -76,7 +77,7 @@ class Process:
             line = raw.decode(errors="replace").rstrip()
             if "initgroups(root" in line:  # harmless, in a user namespace
                 continue
-            log.warning("nginx: %s", line)
+            log.warning("nginx: %s", _QUERY.sub("?...", line))
             # Lines about a request quote the client's text, which must not pass for a verdict.
             if ", client: " not in line and (reason := complaint(line)):
                 self._first_complaint = self._first_complaint or reason

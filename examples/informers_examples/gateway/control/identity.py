@@ -1,8 +1,11 @@
 """Who is who: the control plane's certificate, and agents' tokens."""
 
 import base64
+import os
 import ssl
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from informers import AlreadyExists, Cluster, ConfigError, Key, NotFound, ObjectMeta
@@ -53,11 +56,21 @@ def tls_secret(key: Key, certificate: Certificate) -> Secret:
 def server_context(certificate: Certificate) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.minimum_version = ssl.TLSVersion.TLSv1_3
-    with tempfile.TemporaryDirectory() as directory:  # ssl reads keys only from files
-        file = Path(directory, "tls.pem")
+    with _private_file() as file:  # ssl reads keys only from files
         file.write_text(certificate.chain + certificate.key)
         context.load_cert_chain(file)
     return context
+
+
+@contextmanager
+def _private_file() -> Iterator[Path]:
+    """In memory where possible: a Pod with a read-only root has no temporary directory."""
+    if hasattr(os, "memfd_create"):
+        with open(os.memfd_create("tls"), "rb") as file:
+            yield Path(f"/proc/self/fd/{file.fileno()}")
+    else:
+        with tempfile.TemporaryDirectory() as directory:
+            yield Path(directory, "tls.pem")
 
 
 async def review(cluster: Cluster, token: str) -> UserInfo | None:

@@ -1,8 +1,9 @@
 """A cluster in which the gateway's processes really run. It plays kubelet and load balancer."""
 
 import asyncio
+import signal
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from ipaddress import ip_network
 from pathlib import Path
 from typing import Any
@@ -149,11 +150,10 @@ async def run_isolated(command: Sequence[str]) -> int:
     process = await asyncio.create_subprocess_exec(*wrapped, start_new_session=True)
     try:
         return await process.wait()
-    finally:
-        if process.returncode is None:
-            process.terminate()
-            with anyio.CancelScope(shield=True):
-                await process.wait()
+    except asyncio.CancelledError:  # Ctrl-C: pass it on, and let the command say how it ended
+        with suppress(ProcessLookupError):
+            process.send_signal(signal.SIGINT)
+        return await process.wait()
 
 
 @asynccontextmanager
