@@ -45,7 +45,8 @@ class Rig:
             nginx_in(self.state.path / "nginx", addresses=[ip_address(LOOPBACK)], workers=2)
         )
         self.registry = CollectorRegistry()
-        self.plane = DataPlane(self.nginx, self.state, self.registry, dynamic=dynamic)
+        self.plane = DataPlane(self.nginx, self.state, dynamic=dynamic)
+        self.registry.register(self.plane.metrics)
 
     async def app(self, name, **options):
         return await self.stack.enter_async_context(echo_app(name, LOOPBACK, **options))

@@ -77,10 +77,10 @@ class _Shop:
             manifests.gateway(EDGE, secret=TLS.name),
             manifests.service(BLUE),
             manifests.service(GREEN),
-            manifests.route("shop", EDGE, {"blue": 3, "green": 1}),
         )
         await self._place(BLUE, "blue")
         await self._place(GREEN, "green")
+        await site.apply(manifests.route("shop", EDGE, {"blue": 3, "green": 1}))
         stage.command(f"informers-examples gateway agent --gateway {EDGE} ...")
         self.agent = await site.start_agent(EDGE)
         await site.until_programmed(EDGE)

@@ -6,10 +6,10 @@ import random
 from typing import NoReturn
 
 from msgspec.structs import replace
-from prometheus_client import CollectorRegistry, Counter
 
 from ..protocol import Configuration, FormatError, Routing
 from .installation import NginxError
+from .metrics import Metrics
 from .nginx import Nginx
 from .saved import StateDirectory
 
@@ -22,24 +22,15 @@ _LONGEST_PAUSE = 10
 class DataPlane:
     """`serving` is the last good configuration. Unless `dynamic`, every change is a reload."""
 
-    def __init__(
-        self, nginx: Nginx, state: StateDirectory, registry: CollectorRegistry, *, dynamic: bool
-    ) -> None:
+    def __init__(self, nginx: Nginx, state: StateDirectory, *, dynamic: bool) -> None:
         self.serving: Configuration | None = None
+        self.metrics = Metrics()
         self._nginx = nginx
         self._state = state
         self._dynamic = dynamic
         self._saved: Configuration | None = None
         self._rejected: tuple[Routing, str] | None = None
         self._changing = asyncio.Lock()
-        self._reloads = Counter(
-            "gateway_agent_reloads", "Configurations loaded by a start or reload", registry=registry
-        )
-        self._updates = Counter(
-            "gateway_agent_dynamic_updates", "Changes made without a reload", registry=registry
-        )
-        failures = Counter("gateway_agent_failures", "Failures", ["step"], registry=registry)
-        self._failures = {step: failures.labels(step) for step in ("reload", "post", "save", "run")}
 
     @property
     def ready(self) -> bool:
@@ -86,7 +77,7 @@ class DataPlane:
                     pause = _CHECK_SECONDS
                     continue
                 log.error("nginx is not running; starting it")
-                self._failures["run"].inc()
+                self.metrics.failures["run"] += 1
                 await self._start_again()
                 pause = min(pause * 2, _LONGEST_PAUSE)
 
@@ -103,7 +94,7 @@ class DataPlane:
             return
         same_routes = serving is not None and wanted.routing == serving.routing
         if self._dynamic and same_routes and await self._post(wanted):
-            self._updates.inc()
+            self.metrics.dynamic_updates += 1
         else:
             await self._reload(wanted)
         self.serving = wanted
@@ -112,9 +103,9 @@ class DataPlane:
         try:
             await self._nginx.load(wanted)
         except NginxError:
-            self._failures["reload"].inc()
+            self.metrics.failures["reload"] += 1
             raise
-        self._reloads.inc()
+        self.metrics.reloads += 1
         await self._post(wanted)  # if this fails, workers still have what they loaded
 
     async def _post(self, wanted: Configuration) -> bool:
@@ -122,7 +113,7 @@ class DataPlane:
             await self._nginx.post(wanted.traffic)
         except NginxError as error:
             log.warning("%s", error)
-            self._failures["post"].inc()
+            self.metrics.failures["post"] += 1
             return False
         return True
 
@@ -148,6 +139,6 @@ class DataPlane:
             await asyncio.to_thread(self._state.write, self.serving)
         except OSError as error:
             log.error("cannot save %s: %s", self._state.file, error.strerror)
-            self._failures["save"].inc()
+            self.metrics.failures["save"] += 1
         else:
             self._saved = self.serving

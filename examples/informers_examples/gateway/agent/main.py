@@ -7,7 +7,7 @@ from pathlib import Path
 
 import anyio
 from aiohttp import web
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from informers import ConfigError, Key
 
@@ -36,22 +36,19 @@ class AgentOptions:
 async def run_agent(options: AgentOptions) -> None:
     """Serve until cancelled, then let requests in flight finish."""
     trusting(options.ca_file), read_token(options.token_file)  # refuse bad files before starting
-    registry = CollectorRegistry()
     state = StateDirectory(options.state_dir, str(options.gateway))
     async with AsyncExitStack() as stack:
         stack.enter_context(state.locked())
         nginx = await stack.enter_async_context(
             nginx_in(state.path / "nginx", addresses=options.addresses, workers=options.workers)
         )
-        plane = DataPlane(nginx, state, registry, dynamic=options.dynamic)
+        plane = DataPlane(nginx, state, dynamic=options.dynamic)
         link = Link(
             plane, options.gateway, options.control_planes, options.ca_file, options.token_file
         )
-        Gauge(
-            "gateway_agent_connected", "1 while the control plane is connected", registry=registry
-        ).set_function(lambda: link.connected)
+        plane.metrics.connected = lambda: link.connected
         if options.listen is not None:
-            await stack.enter_async_context(_probes(*options.listen, plane, registry))
+            await stack.enter_async_context(_probes(*options.listen, plane))
         await plane.restore()
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(plane.supervise)
@@ -59,12 +56,10 @@ async def run_agent(options: AgentOptions) -> None:
 
 
 @asynccontextmanager
-async def _probes(
-    host: str, port: int, plane: DataPlane, registry: CollectorRegistry
-) -> AsyncIterator[None]:
+async def _probes(host: str, port: int, plane: DataPlane) -> AsyncIterator[None]:
     async def metrics(_: web.Request) -> web.Response:
         headers = {"Content-Type": CONTENT_TYPE_LATEST}
-        return web.Response(body=generate_latest(registry), headers=headers)
+        return web.Response(body=generate_latest(plane.metrics), headers=headers)
 
     async def alive(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
