@@ -49,6 +49,7 @@ from informers.objects import (
     to_dict,
     with_condition,
 )
+from informers.schema.documents import read_documents
 from informers.schema.markers import Column, Rule, Scale
 
 __all__ = [
@@ -104,6 +105,7 @@ __all__ = [
     "from_dict",
     "generation_changed",
     "labels_changed",
+    "read_documents",
     "replace",
     "resource_type",
     "timestamp",

@@ -24,7 +24,12 @@ _NOT_SPACE = re.compile(r"[^ \t\n]")
 
 
 def read_documents(path: str | os.PathLike[str]) -> list[dict[str, Any]]:
-    """The documents of a file, or of standard input for "-". See `parse_documents`."""
+    """The mappings in a YAML or JSON file, or in standard input for "-".
+
+    Empty documents are dropped and a `List` is replaced by its items. UTF-8, UTF-16 and UTF-32 all
+    work. Raises `ConfigError`, which names the file and line and never quotes content, if the file
+    cannot be read or parsed, or is beyond 64 MiB or 200 levels of nesting.
+    """
     source = os.fspath(path)
     try:
         if path == "-":
