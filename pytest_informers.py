@@ -9,14 +9,28 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 import pytest
 
 if TYPE_CHECKING:
+    from informers import Manager
     from informers.testing import ControlPlane, FaultProxy, SimulatedNode
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call() -> Generator[None, None, None]:
+    """Fail a test that changes a cached object."""
+    __tracebackhide__ = True
+    if "informers" not in sys.modules:
+        return (yield)
+    from informers.testing.mutation import forbid_mutation
+
+    with forbid_mutation():
+        return (yield)
 
 
 @pytest.fixture(scope="session")
@@ -66,3 +80,12 @@ def node(control_plane: ControlPlane, namespace: str) -> Iterator[SimulatedNode]
         portal.wrap_async_context_manager(SimulatedNode(cluster, namespace=namespace)) as node,
     ):
         yield node
+
+
+@pytest.fixture
+def manager(fault_proxy: FaultProxy, namespace: str) -> Manager:
+    """A manager to declare on and enter. It installs CRDs, and works in `namespace`."""
+    from informers import Manager, connect
+
+    cluster = connect(fault_proxy.kubeconfig)
+    return Manager(cluster, namespace=namespace, install_crds=True, allow_narrowing=True)

@@ -12,11 +12,13 @@ COMMANDS = {
     "demo": "main:demo",
     "deployments": "deployments.commands:deployments",
     "gateway": "gateway.commands:gateway",
+    "wait": "wait.command:wait",
 }
 TOURS = {
     "deployments": "deployments.tour:tour",
     "webapp": "webapp.tour:tour",
     "gateway": "gateway.tour:tour",
+    "wait": "wait.tour:tour",
 }
 
 

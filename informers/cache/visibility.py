@@ -1,6 +1,5 @@
 """Tell when a cache has caught up with one of our own writes."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -10,8 +9,7 @@ from informers.cache.reflector import Reflector
 from informers.cache.versions import is_older
 from informers.client.scope import Write
 from informers.objects import LabelSelector, ObjectMeta
-
-_FIELD_TERM = re.compile(r"([\w.]+)(!=|==|=)((?:\\.|[^,\\])*)")
+from informers.objects.selectors import fields_match
 
 
 def shows(reflector: Reflector, write: Write) -> Callable[[], bool] | None:
@@ -28,12 +26,8 @@ def shows(reflector: Reflector, write: Write) -> Callable[[], bool] | None:
         found = store.metadata_of(key)
         return found if found is not None and uid in ("", found.uid) else None
 
-    def relisted() -> Callable[[], bool]:
-        ticket = reflector.request_relist("unconfirmed_write")
-        return lambda: reflector.requests_served >= ticket
-
     if write.outcome == "unknown":
-        return relisted()
+        return lambda: False  # only a list can tell
     if metadata is None:  # answered with a bare Status
         if write.call.verb == "delete":
             return lambda: cached() is None
@@ -67,14 +61,4 @@ def _selects(reflector: Reflector, write: Write, metadata: ObjectMeta) -> bool:
     spec = reflector.spec
     if spec.labels and not LabelSelector.parse(spec.labels).matches(metadata.labels):
         return False
-    body = msgspec.json.decode(write.answer) if spec.fields else {}
-    return all(
-        (_field(body, path) == re.sub(r"\\(.)", r"\1", value)) == (sign != "!=")
-        for path, sign, value in _FIELD_TERM.findall(spec.fields)
-    )
-
-
-def _field(value: Any, path: str) -> str:
-    for name in path.split("."):
-        value = value.get(name) if isinstance(value, dict) else None
-    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    return not spec.fields or fields_match(spec.fields, msgspec.json.decode(write.answer))

@@ -1,7 +1,7 @@
 """The running watches of one cluster. Each starts with its first user and stops with its last."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import count
 
@@ -10,6 +10,9 @@ from informers.cache.spec import WatchSpec
 from informers.client.transport import Transport
 from informers.errors import UsageError
 from informers.tasks import TaskSet
+
+on_start: list[Callable[[Reflector], None]] = []
+"""Told of each new watch. Empty outside tests, which use it to detect mutation."""
 
 
 @dataclass
@@ -25,6 +28,8 @@ class Watches:
     def __init__(self) -> None:
         self.transport: Transport | None = None
         self.tasks = TaskSet()
+        self.users: set[Callable[[], object]] = set()
+        """For each running informer, what stops it if the cluster is closed first."""
         self._running: dict[WatchSpec, Watch] = {}
 
     def __iter__(self) -> Iterator[Watch]:
@@ -35,6 +40,8 @@ class Watches:
             raise UsageError("the cluster is not connected: use `async with connect() as cluster`")
         if spec not in self._running:
             reflector, name = Reflector(spec, self.transport), self._unused_name(spec)
+            for tell in on_start:
+                tell(reflector)
             task = self.tasks.spawn(reflector.run(), f"watch {name}")
             self._running[spec] = Watch(name, reflector, task)
         self._running[spec].users += 1
@@ -54,6 +61,8 @@ class Watches:
 
     async def close(self) -> None:
         self.transport = None
+        for halt in list(self.users):
+            halt()
         self._running.clear()
         await self.tasks.close()
 

@@ -2,7 +2,6 @@
 
 import sys
 from datetime import datetime
-from typing import Any
 
 import click
 
@@ -12,6 +11,7 @@ from informers.cli.options import ClusterOptions, cluster_options
 from informers.client.errors import printable
 from informers.objects import Unstructured, to_dict
 from informers.objects.convert import encode
+from informers.objects.difference import differing_paths
 
 
 @click.command()
@@ -82,12 +82,3 @@ def _state(obj: Unstructured) -> str:
     if obj.metadata.deletion_timestamp:
         return "Terminating"
     return str(status.get("phase") or "") if isinstance(status, dict) else ""
-
-
-def differing_paths(old: Any, new: Any, path: str = "") -> list[str]:
-    if not (isinstance(old, dict) and isinstance(new, dict)):
-        return [] if old == new else [path[1:]]
-    names = {**old, **new}
-    return [
-        p for name in names for p in differing_paths(old.get(name), new.get(name), f"{path}.{name}")
-    ]

@@ -66,11 +66,13 @@ class Client:
         codec = codec_for(cls)
         selectors = label_selector_text(labels), field_selector_text(fields)
         call = list_call(codec, namespace or "", *selectors)
-        return [
-            codec.decode(item)
-            async for page in pages(self._transport.request, call)
-            for item in page.items or ()
-        ]
+        found: builtins.list[T] = []
+        async for page in pages(self._transport.request, call):
+            if page is None:
+                found.clear()
+            else:
+                found += map(codec.decode, page.items or ())
+        return found
 
     async def discover(self, name: str) -> type[Unstructured]:
         """The class for a name that kubectl takes: `deploy`, `Pod`, `webapps.shop.example.com`."""
@@ -206,11 +208,12 @@ class Client:
         api, kind = body.get("apiVersion"), body.get("kind")
         if not (isinstance(api, str) and isinstance(kind, str)):
             raise UsageError("a manifest needs an apiVersion and a kind")
-        cls: type = type(obj)
-        if isinstance(obj, Mapping):
-            cls = unstructured_class(await self._discovery.by_kind(api, kind))
+        cls = await self._class_for(api, kind) if isinstance(obj, Mapping) else type(obj)
         metadata = body["metadata"] = body.get("metadata") or {}
         return cls, body, Key(str(metadata.get("namespace") or ""), str(metadata.get("name") or ""))
+
+    async def _class_for(self, api: str, kind: str) -> type:
+        return unstructured_class(await self._discovery.by_kind(api, kind))
 
     async def _write(
         self, call: Call, *, uid: str = "", name: str = "", version: str = ""
@@ -225,13 +228,14 @@ class Client:
         write = Write(session, call, call.target, key, "unknown", uid, read_version=version)
         try:
             answer = await self._transport.request(call)
-        except (errors.ApiError, errors.OutcomeUnknown, asyncio.CancelledError) as error:
-            if isinstance(error, errors.ApiError):
-                outcome: Any = "rejected" if error.status < 500 else "unknown"
-                write = replace(write, outcome=outcome, status=error.status)
+            header = read_header(answer)
+        except errors.ApiError as error:
+            outcome: Any = "rejected" if error.status < 500 else "unknown"
+            scope.after_write(replace(write, outcome=outcome, status=error.status))
+            raise
+        except (errors.OutcomeUnknown, errors.ProtocolError, asyncio.CancelledError):
             scope.after_write(write)
             raise
-        header = read_header(answer)
         if header.metadata and header.kind in (call.target.kind, "Scale"):
             key = Key(call.namespace, header.metadata.name)
             write = replace(write, key=key, metadata=header.metadata, answer=answer)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from informers.errors import UsageError
 from informers.objects.struct import Struct
@@ -19,6 +20,7 @@ _TERM = re.compile(
     )\s*+(?:,(?!\s*+\Z)|\Z)""",
     re.VERBOSE | re.ASCII,
 )
+_FIELD_TERM = re.compile(r"([\w.]+)(!=|==|=)((?:\\.|[^,\\])*)")
 _OPERATORS = {
     "=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn", ">": "Gt", "<": "Lt",
 }  # fmt: skip
@@ -141,3 +143,17 @@ def field_selector_text(fields: Fields) -> str:
         return fields or ""
     escaped = {path: re.sub(r"([\\,=])", r"\\\1", value) for path, value in fields.items()}
     return ",".join(f"{path}={value}" for path, value in sorted(escaped.items()))
+
+
+def fields_match(selector: str, body: Mapping[str, Any]) -> bool:
+    """Whether a field selector picks the object with this JSON."""
+    return all(
+        (_field(body, path) == re.sub(r"\\(.)", r"\1", value)) == (sign != "!=")
+        for path, sign, value in _FIELD_TERM.findall(selector)
+    )
+
+
+def _field(value: Any, path: str) -> str:
+    for name in path.split("."):
+        value = value.get(name) if isinstance(value, dict) else None
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

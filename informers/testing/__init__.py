@@ -4,6 +4,8 @@ from informers.testing.control_plane.errors import ControlPlaneError
 from informers.testing.control_plane.plane import ControlPlane
 from informers.testing.node.failure import PodFailure
 from informers.testing.node.node import SimulatedNode
+from informers.testing.offline import RecordedWrite
+from informers.testing.once import Outcome, RecordedEvent, reconcile_once
 from informers.testing.proxy.fault import Fault
 from informers.testing.proxy.proxy import FaultProxy
 from informers.testing.proxy.record import RecordedRequest
@@ -13,7 +15,11 @@ __all__ = [
     "ControlPlaneError",
     "Fault",
     "FaultProxy",
+    "Outcome",
     "PodFailure",
+    "RecordedEvent",
     "RecordedRequest",
+    "RecordedWrite",
     "SimulatedNode",
+    "reconcile_once",
 ]

@@ -1,0 +1,65 @@
+"""Catch code that changes a cached object, which every other reader shares."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import msgspec
+
+from informers.cache import watches
+from informers.cache.reflector import Reflector
+from informers.objects import Key, ObjectMeta
+from informers.objects.convert import encode
+from informers.objects.difference import differing_paths
+
+
+class _Witness:
+    """Remembers how each object of one cache arrived."""
+
+    def __init__(self, kind: str, findings: list[str]) -> None:
+        self._kind, self._findings = kind, findings
+        self._arrived: dict[Key, tuple[Any, bytes]] = {}
+
+    def changed(self, key: Key, old: Any, new: Any, initial: bool) -> None:
+        if key in self._arrived:
+            self._compare(key)
+        if new is not None:
+            self._arrived[key] = new, encode(new)
+
+    def misfit_changed(self, key: Key, metadata: ObjectMeta) -> None:
+        pass
+
+    def finish(self) -> None:
+        for key in list(self._arrived):
+            self._compare(key)
+
+    def _compare(self, key: Key) -> None:
+        obj, before = self._arrived.pop(key)
+        if (after := encode(obj)) != before:
+            paths = differing_paths(msgspec.json.decode(before), msgspec.json.decode(after))
+            self._findings.append(
+                f"the cached {self._kind} {key} was changed at {', '.join(paths)}"
+            )
+
+
+@contextmanager
+def forbid_mutation() -> Iterator[None]:
+    """Raise `AssertionError` on leaving, if an object of a watch started inside was changed."""
+    __tracebackhide__ = True
+    findings: list[str] = []
+    witnesses: list[_Witness] = []
+
+    def attend(reflector: Reflector) -> None:
+        witnesses.append(_Witness(reflector.codec.kind.kind, findings))
+        reflector.store.subscribe(witnesses[-1])
+
+    watches.on_start.append(attend)
+    try:
+        yield
+    finally:
+        watches.on_start.remove(attend)
+    for witness in witnesses:
+        witness.finish()
+    if findings:
+        advice = "Cached objects are shared: build a new one with replace(), or copy the mapping."
+        raise AssertionError("\n".join([*findings[:10], advice]))

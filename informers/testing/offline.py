@@ -1,0 +1,151 @@
+"""A cluster with no server: it reads from given objects, and only records writes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+from prometheus_client import CollectorRegistry
+
+from informers.client.call import Call
+from informers.client.errors import NotFound
+from informers.client.scope import write_scope
+from informers.cluster import Cluster
+from informers.controller.attempt import Attempt
+from informers.errors import UsageError
+from informers.objects import Key, LabelSelector, Resource, ResourceType, from_dict, to_dict
+from informers.objects.convert import encode, to_plain
+from informers.objects.resource import describe_kind, resource_type
+from informers.objects.selectors import fields_match
+from informers.objects.unstructured import unstructured_class
+
+
+class RecordedWrite(NamedTuple):
+    """A write that `reconcile_once` held back."""
+
+    verb: str
+    """create, apply, patch or delete."""
+    object: Any
+    """What was sent; for a patch, the object as the patch would leave it."""
+    subresource: str = ""
+
+
+class _GivenObjects:
+    """Stands in for the transport, so that informers fill in the usual way."""
+
+    def __init__(self, bodies: list[dict[str, Any]]) -> None:
+        self.bodies = bodies
+
+    async def request(self, call: Call) -> bytes:
+        kind = call.target
+        if not isinstance(kind, ResourceType) or call.is_write or call.subresource:
+            raise UsageError(f"cannot {call} without a server: use the `manager` fixture")
+        labels = LabelSelector.parse(call.query.get("labelSelector", ""))
+        found = [
+            body
+            for body in self.bodies
+            if (body["apiVersion"], body["kind"]) == (kind.api, kind.kind)
+            and call.namespace in ("", body["metadata"].get("namespace"))
+            and call.name in (None, body["metadata"]["name"])
+            and labels.matches(body["metadata"].get("labels") or {})
+            and fields_match(call.query.get("fieldSelector", ""), body)
+        ]
+        if call.verb == "list":
+            return encode({"metadata": {"resourceVersion": "1"}, "items": found})
+        if not found:
+            raise NotFound(f"cannot {call}: it is not among the given objects", status=404)
+        return encode(found[0])
+
+    request_once = request
+
+
+class OfflineCluster(Cluster):
+    def __init__(self, objects: Sequence[Any]) -> None:
+        super().__init__(None, None, "", None, 1, CollectorRegistry())
+        self.writes: list[RecordedWrite] = []
+        self.given = _GivenObjects([_as_stored(obj) for obj in objects])
+
+    @property
+    def namespace(self) -> str:
+        return "default"
+
+    async def __aenter__(self) -> Self:
+        transport: Any = self.given
+        self._watches.transport = self._transport = transport
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._watches.close()
+
+    async def create(self, obj: Any) -> Any:
+        return self._record("create", await self._as_object(obj))
+
+    async def apply(self, obj: Any, *, field_manager: str = "", force: bool = False) -> Any:
+        sent = self._record("apply", await self._as_object(obj))
+        try:
+            live = to_dict(await self.get(type(sent), sent.key))
+        except NotFound:
+            return sent
+        return from_dict(type(sent), _merged(live, to_dict(sent)))
+
+    async def patch(
+        self, obj: Any, changes: Any, *, subresource: str = "", if_unchanged: bool = True
+    ) -> Any:
+        if isinstance(changes, Mapping):
+            changes = from_dict(type(obj), _merged(to_dict(obj), to_plain(changes)))
+        elif not isinstance(changes, type(obj)):
+            raise UsageError("a JSON patch needs a server: use the `manager` fixture")
+        return obj if changes == obj else self._record("patch", changes, subresource)
+
+    async def delete(self, obj: Resource, **options: Any) -> bool:
+        self._record("delete", obj)
+        return True
+
+    async def create_subresource(self, obj: Resource, name: str, body: Any) -> Any:
+        return self._record("create", body, name)
+
+    async def _class_for(self, api: str, kind: str) -> type:
+        return unstructured_class(describe_kind(api, kind, None, None))
+
+    async def _as_object(self, obj: Any) -> Any:
+        cls, body, _ = await self._prepare(obj)
+        return from_dict(cls, body)
+
+    def _record(self, verb: str, obj: Any, subresource: str = "") -> Any:
+        self.writes.append(RecordedWrite(verb, obj, subresource))
+        attempt = write_scope.get()
+        if verb == "patch" and isinstance(attempt, Attempt):  # noqa: SIM102
+            if type(obj) is type(attempt.latest) and obj.key == attempt.key:
+                attempt.latest = obj
+        return obj
+
+
+def _as_stored(obj: Any) -> dict[str, Any]:
+    """With what a server would have filled in."""
+    body = to_dict(obj)
+    if not (body.get("kind") and body.get("metadata", {}).get("name")):
+        raise UsageError("each given object needs a kind and a metadata.name")
+    manifest = isinstance(obj, Mapping)
+    kind = (
+        describe_kind(body["apiVersion"], body["kind"], None, None)
+        if manifest
+        else resource_type(type(obj))
+    )
+    metadata = body["metadata"]
+    if kind.namespaced:
+        metadata.setdefault("namespace", "default")
+    key = Key(metadata.get("namespace", ""), metadata["name"])
+    body["metadata"] = {
+        "uid": f"{kind.kind}:{key}",
+        "resourceVersion": "1",
+        "generation": 1,
+        **metadata,
+    }
+    return body
+
+
+def _merged(target: Any, patch: Any) -> Any:
+    """A JSON merge patch."""
+    if not isinstance(patch, dict):
+        return patch
+    base = target if isinstance(target, dict) else {}
+    merged = {**base, **{name: _merged(base.get(name), value) for name, value in patch.items()}}
+    return {name: value for name, value in merged.items() if value is not None}
