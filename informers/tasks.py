@@ -62,7 +62,10 @@ class Signal:
 
     def fire(self) -> None:
         for listener in tuple(self.listeners):
-            listener()
+            try:
+                listener()
+            except Exception:  # it must not end the watch that fired, or starve the others
+                log.exception("the listener %r failed", listener)
 
     async def until(self, condition: Callable[[], object]) -> None:
         changed = asyncio.Event()

@@ -53,7 +53,7 @@ class Backlog:
 
     def changed(self, key: Key, old: Any, new: Any, initial: bool) -> None:
         waiter = self.waiter
-        if waiter is None or self.merged or len(self.burst) >= _LONGEST_BURST:
+        if waiter is None or self.merged or self.closed or len(self.burst) >= _LONGEST_BURST:
             self._merge(key, old, new)
         elif new is None:
             self.burst.append(Change("DELETED", old))

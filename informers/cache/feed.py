@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from informers.cache.index import Indexer, IndexTable
 from informers.cache.reflector import Reflector
@@ -12,7 +12,7 @@ from informers.cache.watches import Watches
 from informers.client import errors
 from informers.errors import ConfigError, InformersError, UsageError
 from informers.objects import Key, LabelSelector, Resource, resource_type
-from informers.tasks import Pacer, Signal, TaskSet, jittered, stop
+from informers.tasks import Pacer, Signal, jittered, stop
 
 _HOPELESS = (errors.Unauthorized, errors.Forbidden, errors.Invalid, errors.Untrusted, ConfigError)
 _FIRST_WATCH_PATIENCE = 2.0
@@ -42,12 +42,14 @@ class Feed:
         self.namespaces = [spec.namespace]
         """The empty name stands for all of them."""
         self.reflectors: dict[str, Reflector] = {}
-        self.progress = Signal()
+        self.progress, self.halted = Signal(), Signal()
         self.running = False
+        self.before_read: Callable[[Key | None], None] | None = None
+        """May refuse a read of all objects, or of one that is not cached, in a sharded cache."""
         self._resync = resync
         self._subscribers: list[Subscriber] = []
         self._indexes: list[tuple[Indexer, dict[str, IndexTable]]] = []
-        self._tasks = TaskSet()
+        self._resyncing: asyncio.Task[None] | None = None
         self._namespace_watch: Reflector | None = None
         if namespaces is not None:
             self.cover(() if isinstance(namespaces, LabelSelector) else namespaces)
@@ -62,20 +64,28 @@ class Feed:
         for namespace in self.namespaces:
             self._add(namespace)
         self.running = True
+        self.watches.users.add(self._halt)
         self._follow_namespaces()
         if self._resync:
-            self._tasks.spawn(self._resync_for_ever(), f"resync {self.spec}")
+            name = f"resync {self.spec}"
+            self._resyncing = self.watches.tasks.spawn(self._resync_for_ever(), name)
 
     async def stop(self) -> None:
+        await stop(self._halt())
+
+    def _halt(self) -> list[asyncio.Task[None]]:
+        """All of stopping that needs no waiting, so that no cancellation leaves it half done."""
         self.running = False
+        self.watches.users.discard(self._halt)
         ending = [self._remove(namespace) for namespace in list(self.reflectors)]
         if watch := self._namespace_watch:
             watch.progress.listeners.remove(self._follow_namespaces)
             ending.append(self.watches.release(watch.spec))
-            self._namespace_watch = None
+        ending.append(self._resyncing)
+        self._namespace_watch = self._resyncing = None
+        self.halted.fire()
         self.progress.fire()
-        await self._tasks.close()
-        await stop(task for task in ending if task is not None)
+        return [task for task in ending if task is not None]
 
     def cover(self, namespaces: Iterable[str]) -> None:
         """Change the namespaces. To subscribers, objects that are no longer covered are deleted."""
@@ -110,6 +120,8 @@ class Feed:
             )
         if not self.synced:
             raise NotSynced(f"the informer for {self.spec} is not synced: {self.problem()}")
+        if self.before_read is not None:
+            self.before_read(None)
         return [reflector.store for reflector in self.reflectors.values()]
 
     @property
@@ -168,6 +180,8 @@ class Feed:
         return tables
 
     def _vital(self) -> list[Reflector]:
+        if not self.running:
+            raise NotSynced(f"the informer for {self.spec} was stopped before it had synced")
         vital = [each for each in self.reflectors.values() if not self._excused(each)]
         vital += [self._namespace_watch] if self._namespace_watch else []
         for reflector in vital:

@@ -10,6 +10,8 @@ _LIST_SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
 _FAILING_TOLERATED = 10.0
 _SILENCE_TOLERATED = 60.0
 _PROOF_OF_LIFE = 1.0
+_PROOF_AFTER_A_FALSE_START = 5.0
+"""The server can accept a watch, and take three seconds to send the error."""
 
 
 class WatchHealth:
@@ -25,6 +27,7 @@ class WatchHealth:
         self._contact = self._clock()
         self._failing_since: float | None = None
         self._open_since: float | None = None
+        self._proof, self._was_open = _PROOF_OF_LIFE, False
 
     def heard(self) -> None:
         """The server has shown that the cache is current."""
@@ -38,10 +41,12 @@ class WatchHealth:
 
     def closed(self) -> None:
         self._credit_open_watch()
-        self._open_since = None
+        self._open_since, self._was_open = None, True
 
     def failed(self, error: Exception) -> None:
         self.attempted, self.last_error = True, error
+        self._proof = _PROOF_AFTER_A_FALSE_START if self._was_open else _PROOF_OF_LIFE
+        self._was_open = False
         if self._failing_since is None:
             self._failing_since = self._clock()
 
@@ -70,6 +75,6 @@ class WatchHealth:
         """A quiet watch that stays open is working, unless the last one died just that way."""
         if self._open_since is None or self._failing_since is None:
             return
-        lasted = self._clock() - self._open_since > _PROOF_OF_LIFE
+        lasted = self._clock() - self._open_since > self._proof
         if lasted and not isinstance(self.last_error, Silent):
             self._contact, self._failing_since = max(self._contact, self._open_since), None

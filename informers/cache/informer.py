@@ -24,6 +24,7 @@ class Informer(Generic[T]):
     def __init__(self, feed: Feed, sync_timeout: float | None) -> None:
         self._feed, self._sync_timeout = feed, sync_timeout
         self._backlogs: set[Backlog] = set()
+        feed.halted.listeners.append(self._end_subscriptions)
 
     async def __aenter__(self) -> Self:
         self._feed.start()
@@ -35,8 +36,6 @@ class Informer(Generic[T]):
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        for backlog in list(self._backlogs):
-            self._unsubscribe(backlog)
         await self._feed.stop()
 
     def __repr__(self) -> str:
@@ -76,6 +75,8 @@ class Informer(Generic[T]):
         obj: T | None = reflector.store.objects.get(key)
         if obj is None and key in reflector.store.misfits:
             raise InvalidObject(reflector.store.misfits[key].reason)
+        if obj is None and feed.before_read is not None:
+            feed.before_read(key)
         return obj
 
     def index(self, values: Callable[[T], Iterable[V]]) -> "Index[V, T]":
@@ -166,6 +167,10 @@ class Informer(Generic[T]):
                 await self._feed.progress.until(met_if_readable)
         except TimeoutError:
             raise TimeoutError(f"{self._feed.kind.kind} {failure} after {timeout} s") from None
+
+    def _end_subscriptions(self) -> None:
+        for backlog in list(self._backlogs):
+            self._unsubscribe(backlog)
 
     def _unsubscribe(self, backlog: Backlog) -> None:
         self._backlogs.discard(backlog)

@@ -1,16 +1,16 @@
 """What to do when a list or a watch ends: how long to wait, and whether to list again."""
 
 import math
-import random
 from typing import NamedTuple
 
 from informers.client import errors
+from informers.client.access import CredentialError
 from informers.errors import InformersError
 from informers.tasks import Backoff
 
 SHORTEST_GOOD_WATCH = 1.0
 _SECONDS_PER_FORGIVEN_FAILURE = 3.0
-_EARLY_CLOSES_PER_RELIST = 3
+_FRUITLESS_WATCHES_PER_RELIST = 3
 
 
 class ClosedEarly(InformersError):
@@ -21,6 +21,8 @@ class Plan(NamedTuple):
     cause: str
     delay: float
     relist: bool
+    asked: float
+    """The part of `delay` that the server asked for, and that nothing may cut short."""
 
 
 class Recovery:
@@ -30,44 +32,49 @@ class Recovery:
         self._waiting = Backoff(cap=4)  # for a server or a CRD; the attempts cost next to nothing
         self._resuming = Backoff()
         self._relisting = Backoff()
-        self._early_closes = 0
+        self._fruitless = 0
 
-    def after_watching(self, seconds: float, progressed: bool) -> None:
+    def after_watching(self, seconds: float, progressed: bool, mid_line: bool = False) -> None:
         """Forgive earlier failures, as far as this watch has earned it."""
         forgiven = seconds / _SECONDS_PER_FORGIVEN_FAILURE
         self._waiting.relax(math.inf if progressed else forgiven)
         self._resuming.relax(math.inf if progressed else forgiven)
         self._relisting.relax(forgiven)
-        if progressed or seconds >= SHORTEST_GOOD_WATCH:
-            self._early_closes = 0
+        fruitless = not progressed and (mid_line or seconds < SHORTEST_GOOD_WATCH)
+        self._fruitless = self._fruitless + 1 if fruitless else 0
+
+    def after_listing(self) -> None:
+        self._fruitless = 0
 
     def after_polling(self) -> None:
         self.after_watching(math.inf, True)
 
     def plan(self, error: Exception) -> Plan:
         cause, backoff, relist = self._classify(error)
-        asked = getattr(error, "retry_after", None) or 0
-        return Plan(cause, max(backoff.next(), asked * random.uniform(1, 1.25)), relist)
+        if cause == "silent":  # the deadline has been wait enough
+            backoff.relax(math.inf)
+        asked = errors.wait_asked_by(error)
+        return Plan(cause, max(backoff.next(), asked), relist, asked)
 
     def _classify(self, error: Exception) -> tuple[str, Backoff, bool]:
+        # Some proxies just hang up on an expired version, or on an event that is too long for them.
+        stuck = self._fruitless >= _FRUITLESS_WATCHES_PER_RELIST
         match error:
-            case ClosedEarly():  # some proxies answer an expired version this way
-                self._early_closes += 1
-                relist = self._early_closes % _EARLY_CLOSES_PER_RELIST == 0
-                return "closed_early", self._resuming, relist
+            case ClosedEarly():
+                return "closed_early", self._resuming, stuck
             case errors.Expired():
                 return "expired", self._relisting, True
             case errors.Refused():
                 return "refused", self._waiting, False
             case errors.Silent():
-                return "silent", self._resuming, False
+                return "silent", self._resuming, stuck
             case errors.Unreachable():
-                return "disconnected", self._resuming, False
+                return "disconnected", self._resuming, stuck
             case errors.NotFound():
                 return "not_found", self._waiting, True
             case errors.ApiError(status=429):
                 return "throttled", self._resuming, False
-            case errors.Unauthorized() | errors.Forbidden():
+            case errors.Unauthorized() | errors.Forbidden() | CredentialError():
                 return "denied", self._resuming, False
             case errors.ApiError(status=502 | 503):  # the watch itself was never looked at
                 return "unavailable", self._resuming, False

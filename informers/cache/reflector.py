@@ -4,12 +4,12 @@ import asyncio
 import contextlib
 import logging
 import random
-from collections.abc import AsyncIterator
 from dataclasses import replace
 
 from informers.cache.health import WatchHealth
 from informers.cache.intake import Intake
-from informers.cache.recovery import SHORTEST_GOOD_WATCH, ClosedEarly, Recovery
+from informers.cache.recovery import SHORTEST_GOOD_WATCH, ClosedEarly, Plan, Recovery
+from informers.cache.relists import RelistRequests
 from informers.cache.spec import WatchSpec
 from informers.cache.store import Snapshot, Store
 from informers.cache.versions import is_older
@@ -26,6 +26,7 @@ log = logging.getLogger("informers.cache")
 # The server ends each watch within this time, so a longer silence proves a dead connection.
 _WATCH_SECONDS = (40, 50)
 _STREAM_PATIENCE = 10.0
+_CONNECTION_TROUBLE = ("refused", "unavailable", "disconnected", "silent", "closed_early")
 
 
 class _CannotStream(Exception):
@@ -46,51 +47,52 @@ class Reflector:
         self._recovery = Recovery()
         self._streams = spec.mode == "stream"
         self._relist_cause: str | None = "initial"
-        self._requests = self.requests_served = 0
-        self._interruption: asyncio.Timeout | None = None
-        self._server_was_away = self._hurried = False
+        self._requests = RelistRequests()
+        self._server_was_away = False
 
     def request_relist(self, cause: str, *, at_once: bool = False) -> int:
         """Have the cache catch up with the server as it is now.
 
         That has happened once `requests_served` reaches the number returned. Requested lists
-        come a second apart, so that many requests share one, unless `at_once`.
+        come 1 to 10 s apart and wait out any backoff; `at_once` waits only for a `Retry-After`.
         """
-        self._hurried |= at_once
-        self._requests += 1
-        self._relist_cause = self._relist_cause or cause
-        if self._interruption is not None and not self._interruption.expired():
-            self._interruption.reschedule(now())
-        return self._requests
+        return self._requests.add(cause, at_once)
+
+    @property
+    def requests_served(self) -> int:
+        return self._requests.served
 
     async def run(self) -> None:
         while True:
-            started = now()
+            started, asked = now(), 0.0
             try:
                 await self._advance()
-                delay = 0 if self._hurried else started + jittered(SHORTEST_GOOD_WATCH) - now()
-                self._hurried = False
+                resume = started + (0 if self._requests.due else jittered(SHORTEST_GOOD_WATCH))
             except Exception as error:
-                delay = self._recover_from(error)
+                plan = self._recover_from(error)
+                resume, asked = now() + plan.delay, plan.asked
             self.progress.fire()
-            await asyncio.sleep(delay)
+            await asyncio.sleep(asked)
+            async with self._requests.until_due(only_in_a_hurry=True):
+                await asyncio.sleep(resume - now())
 
     async def _advance(self) -> None:
+        if self._requests.due:
+            self._relist_cause = self._relist_cause or self._requests.cause
         if self._relist_cause and self._streams:
             try:
                 return await self._stream()
             except _CannotStream as reason:
                 log.info("%s: listing instead of streaming: %s", self.spec, reason)
-                self._streams = False
         if self._relist_cause:
             await self._list()
-        if self._relist_cause:  # asked for again meanwhile
+        if self._requests.due:  # asked for again meanwhile
             return None
         if self.spec.mode == "poll":
             return await self._wait_to_poll()
         return await self._watch()
 
-    def _recover_from(self, error: Exception) -> float:
+    def _recover_from(self, error: Exception) -> Plan:
         plan = self._recovery.plan(error)
         expected = isinstance(error, InformersError)
         routine = plan.cause == "expired" or str(error) == str(self.health.failure)
@@ -100,17 +102,21 @@ class Reflector:
             *(self.spec, error, plan.delay),
             exc_info=None if expected else error,
         )
+        error.__context__ = None  # like the traceback, it would keep half a list alive
         self.health.failed(error.with_traceback(None))
         self.health.restarts[plan.cause] += 1
-        self._server_was_away |= plan.cause in ("refused", "unavailable")
+        self._server_was_away |= plan.cause in _CONNECTION_TROUBLE
         if plan.relist:
             self._relist_cause = self._relist_cause or plan.cause
-        return plan.delay
+        return plan
 
     async def _list(self) -> None:
         snapshot, pacer = Snapshot(), Pacer()
-        started, requests = now(), self._requests
+        started, requests = now(), self._requests.start_list()
         async for page in pages(self._transport.request_once, self._list_call):
+            if page is None:
+                snapshot = Snapshot()
+                continue
             snapshot.resource_version = page.metadata.resource_version
             for item in page.items or ():
                 self.intake.gather(snapshot, item)
@@ -126,8 +132,9 @@ class Reflector:
         self.health.lists[self._relist_cause or ""] += 1
         self.health.list_seconds.observe(now() - started)
         await self.store.replace(snapshot)
-        self.requests_served, self._server_was_away = requests, False
-        self._relist_cause = "requested" if self._requests > requests else None
+        self._requests.finish_list(requests)
+        self._recovery.after_listing()
+        self._relist_cause, self._server_was_away = None, False
         self.health.heard()
         self.progress.fire()
 
@@ -136,31 +143,37 @@ class Reflector:
         self.health.working()
         self._recovery.after_polling()
         self.progress.fire()
-        async with self._until_relist_is_requested():
+        async with self._requests.until_due():
             await asyncio.sleep(jittered(self.spec.poll_interval))
             self._relist_cause = "poll"
 
     async def _watch(self) -> None:
         call = self._watching({"resourceVersion": self.store.resource_version})
-        async with self._until_relist_is_requested(), self._transport.watch(call) as lines:
+        async with self._requests.until_due(), self._transport.watch(call) as lines:
             await self._follow(lines)
 
     async def _stream(self) -> None:
         """List and watch in one request, which spares the server from building pages."""
         call = self._watching({"sendInitialEvents": "true", "resourceVersionMatch": "NotOlderThan"})
-        snapshot, started, requests = Snapshot(), now(), self._requests
+        snapshot, started, requests = Snapshot(), now(), self._requests.start_list()
         try:
             async with self._transport.watch(call) as lines:
                 rest = await self._gather_initial_events(lines, snapshot)
                 await self._adopt(snapshot, started, requests)
                 self.intake.apply(rest)
-                async with self._until_relist_is_requested():
+                async with self._requests.until_due():
                     await self._follow(lines)
+        except (errors.Refused, errors.Expired):
+            raise
         except errors.ApiError as error:
-            passing = error.status in (401, 404, 410, 429, 502, 503)
-            if snapshot.resource_version or passing:
+            if snapshot.resource_version or error.status in (401, 404, 429, 502, 503):
                 raise
+            self._streams = False
             raise _CannotStream(error) from None
+        except (errors.Unreachable, errors.ProtocolError) as error:
+            if snapshot.resource_version:
+                raise
+            raise _CannotStream(error) from None  # this time
 
     async def _gather_initial_events(self, lines: EventLines, snapshot: Snapshot) -> list[bytes]:
         """Returns the events that arrived together with the last initial one."""
@@ -174,6 +187,7 @@ class Reflector:
                             return batch[count:]
                     if len(snapshot.objects) > gathered:
                         patience.reschedule(now() + _STREAM_PATIENCE)
+        self._streams = False
         raise _CannotStream("the server did not mark the end of the initial events")
 
     async def _follow(self, lines: EventLines) -> None:
@@ -186,14 +200,16 @@ class Reflector:
             async for batch in lines:
                 before = store.resource_version
                 intake.apply(batch)
-                heard = True
+                heard = heard or any(map(bytes.strip, batch))
                 if store.resource_version != before:
+                    if is_older(store.resource_version, version):
+                        raise _rewound()
                     health.working()
                 if self.progress.listeners:
                     self.progress.fire()
         finally:
             progressed = intake.events.total() > events and store.resource_version != version
-            self._recovery.after_watching(now() - opened, progressed)
+            self._recovery.after_watching(now() - opened, progressed, lines.mid_line)
             health.closed()
         if not progressed and now() - opened < SHORTEST_GOOD_WATCH:
             raise ClosedEarly("the watch closed at once")
@@ -208,21 +224,13 @@ class Reflector:
         call = replace(self._list_call, query={"limit": "1"})
         current = read_page(await self._transport.request_once(call)).metadata.resource_version
         if is_older(current, self.store.resource_version):
-            raise errors.Expired("the server's resource version has gone back", status=410)
+            raise _rewound()
 
     def _watching(self, query: dict[str, str]) -> Call:
         seconds = str(random.randint(*_WATCH_SECONDS))
         always = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": seconds}
         return replace(self._watch_call, query={**self._watch_call.query, **always, **query})
 
-    @contextlib.asynccontextmanager
-    async def _until_relist_is_requested(self) -> AsyncIterator[None]:
-        interruption = asyncio.timeout(0 if self._relist_cause else None)
-        try:
-            async with interruption as self._interruption:
-                yield
-        except TimeoutError:
-            if not interruption.expired():
-                raise
-        finally:
-            self._interruption = None
+
+def _rewound() -> errors.Expired:
+    return errors.Expired("the server's resource version has gone back", status=410)

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 import msgspec
 
+from informers.client import salvage
 from informers.client.call import JSON
 from informers.client.errors import ProtocolError
 from informers.objects import InvalidObject, ObjectMeta, Resource, Unstructured, resource_type
@@ -44,24 +45,59 @@ class Page(msgspec.Struct):
     items: list[msgspec.Raw] | None
 
 
-def strictly(shape: type, what: str) -> Callable[[Json], Any]:
+def strictly(
+    shape: type, what: str, rescue: Callable[[bytes, Exception], Any] | None = None
+) -> Callable[[Json], Any]:
     """A decoder for something that every API server gets right. It never quotes its input."""
     decode: Callable[[Json], Any] = msgspec.json.Decoder(shape).decode
 
     def decode_or_refuse(data: Json) -> Any:
         try:
-            return decode(data)
+            try:
+                return decode(data)
+            except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+                if rescue is None:
+                    raise
+                return rescue(bytes(data), error)
         except RecursionError:
-            raise ProtocolError(f"{what} is nested too deeply to decode") from None
-        except (msgspec.DecodeError, UnicodeError) as error:
-            raise ProtocolError(f"{what} is not Kubernetes JSON: {error}") from None
+            problem = "is nested too deeply to decode"
+        except (msgspec.DecodeError, ValueError) as error:
+            problem = f"is not Kubernetes JSON: {error}"
+        raise ProtocolError(f"{what} {problem}")
 
     return decode_or_refuse
 
 
-read_raw_event: Callable[[Json], RawEvent] = strictly(RawEvent, "a watch event")
-read_header: Callable[[Json], Header] = strictly(Header, "an object")
-read_page: Callable[[Json], Page] = strictly(Page, "a list")
+def _rescue_event(line: bytes, error: Exception) -> RawEvent:
+    if b'"items"' in line and "missing required field `type`" in str(error):
+        raise ProtocolError(
+            "the watch was answered with a list, as by a proxy that cannot watch: poll instead"
+        ) from None
+    if not salvage.may_be_legal(line, error):
+        raise error
+    outline, parts = salvage.cut_out(line, level=2)
+    event = msgspec.json.decode(outline, type=RawEvent)
+    return RawEvent(event.type, salvage.put_back(event.object, parts))
+
+
+def _rescue_page(body: bytes, error: Exception) -> Page:
+    if not salvage.may_be_legal(body, error):
+        raise error
+    outline, parts = salvage.cut_out(body, level=3)
+    page = msgspec.json.decode(outline, type=Page)
+    return Page(page.metadata, [salvage.put_back(item, parts) for item in page.items or ()])
+
+
+def _rescue_header(data: bytes, _: Exception) -> Header:
+    try:
+        return msgspec.json.decode(salvage.readable_header(data), type=Header)
+    except msgspec.ValidationError:
+        return msgspec.json.decode(salvage.readable_header(data, identity_only=True), type=Header)
+
+
+read_raw_event: Callable[[Json], RawEvent] = strictly(RawEvent, "a watch event", _rescue_event)
+read_header: Callable[[Json], Header] = strictly(Header, "an object", _rescue_header)
+read_page: Callable[[Json], Page] = strictly(Page, "a list", _rescue_page)
 MISFITS = (ValueError, TypeError, RecursionError, msgspec.DecodeError)
 
 
@@ -94,10 +130,11 @@ class Codec:
             obj = self._read(data)
         except MISFITS as error:
             metadata = read_header(data).metadata or ObjectMeta()
+            deep = isinstance(error, RecursionError)
             name = f"{metadata.namespace}/{metadata.name}".lstrip("/")
             raise InvalidObject(
                 f"{self.kind.kind} {name} does not fit the class {self.cls.__name__}: "
-                + explain_misfit(self.cls, error)
+                + ("it is nested too deeply" if deep else explain_misfit(self.cls, error))
             ) from None
         if isinstance(obj, Resource):
             keep_owned_fields(obj.metadata, data)

@@ -1,5 +1,6 @@
 """What can go wrong with a request, by what a caller can do about it."""
 
+import random
 import re
 from collections.abc import Sequence
 
@@ -130,6 +131,12 @@ def error_from(call: Call, status: int, body: bytes, retry_after: str = "") -> A
         reason=answer.reason,
         retry_after=None if wait is None else min(wait, _LONGEST_RETRY_AFTER),
     )
+
+
+def wait_asked_by(error: BaseException | None) -> float:
+    """At least the `Retry-After` of an error, with jitter; 0 if it has none."""
+    asked = error.retry_after if isinstance(error, ApiError) else None
+    return max(asked or 0, 0) * random.uniform(1, 1.25)
 
 
 def _names_only(status: int, message: str) -> bool:

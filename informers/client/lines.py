@@ -28,6 +28,15 @@ class LineSplitter:
             self._hold(chunk[start:])
         return lines
 
+    @property
+    def mid_line(self) -> bool:
+        return self._size > 0
+
+    def finish(self) -> bytes:
+        """Hand over the unfinished line, as no more of it will come."""
+        line, self._unfinished = b"".join(self._unfinished), []
+        return line
+
     def _hold(self, part: bytes) -> None:
         self._unfinished.append(part)
         self._size += len(part)

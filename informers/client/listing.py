@@ -1,11 +1,13 @@
 """Read a collection page by page."""
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import replace
 
 from informers.client.call import Call
 from informers.client.codec import Codec, Page, read_page
-from informers.client.errors import ProtocolError
+from informers.client.errors import Expired, ProtocolError
+from informers.tasks import Backoff
 
 PAGE_SIZE = 500
 
@@ -23,17 +25,27 @@ def list_call(codec: Codec, namespace: str, labels: str, fields: str) -> Call:
 
 
 async def pages(
-    request: Callable[[Call], Awaitable[bytes]], call: Call, size: int = PAGE_SIZE
-) -> AsyncIterator[Page]:
-    """The pages of one snapshot. Raises `Expired` if the server drops it half way."""
-    query = {**call.query, "limit": str(size)}
-    seen = set()
-    while True:
-        page = read_page(await request(replace(call, query=query)))
-        yield page
-        if not (token := page.metadata.more):
-            return
-        if token in seen:
-            raise ProtocolError(f"cannot {call}: the server repeats the same page")
-        seen.add(token)
-        query = {**query, "continue": token}
+    request: Callable[[Call], Awaitable[bytes]], call: Call
+) -> AsyncIterator[Page | None]:
+    """The pages of one snapshot. None says that the server dropped it: start afresh.
+
+    If the second snapshot expires too, paging is too slow for this server, so the third is whole.
+    """
+    backoff = Backoff()
+    for paging in ({"limit": str(PAGE_SIZE)}, {"limit": str(PAGE_SIZE)}, {}):
+        query, tokens = {**call.query, **paging}, set[str]()
+        try:
+            while True:
+                page = read_page(await request(replace(call, query=query)))
+                yield page
+                if not (token := page.metadata.more):
+                    return
+                if token in tokens:
+                    raise ProtocolError(f"cannot {call}: the server repeats the same page")
+                tokens.add(token)
+                query = {**query, "continue": token}
+        except Expired:
+            if not (tokens and paging):
+                raise
+        yield None
+        await asyncio.sleep(backoff.next())

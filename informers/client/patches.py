@@ -16,24 +16,37 @@ def patch_between(old: Json, new: Json) -> Json | list[Json]:
     return list(_edit(old, new, "")) if _rewrites_records(old, new) else _merge(old, new)
 
 
+def _equal(old: Any, new: Any) -> bool:
+    """As in JSON, where `true` is not 1."""
+    if old != new:
+        return False
+    if isinstance(old, dict):
+        return all(_equal(value, new[name]) for name, value in old.items())
+    if isinstance(old, list):
+        return all(map(_equal, old, new))
+    return isinstance(old, bool) == isinstance(new, bool)
+
+
 def _rewrites_records(old: Any, new: Any) -> bool:
     if isinstance(old, dict) and isinstance(new, dict):
         return any(_rewrites_records(old[name], new[name]) for name in old.keys() & new.keys())
     both_lists = isinstance(old, list) and isinstance(new, list)
-    return both_lists and old != new and any(isinstance(item, dict | list) for item in old)
+    return (
+        both_lists and not _equal(old, new) and any(isinstance(item, dict | list) for item in old)
+    )
 
 
 def _merge(old: Json, new: Json) -> Json:
     patch: Json = dict.fromkeys(old.keys() - new.keys())
     for name, value in new.items():
-        if name not in old or old[name] != value:
+        if name not in old or not _equal(old[name], value):
             nested = isinstance(value, dict) and isinstance(old.get(name), dict)
             patch[name] = _merge(old[name], value) if nested else value
     return patch
 
 
 def _edit(old: Any, new: Any, path: str) -> Iterator[Json]:
-    if old == new:
+    if _equal(old, new):
         return
     if isinstance(old, dict) and isinstance(new, dict):
         for name in {**old, **new}:
@@ -72,6 +85,11 @@ def _pair(old: list[Any], new: list[Any]) -> dict[int, int]:
     """For each new item that continues an old one, that one's position."""
     sources: dict[int, int] = {}
     free = dict(enumerate(old))
+    # Records that look the same can differ in undeclared fields, so none moves without need.
+    for position, item in enumerate(new if len(new) == len(old) else ()):
+        if old[position] == item:
+            sources[position] = position
+            del free[position]
     for identify in (_whole, _identity):  # equal items first, then edited ones
         for position, item in enumerate(new):
             if position not in sources:
@@ -90,5 +108,5 @@ def _whole(item: Any) -> Any:
 def _identity(item: Any) -> Any:
     """Records with no identifying field all look alike, and so pair up in order."""
     if not isinstance(item, dict):
-        return item
+        return list if isinstance(item, list) else item
     return next(((name, item[name]) for name in _IDENTIFYING_FIELDS if name in item), ())

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 import aiohttp
+import msgspec
 from aiohttp.abc import AbstractStreamWriter
 
 from informers.client import errors
@@ -41,7 +42,7 @@ class Transport:
             try:
                 return await self.request_once(call)
             except (errors.ApiError, errors.Unreachable) as error:
-                delay = max(backoff.next(), getattr(error, "retry_after", None) or 0)
+                delay = max(backoff.next(), errors.wait_asked_by(error))
                 if attempt >= _retries_for(call, error) or now() + delay > started + self.timeout:
                     raise
                 self.metrics.retries[str(getattr(error, "status", "<error>")), call.method] += 1
@@ -62,6 +63,10 @@ class Transport:
                 body = await _read(response, _LARGEST_RESPONSE)
         if len(body) > _LARGEST_RESPONSE:
             raise errors.ProtocolError(f"cannot {call}: the answer is larger than 1 GiB")
+        if call.is_write and not _ends_like_json(body):
+            raise errors.OutcomeUnknown(
+                f"cannot {call}: the answer is not JSON; the write may or may not have landed"
+            )
         metrics.duration[method].observe(now() - started)
         metrics.sent[method].observe(len(call.body or b""))
         metrics.received[method].observe(len(body))
@@ -93,7 +98,8 @@ class Transport:
             )
         except _NETWORK_ERRORS as error:
             self.metrics.requests["<error>", call.method] += 1
-            fence()
+            if payload is None or not payload.sent:
+                fence()
             raise self._explain(call, error) from None
         self.metrics.requests[str(response.status), call.method] += 1
         if response.status < 300:
@@ -143,6 +149,10 @@ def _retries_for(call: Call, error: errors.ApiError | errors.Unreachable) -> int
     return 0 if call.is_write or isinstance(error, errors.Untrusted) else _READ_RETRIES
 
 
+def _ends_like_json(body: bytes) -> bool:
+    return body[-64:].rstrip().endswith(b"}")
+
+
 async def _read(response: aiohttp.ClientResponse, limit: int) -> bytes:
     """The whole body, or a little more than `limit` bytes of it."""
     chunks, size = [], 0
@@ -160,18 +170,43 @@ class EventLines:
     ) -> None:
         self._content, self._explain = response.content, explain
         self._splitter = LineSplitter()
+        self._spoke = now()
+        self._only_blanks = False
+
+    @property
+    def mid_line(self) -> bool:
+        return self._splitter.mid_line
 
     def __aiter__(self) -> "EventLines":
         return self
 
     async def __anext__(self) -> list[bytes]:
         try:
-            chunk = await self._content.readany()
+            if self._only_blanks:  # a proxy's keep-alives do not show that the server is there
+                async with asyncio.timeout_at(self._spoke + _SILENCE_TIMEOUT):
+                    chunk = await self._content.readany()
+            else:
+                chunk = await self._content.readany()
         except _NETWORK_ERRORS as error:
             raise self._explain(error) from None
         if not chunk:
-            raise StopAsyncIteration
+            return self._last_line()
+        self._only_blanks = chunk.isspace()
+        if not self._only_blanks:
+            self._spoke = now()
         return self._splitter.feed(chunk)
+
+    def _last_line(self) -> list[bytes]:
+        """A proxy can end the response properly although the server's connection broke."""
+        line = self._splitter.finish()
+        if not line.strip():
+            raise StopAsyncIteration
+        try:
+            msgspec.json.decode(line, type=msgspec.Raw)
+        except (msgspec.DecodeError, RecursionError):
+            if line.lstrip().startswith(b"{"):
+                raise self._explain(EOFError()) from None
+        return [line]
 
 
 class _FencedBody(aiohttp.BytesPayload):
@@ -179,10 +214,11 @@ class _FencedBody(aiohttp.BytesPayload):
 
     def __init__(self, body: bytes, content_type: str, fence: Callable[[], None]) -> None:
         super().__init__(bytearray(body), content_type=content_type)
-        self._fence = fence
+        self._fence, self.sent = fence, False
 
     async def write_with_length(
         self, writer: AbstractStreamWriter, content_length: int | None
     ) -> None:
         self._fence()
+        self.sent = True
         await super().write_with_length(writer, content_length)

@@ -17,7 +17,9 @@ log = logging.getLogger("informers.controller")
 
 RELIST_AFTER = 10.0
 GIVE_UP_AFTER = 60.0
-_TICK = 1.0
+_IN_FLIGHT = 1.0
+"""A write whose connection broke may be stored a moment later, so a list must not be too early."""
+_TICK = 0.25
 
 
 @dataclass
@@ -26,6 +28,7 @@ class Expectation:
     description: str
     shown: Callable[[], bool]
     since: float
+    relist_after: float
     relisted: int | None = None
 
     def met(self) -> bool:
@@ -33,6 +36,16 @@ class Expectation:
             self.relisted is not None and self.watch.reflector.requests_served >= self.relisted
         )
         return relisted or self.shown() or not self.watch.users
+
+    def relist_if_late(self) -> None:
+        if self.relisted is None and now() >= self.since + self.relist_after:
+            self.relisted = self.watch.reflector.request_relist("unconfirmed_write")
+
+
+def _patience(write: Write) -> float:
+    if write.outcome != "unknown":
+        return RELIST_AFTER
+    return 0 if write.status in (500, 503) else _IN_FLIGHT
 
 
 class Gate:
@@ -58,7 +71,8 @@ class Gate:
         for watch in self.watches_at(write):
             shown = shows(watch.reflector, write)
             if shown is not None:
-                expectation = Expectation(watch, str(write.call), shown, now())
+                expectation = Expectation(watch, str(write.call), shown, now(), _patience(write))
+                expectation.relist_if_late()
                 self.expected.setdefault(key, []).append(expectation)
                 if watch.reflector not in self._listening:
                     self._listening.add(watch.reflector)
@@ -91,11 +105,14 @@ class Gate:
 
     def _release_parked(self) -> None:
         for key in [key for key in self.parked if not self._waits(key)]:
-            self._release(key, self.parked.pop(key))
+            self._release(key, self.parked[key])
+            del self.parked[key]
 
     def _tick(self) -> None:
+        # First, so that nothing that goes wrong below can take the deadlines away.
+        self._timer = asyncio.get_running_loop().call_later(_TICK, self._tick)
         for key in [key for key in list(self.expected) if self._waits(key)]:
-            late = next(each for each in self.expected[key] if not each.met())
+            late, *later = (each for each in self.expected[key] if not each.met())
             if now() - late.since > GIVE_UP_AFTER:
                 self.expired += 1
                 del self.expected[key]
@@ -104,10 +121,9 @@ class Gate:
                     *(late.watch.name, late.description),
                     extra={"controller": self._controller, "key": str(key)},
                 )
-            elif now() - late.since > RELIST_AFTER and late.relisted is None:
-                late.relisted = late.watch.reflector.request_relist("unconfirmed_write")
+            else:
+                for expectation in (late, *later):
+                    expectation.relist_if_late()
         self._release_parked()
-        if self.expected:
-            self._timer = asyncio.get_running_loop().call_later(_TICK, self._tick)
-        else:
+        if not self.expected:
             self.close()

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass, field
 
-from informers.client.errors import Conflict
+from informers.client.errors import Conflict, wait_asked_by
 from informers.client.scope import Fenced, Write
 from informers.controller.attempt import Attempt, Result
 from informers.controller.gate import Gate
@@ -45,7 +45,8 @@ class Trouble:
     echoes: set[tuple[str, str]] = field(default_factory=set)
     """The UID and version of each write of the failed reconcile; a delete has no version."""
     conflicts: int = 0
-    conflict_backoff: Backoff = field(default_factory=lambda: Backoff(0.1))
+    backoff: Backoff = field(default_factory=lambda: Backoff(0.1))
+    """For conflicts and for answers with a `Retry-After`, which the limiter is too quick for."""
     cached_version: str = ""
     conflicts_at_version: int = 0
 
@@ -85,13 +86,17 @@ class Retries:
         if attempt.result == "conflict":
             self._after_conflict(attempt, trouble)
             return Cause("conflict")
-        attempt.next_run_in = queue.retry(key)
+        if asked := wait_asked_by(attempt.error):
+            attempt.next_run_in = max(asked, trouble.backoff.next())
+            queue.add(key, delay=attempt.next_run_in, priority=queue.priority(key))
+        else:
+            attempt.next_run_in = queue.retry(key)
         _log_failure(attempt)
         return Cause("retry")
 
     def _after_conflict(self, attempt: Attempt, trouble: Trouble) -> None:
         """Usually the cache is a moment behind, and its next event wakes the key sooner."""
-        attempt.next_run_in, key = trouble.conflict_backoff.next(), attempt.key
+        attempt.next_run_in, key = trouble.backoff.next(), attempt.key
         self._queue.add(key, delay=attempt.next_run_in, priority=self._queue.priority(key))
         trouble.conflicts += 1
         level = logging.DEBUG if trouble.conflicts % _CONFLICTS_BEFORE_WARNING else logging.WARNING
