@@ -60,6 +60,8 @@ class Intake:
         key, version, found = self._read(event.object)
         store.resource_version = version
         self.events[event.type] += 1
+        if event.type == "DELETED" and found is None and self._spec.deleted_elsewhere:
+            self._spec.deleted_elsewhere(key)
         if event.type == "DELETED" or found is None:
             store.remove(key, None if isinstance(found, Misfit) else found)
         elif isinstance(found, Misfit):

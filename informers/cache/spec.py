@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
-from informers.objects import ObjectMeta
+from informers.objects import Key, ObjectMeta
 
 Mode = Literal["watch", "stream", "poll"]
 
@@ -18,6 +18,8 @@ class WatchSpec(NamedTuple):
     poll_interval: float = 5.0
     accepts: Callable[[ObjectMeta], bool] | None = None
     """Keeps only some objects, judged before the rest of each is decoded."""
+    deleted_elsewhere: Callable[[Key], None] | None = None
+    """Told when an object that is not accepted is deleted."""
 
     def __str__(self) -> str:
         selectors = ",".join(filter(None, (self.labels, self.fields)))

@@ -14,7 +14,17 @@ from informers.cluster import connect
 from informers.errors import UsageError
 from informers.manager.manager import Manager, plan_of
 
-_MANAGER_FLAGS = ("listen", "install_crds", "allow_narrowing", "preflight", "grace_period")
+_MANAGER_FLAGS = (
+    "listen",
+    "open_debug",
+    "install_crds",
+    "allow_narrowing",
+    "preflight",
+    "grace_period",
+    "lease",
+    "shards",
+    "lease_duration",
+)
 
 
 def manager_command(setup: Callable[..., object]) -> Callable[..., None]:
@@ -25,6 +35,7 @@ def manager_command(setup: Callable[..., object]) -> Callable[..., None]:
 
     @cluster_options
     @click.option("--listen", metavar="HOST:PORT", help="Serve /metrics, /healthz and /readyz.")
+    @click.option("--open-debug", is_flag=True, help="Serve /debug/ to anyone, not only localhost.")
     @click.option("--install-crds", is_flag=True, help="Install or update the declared CRDs.")
     @click.option("--allow-narrowing", is_flag=True, help="Do so even if stored fields are lost.")
     @click.option(
@@ -36,6 +47,15 @@ def manager_command(setup: Callable[..., object]) -> Callable[..., None]:
         default=20.0,
         show_default=True,
         help="How long running reconciles may take after SIGTERM.",
+    )
+    @click.option("--lease", metavar="[NAMESPACE/]NAME", help="Elect a leader through this Lease.")
+    @click.option("--shards", metavar="N", type=int, help="Share N shards among the replicas.")
+    @click.option(
+        "--lease-duration",
+        metavar="SECONDS",
+        default=15,
+        show_default=True,
+        help="How long a silent replica keeps its Leases.",
     )
     @click.option("--qps", default=200.0, show_default=True, help="Requests a second; 0 for any.")
     @click.option("--burst", default=400, show_default=True, help="Requests before --qps applies.")

@@ -13,6 +13,7 @@ from informers.controller.declaration import Declaration
 from informers.controller.events import Recorder
 from informers.controller.gate import Gate
 from informers.controller.metrics import ReconcileMetrics
+from informers.controller.missed import Missed
 from informers.controller.reconciler import Reconciler
 from informers.controller.retries import Retries, result_of
 from informers.controller.triggers import INITIAL, RESYNC, Cause, triggers_for
@@ -49,6 +50,8 @@ class Runner:
         self.causes: dict[Key, tuple[Cause, ...]] = {}
         """Why each waiting key waits; the latest few."""
         self.running: dict[Key, Attempt] = {}
+        self.workers: dict[str, asyncio.Task[Any]] = {}
+        """The latest task under each worker's name."""
         self.finished = Signal()
         self.observers: list[Callable[[Attempt], None]] = []
         """Called with each attempt that has ended."""
@@ -59,6 +62,7 @@ class Runner:
         self._feeds, self._by_namespace = feeds, list[Feed]()
         self._reconciler = Reconciler(declared, feeds, self.recorder)
         self._note_write = WriteLog(declared, self.gate).note
+        self._missed = Missed()
         self._stopping = False
 
     async def subscribe(self) -> None:
@@ -69,13 +73,26 @@ class Runner:
             trigger.feed.subscribe(trigger)
         await self.replay()
 
-    async def replay(self) -> None:
-        """Queue, at low priority, every key that the caches lead to."""
-        for trigger in self.triggers if self.declared.by_key else self.triggers[:1]:
+    async def replay(self, wanted: Callable[[Key], bool] | None = None) -> None:
+        """Queue, at low priority, every key that the caches lead to, or every `wanted` one."""
+        triggers = self.triggers
+        if wanted is not None:
+            for key, cause in self._missed.take(wanted):
+                self.wake(key, cause)
+            triggers = triggers_for(
+                self.declared, lambda key, cause: self.wake(key, cause) if wanted(key) else None
+            )
+        for trigger in triggers if self.declared.by_key else triggers[:1]:
             await trigger.replay()
+
+    def turn_away(self, key: Key, causes: Sequence[Cause]) -> None:
+        """Keep, for a later `replay`, a key that is not this replica's for now."""
+        for cause in causes if self.declared.by_key else ():
+            self._missed.note(key, cause)
 
     def wake(self, key: Key, cause: Cause) -> None:
         if self._stopping or (self.admits is not None and not self.admits(key)):
+            self.turn_away(key, (cause,))
             return
         attempt = self.running.get(key)
         if attempt is not None and len(attempt.woken_by) < _ECHOES_JUDGED:
@@ -92,6 +109,8 @@ class Runner:
     async def work(self) -> None:
         """One worker. It returns after `stop_taking_keys`, once its reconcile has ended."""
         queue, worker, clock = self.queue, asyncio.current_task(), asyncio.get_running_loop().time
+        if worker is not None:
+            self.workers[worker.get_name()] = worker
         while not self._stopping:
             try:
                 key = await queue.get()
@@ -102,6 +121,9 @@ class Runner:
                     await self._reconcile(attempt, clock)
             finally:
                 queue.done(key)
+
+    def workers_lost(self) -> int:
+        return 0 if self._stopping else sum(task.done() for task in self.workers.values())
 
     def stop_taking_keys(self) -> None:
         self._stopping = True
@@ -132,6 +154,7 @@ class Runner:
         """None if the key must wait, or has nothing to be reconciled."""
         declared, queue = self.declared, self.queue
         if self._stopping or (self.admits is not None and not self.admits(key)):
+            self.turn_away(key, self.causes.get(key, ()))
             self._drop(key)
             return None
         if self.gate.expected and self.gate.holds(key, queue.priority(key)):

@@ -37,6 +37,8 @@ class Trigger:
         raise NotImplementedError
 
     def changed(self, key: Key, old: Any, new: Any, initial: bool) -> None:
+        if new is None and (accepts := self.feed.spec.accepts) and not accepts(old.metadata):
+            return  # it has only left with its shard
         if initial or old is new:
             cause = INITIAL if initial else RESYNC
         else:

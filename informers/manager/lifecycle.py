@@ -4,16 +4,21 @@ import asyncio
 import contextlib
 import logging
 from dataclasses import dataclass
+from typing import Any
 
 import anyio
 
-from informers.cache.feed import Feed
+from informers.client.scope import write_scope
 from informers.cluster import expose_cluster, watches_of
 from informers.controller.runner import Runner
 from informers.errors import InformersError
 from informers.manager.crds import install_crds
+from informers.manager.debug.debugger import Debugger
+from informers.manager.duties import Duties
+from informers.manager.liveness import Liveness
 from informers.manager.plan import BackgroundTask, Plan
 from informers.manager.preflight import preflight
+from informers.manager.replica import Replica
 from informers.tasks import TaskSet, now
 from workqueue.exposition import expose
 
@@ -25,6 +30,7 @@ _LAST_WORDS = 2.0
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     listen: str | None
+    open_debug: bool
     install_crds: bool
     allow_narrowing: bool
     preflight: bool
@@ -40,22 +46,28 @@ class Lifecycle:
         self.out_of_patience = asyncio.Event()
         self._started = self.stopping = False
         self._failed_task = ""
+        self._liveness = Liveness(plan)
         self._stack = contextlib.AsyncExitStack()
         self._workers = TaskSet(self._fail)
         self._user_tasks = TaskSet(self._fail)
         self._support = TaskSet(self._fail)
+        self._replica: Replica | None = None
 
     async def start(self) -> None:
         """Returns once the main cluster's informers are synced and its controllers at work."""
         plan, stack = self.plan, self._stack
         await self._connect()
+        debugger = await stack.enter_async_context(Debugger(plan, self).running())
         if self.settings.listen is not None:
-            await self._serve(self.settings.listen)
+            await self._serve(self.settings.listen, debugger)
         if self.settings.preflight:
             await preflight(plan, installing=self.settings.install_crds)
         if self.settings.install_crds:
             crds = list(plan.crds.values())
             await install_crds(plan.cluster, crds, narrow=self.settings.allow_narrowing)
+        if terms := plan.terms():  # before the informers start, as shards narrow some
+            duties = Duties(plan, terms, self.settings.grace_period, self._add_worker, self._fail)
+            self._replica = Replica(plan, terms, duties, self._fail)
         for informer, feed in zip(plan.informers, plan.feeds, strict=True):
             feed.start()
             stack.push_async_exit(informer)
@@ -65,12 +77,15 @@ class Lifecycle:
         for runner in plan.runners:
             stack.callback(expose(plan.registry, runner.report))
             stack.callback(runner.gate.close)
-            if all(feed.synced for feed in self._feeds_of(runner)):
+            if all(feed.synced for feed in plan.feeds_for(runner)):
                 await self._launch(runner)
             else:  # a cluster that is away stalls only the controllers that use it
                 self._support.spawn(self._launch(runner), f"start {runner.declared.name}")
         for task in plan.tasks:
-            self._user_tasks.spawn(_run(task), task.name)
+            if self._replica is None or not task.leader_only:
+                self._user_tasks.spawn(_run(task), task.name)
+        if self._replica is not None:
+            await self._replica.start(stack)
         self._started = True
 
     async def stop(self) -> None:
@@ -82,13 +97,32 @@ class Lifecycle:
                     for runner in self.plan.runners:
                         runner.stop_taking_keys()
                     deadline = now() + self.settings.grace_period
+                    resigning = self._support.spawn(self._resign(), "resign")
                     await self._drain(deadline)
                     for task in await self._user_tasks.close(max(deadline - now(), _LAST_WORDS)):
                         log.error("the task %r ignores its cancellation", task.get_name())
                     await self._flush_events()
+                    await self._wait_patiently(resigning, deadline)
+                    await asyncio.wait([resigning], timeout=_LAST_WORDS)
                 finally:
+                    if self._replica is not None:
+                        await self._replica.election.close()
+                        await self._replica.duties.close(_LAST_WORDS)
                     for tasks in (self._workers, self._user_tasks, self._support):
                         await tasks.close(_LAST_WORDS)
+
+    @property
+    def is_leader(self) -> bool:
+        return self._replica.duties.leading if self._replica else self.plan.lease is None
+
+    def ownership(self) -> dict[str, Any] | None:
+        """Who leads and who holds which shard, as plain JSON data. None with no Lease."""
+        return None if self._replica is None else self._replica.describe()
+
+    async def until_prepared(self) -> None:
+        """Returns once the keys of every Lease that has been acquired are queued."""
+        if self._replica is not None:
+            await self._replica.duties.until_prepared()
 
     def unready(self) -> list[str]:
         if self.should_stop.is_set():
@@ -100,10 +134,7 @@ class Lifecycle:
     def unhealthy(self) -> list[str]:
         """Only what a restart could cure, so never that the API server is down."""
         problems = [f"the task {self._failed_task!r} has failed"] if self.failure else []
-        for cluster in self.plan.clusters:
-            dead = (watch for watch in watches_of(cluster) if watch.task.done())
-            problems += [f"the watch of {watch.name} has died" for watch in dead]
-        return problems
+        return problems + self._liveness.problems()
 
     async def _connect(self) -> None:
         for cluster in self.plan.clusters:
@@ -111,44 +142,54 @@ class Lifecycle:
                 await self._stack.enter_async_context(cluster)
             self._stack.callback(expose_cluster(cluster, self.plan.registry))
 
-    async def _serve(self, listen: str) -> None:
+    async def _serve(self, listen: str, debugger: Debugger) -> None:
         from informers.manager import server  # aiohttp's server costs memory that few need
+        from informers.manager.debug.routes import debug_routes
 
         routes = {
             "/metrics": server.metrics(self.plan.registry),
             "/healthz": server.probe(self.unhealthy),
             "/readyz": server.probe(self.unready),
+            **debug_routes(debugger, is_open=self.settings.open_debug),
         }
         serving = server.serving(listen, self.plan.registry, routes)
         self.url = await self._stack.enter_async_context(serving)
-        log.info("serving metrics and probes at %s", self.url)
-
-    def _feeds_of(self, runner: Runner) -> list[Feed]:
-        """A reconciler may read any informer, so it waits for all on the clusters it uses."""
-        used = {runner.declared.cluster, *map(self.plan.cluster_of, runner.declared.feeds)}
-        return [feed for cluster in used for feed in self.plan.feeds_on(cluster)]
+        log.info("serving metrics and probes at %s, and a debug page under /debug/", self.url)
 
     async def _launch(self, runner: Runner) -> None:
         name = runner.declared.name
-        for feed in self._feeds_of(runner):
+        for feed in self.plan.feeds_for(runner):
             await feed.progress.until(lambda: feed.synced)  # noqa: B023
         await runner.subscribe()
-        self._support.spawn(runner.recorder.run(), f"{name} events")
+        self._support.spawn(self._record_events(runner), f"{name} events")
         for number in range(runner.declared.workers):
-            self._workers.spawn(runner.work(), f"{name} worker {number}")
+            self._add_worker(runner, f"{name} worker {number}")
+        if self._replica is not None:
+            self._replica.duties.launched(runner)
         log.info("started", extra={"controller": name})
+
+    def _add_worker(self, runner: Runner, name: str) -> None:
+        if not self.stopping:
+            self._workers.spawn(runner.work(), name)
+
+    async def _record_events(self, runner: Runner) -> None:
+        if self._replica is not None:
+            write_scope.set(self._replica.duties.event_fence)
+        await runner.recorder.run()
+
+    async def _resign(self) -> None:
+        if self._replica is not None:
+            await self._replica.election.resign()
+
+    async def _wait_patiently(self, work: "asyncio.Task[Any]", deadline: float) -> None:
+        """Until it is done, the deadline has passed or a second signal has come."""
+        impatience = self._support.spawn(self.out_of_patience.wait(), "second signal")
+        ends = [work, impatience]
+        await asyncio.wait(ends, timeout=deadline - now(), return_when=asyncio.FIRST_COMPLETED)
 
     async def _drain(self, deadline: float) -> None:
         """Let running reconciles finish, until the deadline or a second signal."""
-        waiting = TaskSet()
-        ends = [
-            waiting.spawn(self._until_idle(), "drain"),
-            waiting.spawn(self.out_of_patience.wait(), "second signal"),
-        ]
-        try:
-            await asyncio.wait(ends, timeout=deadline - now(), return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            await waiting.close()
+        await self._wait_patiently(self._support.spawn(self._until_idle(), "drain"), deadline)
         for runner in self.plan.runners:
             for attempt in runner.running.values():
                 age = now() - attempt.started

@@ -21,6 +21,7 @@ from informers.controller.permissions import Permission
 from informers.controller.predicates import Predicate
 from informers.controller.runner import Runner
 from informers.errors import UsageError
+from informers.manager.leases import Terms
 from informers.manager.lifecycle import Lifecycle, Settings
 from informers.manager.plan import BackgroundTask, Plan
 from informers.manager.settling import settle, unfinished_work
@@ -56,11 +57,19 @@ class Manager:
         cluster: By default `connect()`. If it is not connected yet, the manager does that.
         namespace: The default for its informers. By default, all namespaces.
         listen: `HOST:PORT` for `/metrics`, `/healthz` and `/readyz`. By default, no server.
+        open_debug: Let the server's `/debug/` routes answer anyone, not only localhost.
         install_crds: Install the classes given to `crd` at start.
         allow_narrowing: Install them even if stored objects could lose fields.
         preflight: At start, raise one error that lists every missing permission and CRD.
             Without it, a missing CRD is awaited for the informer's `sync_timeout`.
         grace_period: Seconds that running reconciles get to finish when the manager stops.
+        lease: `NAME` or `NAMESPACE/NAME` of a Lease through which replicas elect a leader. Only
+            that one reconciles; the others keep their caches warm. A leader that cannot renew it
+            cancels its work and stands by again. By default this replica works alone.
+        shards: Divide the keys into this many shards, up to 256, which all replicas share evenly.
+            `lease` then defaults to the first controller's name.
+        lease_duration: Seconds after which others take over from a silent replica. Its own work
+            stops after two thirds of that.
     """
 
     def __init__(
@@ -69,17 +78,23 @@ class Manager:
         *,
         namespace: str | None = None,
         listen: str | None = None,
+        open_debug: bool = False,
         install_crds: bool = False,
         allow_narrowing: bool = False,
         preflight: bool = True,
         grace_period: float = 20,
+        lease: str | None = None,
+        shards: int | None = None,
+        lease_duration: int = 15,
     ) -> None:
         if not 0 <= grace_period < math.inf:
             raise UsageError(f"grace_period must be a number of seconds, not {grace_period}")
         cluster = connect() if cluster is None else cluster
         self._plan = Plan(cluster, namespace or None, cluster.registry, [cluster])
+        self._plan.lease = Terms.parse(lease, shards, lease_duration)
         settings = Settings(
             listen=listen,
+            open_debug=open_debug,
             install_crds=install_crds,
             allow_narrowing=allow_narrowing,
             preflight=preflight,
@@ -107,6 +122,11 @@ class Manager:
     def url(self) -> str | None:
         """Where the server that `listen` asked for is, once it runs."""
         return self._lifecycle.url
+
+    @property
+    def is_leader(self) -> bool:
+        """Whether this replica holds the Lease and has caught up. With no Lease, always true."""
+        return self._lifecycle.is_leader
 
     def attach(self, cluster: Cluster) -> Cluster:
         """Add a further cluster, from `connect(name=...)`, for `informer(cluster=...)`.
@@ -225,7 +245,9 @@ class Manager:
     ) -> None:
         """Run `await run()` once the informers are synced, and cancel it when the manager stops.
 
-        It may return. If it raises, the manager stops and raises the same.
+        It may return. If it raises, the manager stops and raises the same. If `leader_only`, it
+        starts each time that this replica becomes the leader, and is cancelled when that ends;
+        from then on its writes raise `Fenced`.
         """
         self._check_unused()
         if problem := handler_problem(run):
@@ -277,6 +299,7 @@ class Manager:
         """
         try:
             async with asyncio.timeout(timeout):
+                await self._lifecycle.until_prepared()
                 await settle(self._plan)
         except TimeoutError:
             work = [*islice(unfinished_work(self._plan), 10), *self._lifecycle.unready()]

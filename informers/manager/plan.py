@@ -1,16 +1,20 @@
 """All that a manager was told to run. It is data: manifests and checks read it too."""
 
+import re
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from prometheus_client import CollectorRegistry
 
+from informers.api.coordination_v1 import Lease
 from informers.cache.feed import Feed
 from informers.cache.informer import Informer, feed_of
 from informers.cluster import Cluster, watches_of
 from informers.controller.permissions import Permission
 from informers.controller.runner import Runner
+from informers.errors import UsageError
+from informers.manager.leases import Terms
 from informers.objects.resource import describe_kind
 
 _NAMESPACES = describe_kind("v1", "Namespace", None, None)
@@ -43,6 +47,8 @@ class Plan:
     feeds: list[Feed] = field(default_factory=list)
     runners: list[Runner] = field(default_factory=list)
     tasks: list[BackgroundTask] = field(default_factory=list)
+    lease: Terms | None = None
+    """As it was asked for; `terms` fills in the defaults."""
 
     def add_informer(self, informer: Informer[Any]) -> None:
         self.informers.append(informer)
@@ -53,6 +59,21 @@ class Plan:
 
     def feeds_on(self, cluster: Cluster) -> list[Feed]:
         return [feed for feed in self.feeds if feed.watches is watches_of(cluster)]
+
+    def feeds_for(self, runner: Runner) -> list[Feed]:
+        """A reconciler may read any informer, so it waits for all on the clusters it uses."""
+        used = {runner.declared.cluster, *map(self.cluster_of, runner.declared.feeds)}
+        return [feed for cluster in used for feed in self.feeds_on(cluster)]
+
+    def terms(self) -> Terms | None:
+        if self.lease is None:
+            return None
+        if not (self.lease.name or self.runners):
+            raise UsageError("shards divide the keys of controllers, and none is declared")
+        connected = watches_of(self.cluster).transport is not None
+        home = self.namespace or (self.cluster.namespace if connected else "default")
+        name = self.lease.name or re.sub("[_.]", "-", self.runners[0].declared.name)
+        return replace(self.lease, name=name, namespace=self.lease.namespace or home)
 
     def needs(self) -> Iterator[Need]:
         """Every permission that informers, controllers and tasks need, with repeats."""
@@ -68,6 +89,12 @@ class Plan:
         for task in self.tasks:
             for permission in task.permissions:
                 yield from self._placed(self.cluster, permission, None)
+        if terms := self.terms():
+            verbs, names = ("get", "patch"), [terms.name]
+            if terms.shards:  # each replica has a Lease of its own, whose name nobody can foretell
+                verbs, names = (*verbs, "delete"), []
+            yield Need(self.cluster, Permission(Lease, "list", "watch", "create"), terms.namespace)
+            yield Need(self.cluster, Permission(Lease, *verbs, names=names), terms.namespace)
 
     def _placed(self, cluster: Cluster, permission: Permission, feed: Feed | None) -> list[Need]:
         places: Sequence[str | None]
