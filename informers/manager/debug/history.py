@@ -1,0 +1,109 @@
+"""The last few reconciles of a controller's keys, as summaries that hold no object."""
+
+from collections import OrderedDict
+from collections.abc import Callable
+
+import msgspec
+
+from informers.client.scope import Write
+from informers.controller.attempt import Attempt, Result
+from informers.controller.triggers import Cause
+from informers.manager.debug.redaction import safe_description
+from informers.manager.debug.shapes import Frame
+from informers.manager.debug.stacks import raised_at
+from informers.objects import Key
+
+RUNS_KEPT = 8
+HEALTHY_KEYS_KEPT = 1000
+TROUBLED_KEYS_KEPT = 2000
+_WRITES_KEPT = 10
+_VERSIONS_KEPT = 10
+
+
+class Run(msgspec.Struct, gc=False):
+    number: int
+    started: float
+    duration: float
+    causes: tuple[Cause, ...]
+    result: Result
+    writes: tuple[str, ...] = ()
+    versions: tuple[tuple[str, str], ...] = ()
+    """The UID and version that its last writes made, by which their echoes are known."""
+    error: str | None = None
+    raised_at: Frame | None = None
+    id: str | None = None
+    failures_in_a_row: int = 0
+
+
+Runs = tuple[Run, ...]
+
+
+class History:
+    """Keys whose last reconcile went wrong are kept apart, where healthy ones cannot evict them."""
+
+    def __init__(self, busy: Callable[[Key], bool], wanted: Callable[[Key], bool]) -> None:
+        """A `busy` key is never evicted. One that is not `wanted` is no longer in trouble."""
+        self.healthy: OrderedDict[Key, Runs] = OrderedDict()
+        self.troubled: OrderedDict[Key, Runs] = OrderedDict()
+        self._busy, self._wanted = busy, wanted
+
+    def of(self, key: Key) -> Runs:
+        """The oldest first."""
+        return self.troubled.get(key) or self.healthy.get(key, ())
+
+    def record(self, attempt: Attempt) -> None:
+        key, healthy = attempt.key, self.healthy
+        earlier = healthy.pop(key, None) or self.troubled.pop(key, ())
+        number = earlier[-1].number + 1 if earlier else 1
+        run = Run(number, attempt.started, attempt.duration, attempt.causes, attempt.result)
+        if attempt.writes or attempt.error is not None:
+            _add_details(run, attempt, earlier)
+        runs = (*earlier[1 - RUNS_KEPT :], run) if earlier else (run,)
+        if attempt.error is None:
+            healthy[key] = runs
+            if len(healthy) > HEALTHY_KEYS_KEPT:
+                self._evict_oldest(healthy)
+        else:
+            self.troubled[key] = runs
+            if len(self.troubled) > TROUBLED_KEYS_KEPT:
+                self._make_room_for_trouble()
+
+    def _evict_oldest(self, keys: OrderedDict[Key, Runs]) -> None:
+        for _ in range(len(keys)):
+            key, runs = keys.popitem(False)
+            if not self._busy(key):
+                return
+            keys[key] = runs
+
+    def _make_room_for_trouble(self) -> None:
+        """Deleted objects go first, and a tenth at once, as finding them takes a whole pass."""
+        for key in [key for key in self.troubled if not self._wanted(key)]:
+            del self.troubled[key]
+        for _ in range(len(self.troubled) - TROUBLED_KEYS_KEPT * 9 // 10):
+            self._evict_oldest(self.troubled)
+
+
+def _add_details(run: Run, attempt: Attempt, earlier: Runs) -> None:
+    run.id, run.writes = attempt.id, describe_writes(attempt)
+    made = (write.metadata for write in attempt.writes[-_VERSIONS_KEPT:])
+    run.versions = tuple((each.uid, each.resource_version) for each in made if each)
+    if attempt.error is not None:
+        run.error = safe_description(attempt.error, attempt.object)
+        run.raised_at = raised_at(attempt.error)
+        if attempt.result != "blocked":
+            run.failures_in_a_row = 1 + (earlier[-1].failures_in_a_row if earlier else 0)
+
+
+def describe_writes(attempt: Attempt) -> tuple[str, ...]:
+    shown = tuple(map(_describe_write, attempt.writes[-_WRITES_KEPT:]))
+    return ("earlier writes, not kept", *shown) if len(attempt.writes) > _WRITES_KEPT else shown
+
+
+def _describe_write(write: Write) -> str:
+    call = write.call
+    verb = "apply" if "apply-patch" in call.content_type else call.verb
+    part = f"{call.subresource} of " if call.subresource else ""
+    text = f"{verb} {part}{write.kind.kind} {write.key}"
+    if write.outcome == "done":
+        return text
+    return f"{text} (rejected: {write.status})" if write.outcome == "rejected" else f"{text} (lost)"
