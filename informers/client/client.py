@@ -79,17 +79,19 @@ class Client:
         return unstructured_class(await self._discovery.by_name(name))
 
     @overload
-    async def create(self, obj: Manifest) -> Unstructured: ...
+    async def create(self, obj: Manifest, *, strict: bool = ...) -> Unstructured: ...
     @overload
-    async def create(self, obj: R) -> R: ...
-    async def create(self, obj: Any) -> Any:
+    async def create(self, obj: R, *, strict: bool = ...) -> R: ...
+    async def create(self, obj: Any, *, strict: bool = True) -> Any:
         """Create an object, given as one or as a manifest, and return it as stored.
 
-        Raises `AlreadyExists`. A field that the server does not know is an error, never dropped.
+        Raises `AlreadyExists`. A field that the server does not know is an error; only with
+        `strict=False` is it dropped.
         """
         cls, body, key = await self._prepare(obj)
         body["metadata"].pop("resourceVersion", None)
-        call = self._call("create", resource_type(cls), key, body=encode(body), query=_STRICT)
+        query = _STRICT if strict else {"fieldValidation": "Ignore"}
+        call = self._call("create", resource_type(cls), key, body=encode(body), query=query)
         return codec_for(cls).decode(await self._write(replace(call, name=None), name=key.name))
 
     @overload

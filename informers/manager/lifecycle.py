@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import anyio
@@ -16,6 +17,7 @@ from informers.manager.crds import install_crds
 from informers.manager.debug.debugger import Debugger
 from informers.manager.duties import Duties
 from informers.manager.liveness import Liveness
+from informers.manager.outages import log_outages, report_outages
 from informers.manager.plan import BackgroundTask, Plan
 from informers.manager.preflight import preflight
 from informers.manager.replica import Replica
@@ -60,6 +62,8 @@ class Lifecycle:
         debugger = await stack.enter_async_context(Debugger(plan, self).running())
         if self.settings.listen is not None:
             await self._serve(self.settings.listen, debugger)
+        for check in plan.checks:
+            await check.run()
         if self.settings.preflight:
             await preflight(plan, installing=self.settings.install_crds)
         if self.settings.install_crds:
@@ -71,6 +75,8 @@ class Lifecycle:
         for informer, feed in zip(plan.informers, plan.feeds, strict=True):
             feed.start()
             stack.push_async_exit(informer)
+        stack.callback(expose(plan.registry, partial(report_outages, plan)))
+        self._support.spawn(log_outages(plan), "outages")
         for informer, feed in zip(plan.informers, plan.feeds, strict=True):
             if plan.cluster_of(feed) is plan.cluster:
                 await feed.wait_until_synced(informer._sync_timeout)

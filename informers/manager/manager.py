@@ -25,7 +25,7 @@ from informers.manager.leases import Terms
 from informers.manager.lifecycle import Lifecycle, Settings
 from informers.manager.plan import BackgroundTask, Plan
 from informers.manager.settling import settle, unfinished_work
-from informers.objects import Key, Resource
+from informers.objects import Key, LabelSelector, Resource
 from informers.schema.crd import crd_for
 from informers.schema.markers import Column, Scale
 from informers.tasks import TaskSet
@@ -56,6 +56,7 @@ class Manager:
     Args:
         cluster: By default `connect()`. If it is not connected yet, the manager does that.
         namespace: The default for its informers. By default, all namespaces.
+        namespaces: A list or a `LabelSelector`, as that default instead.
         listen: `HOST:PORT` for `/metrics`, `/healthz` and `/readyz`. By default, no server.
         open_debug: Let the server's `/debug/` routes answer anyone, not only localhost.
         install_crds: Install the classes given to `crd` at start.
@@ -77,6 +78,7 @@ class Manager:
         cluster: Cluster | None = None,
         *,
         namespace: str | None = None,
+        namespaces: Sequence[str] | LabelSelector | None = None,
         listen: str | None = None,
         open_debug: bool = False,
         install_crds: bool = False,
@@ -89,8 +91,11 @@ class Manager:
     ) -> None:
         if not 0 <= grace_period < math.inf:
             raise UsageError(f"grace_period must be a number of seconds, not {grace_period}")
+        if namespaces is not None and (namespace or isinstance(namespaces, str)):
+            raise UsageError("give one namespace=, or else a list or LabelSelector as namespaces=")
         cluster = connect() if cluster is None else cluster
         self._plan = Plan(cluster, namespace or None, cluster.registry, [cluster])
+        self._plan.namespaces = namespaces
         self._plan.lease = Terms.parse(lease, shards, lease_duration)
         settings = Settings(
             listen=listen,
@@ -169,8 +174,8 @@ class Manager:
         cluster = cluster or self.cluster
         if cluster not in self._plan.clusters:
             raise UsageError("give the cluster to manager.attach() first")
-        if options.get("namespaces") is None:
-            options.setdefault("namespace", self.namespace)
+        if options.get("namespaces") is None and "namespace" not in options:
+            options["namespace"], options["namespaces"] = self.namespace, self._plan.namespaces
         options.setdefault("resync", _DEFAULT_RESYNC)
         informer = cluster.informer(cls, **options)
         self._plan.add_informer(informer)
@@ -253,6 +258,18 @@ class Manager:
         if problem := handler_problem(run):
             raise UsageError(f"task {name!r}: {problem}")
         self._plan.tasks.append(BackgroundTask(name, run, leader_only, permissions))
+
+    def before_start(
+        self, check: Callable[[], Awaitable[None]], *, permissions: Sequence[Permission] = ()
+    ) -> None:
+        """Run `await check()` on every replica once connected, before anything is installed.
+
+        If it raises, the manager does not start, and raises the same.
+        """
+        self._check_unused()
+        if problem := handler_problem(check):
+            raise UsageError(f"before_start: {problem}")
+        self._plan.checks.append(BackgroundTask("before_start", check, False, permissions))
 
     async def __aenter__(self) -> Self:
         self._check_unused()

@@ -15,6 +15,7 @@ from informers.controller.permissions import Permission
 from informers.controller.runner import Runner
 from informers.errors import UsageError
 from informers.manager.leases import Terms
+from informers.objects import LabelSelector
 from informers.objects.resource import describe_kind
 
 _NAMESPACES = describe_kind("v1", "Namespace", None, None)
@@ -47,6 +48,9 @@ class Plan:
     feeds: list[Feed] = field(default_factory=list)
     runners: list[Runner] = field(default_factory=list)
     tasks: list[BackgroundTask] = field(default_factory=list)
+    checks: list[BackgroundTask] = field(default_factory=list)
+    namespaces: Sequence[str] | LabelSelector | None = None
+    """The default for informers, in place of `namespace`."""
     lease: Terms | None = None
     """As it was asked for; `terms` fills in the defaults."""
 
@@ -86,13 +90,13 @@ class Plan:
         for runner in self.runners:
             for permission in runner.declared.needs:
                 yield from self._placed(runner.declared.cluster, permission, runner.declared.source)
-        for task in self.tasks:
+        for task in (*self.tasks, *self.checks):
             for permission in task.permissions:
                 yield from self._placed(self.cluster, permission, None)
         if terms := self.terms():
-            verbs, names = ("get", "patch"), [terms.name]
+            verbs, names = ["get", "patch"], [terms.name]
             if terms.shards:  # each replica has a Lease of its own, whose name nobody can foretell
-                verbs, names = (*verbs, "delete"), []
+                verbs, names = [*verbs, "delete"], []
             yield Need(self.cluster, Permission(Lease, "list", "watch", "create"), terms.namespace)
             yield Need(self.cluster, Permission(Lease, *verbs, names=names), terms.namespace)
 
@@ -103,7 +107,8 @@ class Plan:
         elif permission.namespace is not None:
             places = [permission.namespace]
         elif feed is None or not feed.kind.namespaced:
-            places = [self.namespace or ""]
+            usual = [self.namespace or ""] if self.namespaces is None else self.namespaces
+            places = [None] if isinstance(usual, LabelSelector) else usual
         else:
             places = [None] if feed.namespace_selector is not None else feed.namespaces
         return [Need(cluster, permission, place) for place in places]

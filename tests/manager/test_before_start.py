@@ -1,0 +1,20 @@
+import pytest
+
+from informers import Manager, NotFound, Resource
+
+
+class Unwanted(Resource, api="before-start.example.com/v1"):
+    pass
+
+
+async def test_a_failed_check_stops_the_start_before_any_crd_is_installed(cluster):
+    async def refuse():
+        raise LookupError("the wrong cluster")
+
+    manager = Manager(cluster, install_crds=True)
+    manager.crd(Unwanted)
+    manager.before_start(refuse)
+    with pytest.raises(LookupError, match="the wrong cluster"):
+        await manager.run()
+    with pytest.raises(NotFound):
+        await cluster.list(Unwanted)
