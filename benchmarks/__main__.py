@@ -27,6 +27,12 @@ from benchmarks.subjects.catalog import SUBJECTS
 )
 @click.option("--repeats", type=click.IntRange(1, 50), help="Samples of each figure, not 3 to 5.")
 @click.option(
+    "--minutes",
+    type=click.FloatRange(0),
+    default=7.8,
+    help="After set-up, take fewer samples rather than run for longer than this.",
+)
+@click.option(
     "--patience",
     type=click.FloatRange(1, 3600),
     default=60,
@@ -45,6 +51,7 @@ def main(
     subject: tuple[str, ...],
     pods: int,
     repeats: int | None,
+    minutes: float,
     patience: float,
     pod: Path,
     write: bool,
@@ -64,7 +71,7 @@ def main(
             bench = Bench(Stage(Path(folder), pod), patience)
             plan.set_up(bench, jobs, results)
             started = time.monotonic()
-            plan.run(bench, jobs, pods, results)
+            plan.run(bench, jobs, pods, results, minutes * 60)
         click.echo(f"Measured in {time.monotonic() - started:.0f} s\n", err=True)
         figures = report.markdown(results, pods)
         click.echo(figures)

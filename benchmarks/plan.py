@@ -1,5 +1,6 @@
 """Which subjects go through which scenarios, at what size and how often."""
 
+import math
 import sys
 import time
 from collections.abc import Callable, Collection, Sequence
@@ -80,23 +81,34 @@ def set_up(bench: Bench, chosen: Sequence[Job], results: Results) -> None:
                 }
 
 
-def run(bench: Bench, chosen: Sequence[Job], pods: int, results: Results) -> None:
-    """Subjects take turns, so that a slow spell of the machine falls on all of them alike."""
-    for turn in range(max(job.repeats for job in chosen)):
-        for job in chosen:
-            name = job.subject.name
-            if job.run and turn < job.repeats and not results.failure(job.scenario, name):
-                with results.recording_failure(job.scenario, name):
-                    started = time.monotonic()
-                    figures = job.run(bench, job.subject)
-                    results.add(job.scenario, name, figures)
-                    _show_progress(f"{job.scenario} {name} #{turn + 1}", started, figures)
+def run(
+    bench: Bench, chosen: Sequence[Job], pods: int, results: Results, seconds: float = math.inf
+) -> None:
+    """Subjects take turns, so that a slow spell of the machine falls on all of them alike.
+
+    Every job runs once. It is repeated only while that leaves the run within `seconds`.
+    """
+    deadline = time.monotonic() + seconds
     if together := [job for job in chosen if job.run is None]:
         subjects = [job.subject for job in together]
         with results.recording_failure("real", *(subject.name for subject in subjects)):
             started = time.monotonic()
-            real.measure(bench, subjects, max(10, pods // 30), together[0].repeats, results)
+            real.measure(bench, subjects, max(10, pods // 50), together[0].repeats, results)
             _show_progress("real", started, {})
+    took: dict[tuple[str, str], float] = {}
+    for turn in range(max(job.repeats for job in chosen)):
+        for job in chosen:
+            which, started = (job.scenario, job.subject.name), time.monotonic()
+            if job.run is None or turn >= job.repeats or results.failure(*which):
+                continue
+            if turn and started + took[which] > deadline:
+                results.cut_short.setdefault(which, turn)
+                continue
+            with results.recording_failure(*which):
+                figures = job.run(bench, job.subject)
+                results.add(*which, figures)
+                _show_progress(f"{' '.join(which)} #{turn + 1}", started, figures)
+            took[which] = time.monotonic() - started
 
 
 def _show_progress(what: str, started: float, figures: Figures) -> None:

@@ -54,6 +54,10 @@ def markdown(results: Results, pods: int) -> str:
             f"- FAILED: {subject} in {scenario}: `{cause.replace('`', '')}`"
             for (scenario, subject), cause in results.failures.items()
         ),
+        "\n".join(
+            f"- Time ran out after {samples} sample(s) of {subject} in {scenario}."
+            for (scenario, subject), samples in results.cut_short.items()
+        ),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
 

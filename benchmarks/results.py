@@ -25,6 +25,8 @@ class Results:
     def __init__(self) -> None:
         self.samples: dict[Measure, list[float]] = {}
         self.failures: dict[tuple[str, str], str] = {}
+        self.cut_short: dict[tuple[str, str], int] = {}
+        """The number of samples, where time ran out before all were taken."""
 
     def add(self, scenario: str, subject: str, figures: Mapping[str, float]) -> None:
         for name, figure in figures.items():

@@ -6,7 +6,9 @@ The first line of input holds the settings, and the answer is the port. Each lat
 
 import base64
 import contextlib
+import io
 import json
+import socket
 import ssl
 import sys
 import threading
@@ -18,6 +20,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from benchmarks.replay import pods, wire
 from benchmarks.replay.history import History
+from benchmarks.replay.tls import TlsStream
 
 PODS = {
     "name": "pods", "singularName": "pod", "namespaced": True, "kind": "Pod",
@@ -40,11 +43,8 @@ NOT_FOUND = wire.EXPIRED | {"message": "only Pods are served", "reason": "NotFou
 class Server(ThreadingHTTPServer):
     def __init__(self, settings: dict[str, Any]) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(settings["certificate"], settings["key"])
-        self.socket = context.wrap_socket(
-            self.socket, server_side=True, do_handshake_on_connect=False
-        )
+        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.tls.load_cert_chain(settings["certificate"], settings["key"])
         size = settings["pods"]
         self.history = History(size)
         templates = json.loads(Path(settings["templates"]).read_bytes())
@@ -58,8 +58,12 @@ class Server(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
     server: Server
+
+    def setup(self) -> None:
+        self.request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        self._stream = TlsStream(self.request, self.server.tls)
+        self.rfile, self.wfile = io.BufferedReader(self._stream), self._stream
 
     def handle(self) -> None:
         with contextlib.suppress(OSError):  # subjects are stopped in mid-watch
@@ -143,12 +147,15 @@ class Handler(BaseHTTPRequestHandler):
         events: list[tuple[str, pods.PodState]],
         per_second: float = 0,
     ) -> None:
-        # Encoded beforehand, so that the subject sets the pace and not this server.
-        chunks = [_chunk(encoding.event(change, encoding.pod(pod))) for change, pod in events]
-        for chunk in chunks:
-            self.connection.sendall(chunk)
-            if per_second:
-                time.sleep(1 / per_second)
+        # All is encrypted beforehand, so that the subject sets the pace and not this server.
+        chunks = (_chunk(encoding.event(change, encoding.pod(pod))) for change, pod in events)
+        records = [self._stream.encrypt(chunk) for chunk in chunks]
+        if not per_second:
+            self.request.sendall(b"".join(records))
+            return
+        for record in records:
+            self.request.sendall(record)
+            time.sleep(1 / per_second)
 
 
 def _chunk(data: bytes) -> bytes:

@@ -10,7 +10,10 @@ async def main(tally):
     api = client.CoreV1Api(await config.new_client_from_config(tally.kubeconfig))
     cache = {}
     tally.inspect = lambda: {"cached": len(cache)}
-    async for event in watch.Watch().stream(api.list_pod_for_all_namespaces, timeout_seconds=600):
+    events = watch.Watch().stream(
+        api.list_pod_for_all_namespaces, resource_version="0", timeout_seconds=600
+    )
+    async for event in events:
         pod = event["object"]
         key = pod.metadata.namespace, pod.metadata.name
         if event["type"] == "DELETED":

@@ -38,10 +38,10 @@ class Stopwatch:
 async def count_one_resync(cluster: Cluster) -> int:
     """Joins the running informer with a short period, and counts what its first resync brings."""
     async with cluster.informer(Pod, resync=1) as pods:
-        resynced = 0
+        resynced, cached = 0, len(pods)
         async for change in pods.changes():
             resynced += change.old is change.object
-            if resynced == len(pods):
+            if resynced == cached:
                 break
         return resynced
 
@@ -49,8 +49,9 @@ async def count_one_resync(cluster: Cluster) -> int:
 async def main(tally: Tally) -> None:
     async with connect(tally.kubeconfig) as cluster:
         stopwatch = Stopwatch()
-        async with cluster.informer(Pod) as pods:
-            by_node = pods.index(lambda pod: [pod.spec.node_name])
+        pods = cluster.informer(Pod)
+        by_node = pods.index(lambda pod: [pod.spec.node_name])  # so that the sync builds it
+        async with pods:
             tally.inspect = lambda: {
                 "cached": len(pods),
                 "indexed": len(by_node.get(tally.node)),

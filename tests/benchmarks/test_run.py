@@ -35,6 +35,14 @@ def test_subjects_that_fail_or_skip_work_are_reported_and_the_run_goes_on(stage)
     assert results.spread(Measure("queue", "queue", "cycle")).median > 0
 
 
+def test_out_of_time_each_job_still_runs_once(stage):
+    results = Results()
+    job = plan.Job("queue", SUBJECTS["queue"], 3, CYCLES)
+    plan.run(scenarios.Bench(stage, 60), [job], 300, results, seconds=0)
+    assert len(results.samples[Measure("queue", "queue", "cycle")]) == 1
+    assert results.cut_short == {("queue", "queue"): 1}
+
+
 def test_a_subject_that_hangs_is_given_up_on(stage):
     results = Results()
     job = plan.Job("queue", impostor("hangs", "input()"), 3, CYCLES)
