@@ -1,7 +1,6 @@
 """DeploymentConfig, with OpenShift's fields.
 
-Only `triggers` has a default in the schema. `strategy.py` supplies the others, so that a stored
-object stays as it was written.
+A strategy's defaults depend on one another, so they are in `strategy.py` and not in the schema.
 """
 
 from collections.abc import Mapping, Sequence
@@ -100,8 +99,8 @@ class DeploymentConfigSpec(Struct):
     triggers: Sequence[Trigger] = (Trigger(type="ConfigChange"),)
     """What starts a rollout. An empty list leaves only manual ones."""
     strategy: Strategy = Strategy()
-    min_ready_seconds: int | None = None
-    revision_history_limit: int | None = None
+    min_ready_seconds: int = 0
+    revision_history_limit: int = 10
     paused: bool = False
     test: bool = False
     """Scale to 0 once each rollout has ended."""
@@ -128,13 +127,13 @@ class Details(Struct):
 
 
 class DeploymentCondition(Condition):
-    """`type` is Available, Progressing or Valid."""
+    """`type` is Available, Progressing, Valid or ImagesResolved."""
 
     last_update_time: str | None = None
 
 
 class Answer(Struct):
-    """The last request for a manual rollout that was dealt with."""
+    """The last request for a manual rollout or a rollback that was dealt with."""
 
     request: str = ""
     refusal: str = ""
@@ -149,6 +148,8 @@ class DeploymentConfigStatus(ResourceStatus):
     latest_version: int = 0
     details: Details | None = None
     answer: Answer | None = None
+    create_error: str = ""
+    """Why the latest version's ReplicationController could not be created."""
     replicas: int = 0
     updated_replicas: int = 0
     ready_replicas: int = 0

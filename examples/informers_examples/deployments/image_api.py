@@ -53,6 +53,8 @@ class TagEvent(Struct):
     docker_image_reference: str = ""
     image: str = ""
     created: str | None = None
+    source: str = ""
+    """The `from.name` that led here. Empty if somebody else wrote this item."""
     generation: int | None = None
 
 

@@ -1,0 +1,40 @@
+"""The config-change reconciler. It alone raises `status.latestVersion`, and answers requests."""
+
+from informers import Context, Manager, Permission
+
+from .api import Answer, DeploymentConfig
+from .caches import Caches
+from .causes import MANUAL, triggered
+from .images import wanted_spec
+from .requests import pending_request
+
+
+def declare(manager: Manager, caches: Caches) -> None:
+    async def reconcile(config: DeploymentConfig, ctx: Context) -> None:
+        if wanted_spec(config, caches) != config.spec:
+            return  # the spec is about to change, and one change must give one version
+        history, request = caches.history(config), pending_request(config, caches)
+        number = history.latest_number + 1
+        if history.highest_number > history.latest_number:
+            ctx.set_status(latest_version=history.highest_number)
+        elif request is None:
+            if details := triggered(config, history):
+                ctx.set_status(latest_version=number, details=details)
+        elif request.refusal:
+            ctx.set_status(answer=Answer(request=request.text, refusal=request.refusal))
+            ctx.event("RequestRefused", request.refusal, warning=True)
+        elif history.rolling_out and history.latest is None:
+            # A rollback, and the version that is yet to be created will have its template.
+            ctx.set_status(answer=Answer(request=request.text, version=history.latest_number))
+        else:
+            answer = Answer(request=request.text, version=number)
+            ctx.set_status(latest_version=number, details=MANUAL, answer=answer)
+
+    manager.controller(
+        "config-change",
+        caches.configs,
+        reconcile,
+        workers=4,
+        watches={caches.readable_streams: caches.followers_of, caches.versions: caches.config_of},
+        permissions=[Permission(DeploymentConfig, "patch", subresource="status")],
+    )

@@ -1,0 +1,132 @@
+"""What the commands do. Each records a request, which a reconciler carries out."""
+
+import asyncio
+import random
+import uuid
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from informers import AlreadyExists, Cluster, Conflict, InformersError, Key, find_condition
+
+from . import names
+from .api import DeploymentConfig
+from .image_api import TagReference
+from .manifests import version_name
+from .tags import set_tag
+from .versions import History, Version
+
+T = TypeVar("T")
+_TRIES = 20
+
+
+class Refused(InformersError):
+    """The operation makes no sense in the DeploymentConfig's present state."""
+
+
+async def read(cluster: Cluster, key: Key) -> tuple[DeploymentConfig, History]:
+    config = await cluster.get(DeploymentConfig, key)
+    return config, History.of(config, await cluster.list(Version, namespace=key.namespace))
+
+
+async def latest(cluster: Cluster, key: Key, timeout: float = 30) -> int:
+    """Start a version from the newest images, and return its number."""
+    return await _request(cluster, key, "latest", timeout)
+
+
+async def rollback(
+    cluster: Cluster, key: Key, to: int | None = None, timeout: float = 30
+) -> tuple[int, int]:
+    """Start a version from an old one, by default the last that completed. Returns both numbers."""
+    if to is None:
+        _, history = await read(cluster, key)
+        earlier = (each for each in history.versions if each.number < history.latest_number)
+        to = max((each.number for each in earlier if each.phase == "Complete"), default=None)
+        if to is None:
+            raise Refused(f"{key} has no earlier version that completed")
+    return await _request(cluster, key, f"rollback {to}", timeout), to
+
+
+async def cancel(cluster: Cluster, key: Key) -> int:
+    """Have the running version end as Failed, and return its number."""
+
+    async def attempt() -> int:
+        _, history = await read(cluster, key)
+        version = next((each for each in reversed(history.versions) if not each.ended), None)
+        if version is None:
+            raise Refused(f"{key} has no rollout in progress")
+        await version.update(cluster, {names.CANCELLED: "true"})
+        return version.number
+
+    return await _despite_conflicts(attempt)
+
+
+async def retry(cluster: Cluster, key: Key) -> int:
+    """Have the failed latest version start over, and return its number."""
+
+    async def attempt() -> int:
+        config, history = await read(cluster, key)
+        if config.spec.paused:
+            raise Refused(f"{key} is paused: resume it first")
+        if history.latest is None or history.latest.phase != "Failed":
+            raise Refused(f"the latest version of {key} has not failed: use `latest` for a new one")
+        await history.latest.update(cluster, {names.RETRY: "true"})
+        return history.latest_number
+
+    return await _despite_conflicts(attempt)
+
+
+async def set_paused(cluster: Cluster, key: Key, paused: bool) -> bool:
+    """False if it already was so."""
+    config = await cluster.get(DeploymentConfig, key)
+    if config.spec.paused != paused:
+        await cluster.patch(config, {"spec": {"paused": paused}}, if_unchanged=False)
+    return config.spec.paused != paused
+
+
+async def tag(cluster: Cluster, stream: Key, wanted: TagReference) -> None:
+    """Point a tag somewhere, and create its stream if need be."""
+    await _despite_conflicts(lambda: set_tag(cluster, stream, wanted))
+
+
+async def _request(cluster: Cluster, key: Key, what: str, timeout: float) -> int:
+    text = f"{what} {uuid.uuid4().hex[:12]}"
+    config = await cluster.get(DeploymentConfig, key)
+    recorded = {"metadata": {"annotations": {names.REQUEST: text}}}
+    config = await cluster.patch(config, recorded, if_unchanged=False)
+
+    def answered(config: DeploymentConfig) -> bool:
+        answer = config.status.answer
+        if answer is None or answer.request != text:
+            if config.metadata.annotations.get(names.REQUEST) != text:
+                raise Refused(f"somebody else's request for {key} replaced this one")
+            return False
+        # Whoever looks next must not find the verdict on the version before.
+        progress = find_condition(config.status.conditions, "Progressing")
+        return bool(
+            answer.refusal or (progress and f'"{version_name(config)}"' in progress.message)
+        )
+
+    only_this = {"metadata.name": key.name}
+    async with cluster.informer(
+        DeploymentConfig, namespace=key.namespace, fields=only_this
+    ) as live:
+        try:
+            answer = (await live.wait_for(key, answered, timeout=timeout)).status.answer
+        except TimeoutError:
+            raise Refused(
+                f"the request is recorded on {key}, but no controller answered in {timeout:g} s: "
+                "it is carried out once `informers-examples deployments run` runs"
+            ) from None
+    assert answer is not None
+    if answer.version is None:
+        raise Refused(f"no rollout of {key} was started: {answer.refusal}")
+    return answer.version
+
+
+async def _despite_conflicts(attempt: Callable[[], Awaitable[T]]) -> T:
+    for tries in range(1, _TRIES):
+        try:
+            return await attempt()
+        except (AlreadyExists, Conflict):
+            await asyncio.sleep(random.uniform(0, 0.02 * tries))
+    return await attempt()
