@@ -72,7 +72,7 @@ class Report:
 def _as_go_prints(bound: float) -> str:
     """Dashboards match `le` as text, so 1.0 must read "1" and 1048576 "1.048576e+06"."""
     if bound < 1e6:
-        return f"{bound:g}"
+        return repr(float(bound)).removesuffix(".0")
     digits, exponent = f"{bound:.15e}".split("e")
     return f"{digits.rstrip('0').rstrip('.')}e{exponent}"
 

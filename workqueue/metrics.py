@@ -1,12 +1,15 @@
 """The `workqueue_*` series, with the names, labels and buckets of controller-runtime."""
 
 from collections.abc import Sequence
+from itertools import accumulate
+from operator import mul
 from typing import Any
 
 from workqueue.exposition import Histogram, Report
 from workqueue.ready import ReadyKeys
 
-BUCKETS = tuple(10.0**power for power in range(-8, 4))
+# Multiplied step by step as Go does, rounding errors included: `le` is matched as text.
+BUCKETS = tuple(accumulate([10.0] * 11, mul, initial=1e-8))
 
 
 class QueueMetrics:

@@ -54,7 +54,8 @@ async def test_a_scrape_reports_the_present(registry):
 async def test_buckets_are_powers_of_ten(registry):
     Queue("q", registry=registry)
     assert " ".join(label_values(registry, "work_duration_seconds_bucket", "le")) == (
-        "1e-08 1e-07 1e-06 1e-05 0.0001 0.001 0.01 0.1 1 10 100 1000 +Inf"
+        "1e-08 1e-07 1e-06 9.999999999999999e-06 9.999999999999999e-05 "
+        "0.001 0.01 0.1 1 10 100 1000 +Inf"
     )
 
 

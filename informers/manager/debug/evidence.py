@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from informers.client.scope import Write
+from informers.manager.debug.history import action_of
 from informers.objects import Key, to_dict
 from informers.objects.applied import HASH_PREFIX
 from informers.objects.difference import differing_paths
@@ -42,7 +43,7 @@ class Evidence:
 
     def wrote(self, write: Write) -> None:
         kind, metadata = write.kind.kind, write.metadata
-        self._actions[f"{write.call.verb} {kind}"] += 1
+        self._actions[action_of(write)] += 1
         if metadata is None or write.call.verb != "patch":
             return
         if metadata.uid in self.kinds or len(self.kinds) < _OBJECTS_FOLLOWED:

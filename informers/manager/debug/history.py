@@ -99,11 +99,15 @@ def describe_writes(attempt: Attempt) -> tuple[str, ...]:
     return ("earlier writes, not kept", *shown) if len(attempt.writes) > _WRITES_KEPT else shown
 
 
-def _describe_write(write: Write) -> str:
+def action_of(write: Write) -> str:
     call = write.call
     verb = "apply" if "apply-patch" in call.content_type else call.verb
     part = f"{call.subresource} of " if call.subresource else ""
-    text = f"{verb} {part}{write.kind.kind} {write.key}"
+    return f"{verb} {part}{write.kind.kind}"
+
+
+def _describe_write(write: Write) -> str:
+    text = f"{action_of(write)} {write.key}"
     if write.outcome == "done":
         return text
     return f"{text} (rejected: {write.status})" if write.outcome == "rejected" else f"{text} (lost)"
