@@ -103,6 +103,8 @@ class Link:
                 await self._converse(socket)
         except aiohttp.WSServerHandshakeError as error:  # whose repr holds the token
             return _REFUSALS.get(error.status, f"it answered with status {error.status}")
+        except aiohttp.ClientConnectorError as error:  # whose own text differs every time
+            return str(error.__cause__ or type(error).__name__)
         except (aiohttp.ClientError, OSError, InformersError) as error:
             return str(error) or type(error).__name__
         return "the connection closed"

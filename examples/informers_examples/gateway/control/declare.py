@@ -80,7 +80,10 @@ def declare(manager: Manager, settings: Settings) -> None:
         provisioner.trust(own.chain)
         async with AgentServer(manager.cluster, hub).listening(*settings.agent_listen, own):
             log.info("listening for agents on %s:%d", *settings.agent_listen)
-            await asyncio.Event().wait()
+            try:
+                await asyncio.Event().wait()
+            finally:
+                hub.clear()  # plans go stale on standby, and must not be sent if we lead again
 
     manager.task(
         "gateway-server",

@@ -85,6 +85,10 @@ class Hub:
             for replica in channel.replicas:
                 replica.stale.set()
 
+    def clear(self) -> None:
+        for gateway in list(self.channels):
+            self.forget(gateway)
+
     @contextmanager
     def joined(self, channel: Channel, name: str) -> Iterator[Replica]:
         """A replica starts out stale, so it misses nothing. What it reported leaves with it."""
