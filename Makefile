@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench bench-gateway generate
+.PHONY: demo test soak lint bench bench-gateway generate
 
 demo: .venv/.demo
 	$(BIN)/informers-examples demo
@@ -14,6 +14,9 @@ bench: .venv/.demo
 
 bench-gateway: .venv/.demo
 	$(BIN)/python -m benchmarks.gateway $(BENCH_FLAGS)
+
+soak: .venv/.dev
+	$(BIN)/python -m tests.chaos.soak $(SOAK_FLAGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check
