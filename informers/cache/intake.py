@@ -3,7 +3,9 @@
 from collections import Counter
 from typing import Any
 
+from informers.cache.sharing import Sharing
 from informers.cache.spec import WatchSpec
+from informers.cache.spec_reuse import SpecReuse
 from informers.cache.store import Misfit, Snapshot, Store
 from informers.client.call import Call
 from informers.client.codec import MISFITS, Json, RawEvent, codec_for, read_header, read_raw_event
@@ -20,8 +22,12 @@ class Intake:
     def __init__(self, spec: WatchSpec, store: Store, call: Call) -> None:
         self._spec, self._store, self._call = spec, store, call
         self._codec = codec_for(spec.cls)
-        plain = spec.transform is None and spec.accepts is None
-        self._read_event = self._codec.read_event if plain else None
+        # The shortcuts need objects just as a Resource class decodes them.
+        typed = spec.transform is None and self._codec.read_event is not None
+        decoder = SpecReuse(spec.cls, store) if typed and SpecReuse.suits(spec.cls) else self._codec
+        self._decode = decoder.decode
+        self._read_event = decoder.read_event if typed and spec.accepts is None else None
+        self._share = Sharing(spec.cls).apply if typed else lambda key, new, objects: None
         self.events: Counter[str] = Counter()
 
     def apply(self, lines: list[bytes]) -> None:
@@ -47,7 +53,9 @@ class Intake:
                 store.remove(Key(metadata.namespace, metadata.name), event.object)
             else:
                 keep_owned_fields(metadata, line, is_event=True)
-                store.put(Key(metadata.namespace, metadata.name), event.object)
+                key = Key(metadata.namespace, metadata.name)
+                self._share(key, event.object, store.objects)
+                store.put(key, event.object)
 
     def _apply_slowly(self, line: bytes) -> None:
         store, event = self._store, self._open_event(line)
@@ -60,14 +68,23 @@ class Intake:
         key, version, found = self._read(event.object)
         store.resource_version = version
         self.events[event.type] += 1
-        if event.type == "DELETED" and found is None and self._spec.deleted_elsewhere:
-            self._spec.deleted_elsewhere(key)
+        if self._spec.accepts is not None:
+            self._note_whereabouts(key, found is None, event.type == "DELETED")
         if event.type == "DELETED" or found is None:
             store.remove(key, None if isinstance(found, Misfit) else found)
         elif isinstance(found, Misfit):
             store.set_aside(key, found)
         elif not _same_version(store.objects.get(key), found):
+            self._share(key, found, store.objects)
             store.put(key, found)
+
+    def _note_whereabouts(self, key: Key, is_elsewhere: bool, deleted: bool) -> None:
+        if is_elsewhere and not deleted:
+            self._store.elsewhere.add(hash(key))
+            return
+        self._store.elsewhere.discard(hash(key))
+        if is_elsewhere and self._spec.deleted_elsewhere:
+            self._spec.deleted_elsewhere(key)
 
     def gather(self, snapshot: Snapshot, item: Json) -> None:
         """Add one listed object to `snapshot`."""
@@ -78,7 +95,13 @@ class Intake:
             if cached is not None and cached.metadata.uid == found.metadata.uid:
                 snapshot.objects[key] = cached
         elif found is not None:
-            snapshot.objects[key] = cached if _same_version(cached, found) else found
+            if _same_version(cached, found):
+                found = cached
+            else:
+                self._share(key, found, snapshot.objects if cached is None else self._store.objects)
+            snapshot.objects[key] = found
+        else:
+            snapshot.elsewhere.add(hash(key))
 
     def gather_event(self, snapshot: Snapshot, line: bytes) -> None:
         """Add an event of a streaming list. The last one sets the snapshot's version."""
@@ -116,7 +139,7 @@ class Intake:
             found = None
         else:
             try:
-                found = self._transformed(self._codec.decode(data))
+                found = self._transformed(self._decode(data))
             except InvalidObject as error:
                 found = Misfit(_metadata(data), str(error))
             metadata = found.metadata

@@ -61,7 +61,13 @@ def holds_secrets(kind: ResourceType) -> bool:
     return (kind.group, kind.plural) == ("", "secrets")
 
 
-class Resource(Struct):
+class _Digested:
+    """A slot that is not a field, so it is never compared, copied or sent: see cache/spec_reuse."""
+
+    __slots__ = ("_spec_digest",)
+
+
+class Resource(Struct, _Digested):
     """A kind of object: `class WebApp(Resource, api="shop.example.com/v1")`.
 
     `kind=` defaults to the class name, `plural=` to its English plural, and `scope=` to

@@ -159,6 +159,17 @@ def _declarations(cls: type) -> dict[str, _Declaration]:
     return merged
 
 
+def declared_types(cls: type) -> dict[str, Any]:
+    """Each field's annotation as written. Far quicker than `fields_of`, but resolves no names."""
+    return {name: declaration.annotation for name, declaration in _declarations(cls).items()}
+
+
+def slot_of(cls: type, name: str) -> Any:
+    """The descriptor that reads and writes what a field stores, past its default."""
+    found = getattr(cls, name)
+    return found.fget.slot if isinstance(found, property) else found  # type: ignore[union-attr]
+
+
 if TYPE_CHECKING:
 
     @dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(field,))

@@ -1,0 +1,146 @@
+"""The shortcuts in decoding save memory and time, and must never change a value."""
+
+import copy
+import json
+from typing import Any
+
+import msgspec
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from informers import Key, Resource, Struct, from_dict, replace, to_dict
+from informers.api.core_v1 import Pod
+from informers.cache.intake import Intake
+from informers.cache.spec import WatchSpec
+from informers.cache.store import Snapshot, Store
+from informers.client.codec import codec_for
+from informers.client.listing import list_call
+
+
+class Watch:
+    def __init__(self, cls=Pod, **options):
+        self.store, self._version = Store(), 0
+        call = list_call(codec_for(cls), "", "", "")
+        self._intake = Intake(WatchSpec(cls, **options), self.store, call)
+
+    def send(self, manifest):
+        event = {"type": "MODIFIED", "object": self._next_version(manifest)}
+        self._intake.apply([json.dumps(event).encode()])
+        return self.store.objects.get(Key("shop", manifest["metadata"]["name"]))
+
+    def list(self, *manifests):
+        snapshot = Snapshot()
+        for manifest in manifests:
+            self._intake.gather(snapshot, json.dumps(self._next_version(manifest)).encode())
+        self.store.objects = snapshot.objects
+        return [snapshot.objects[Key("shop", each["metadata"]["name"])] for each in manifests]
+
+    def _next_version(self, manifest):
+        self._version += 1
+        manifest["metadata"]["resourceVersion"] = str(self._version)
+        return manifest
+
+
+def pod(name, node="", images=("web:1", "proxy:1"), phase="Pending", labels=None, replica=True):
+    metadata = {"name": name, "namespace": "shop", "uid": name, "labels": labels or {"app": "web"}}
+    return {
+        "metadata": metadata | ({"generateName": "web-"} if replica else {}),
+        "spec": {"containers": [{"name": "c", "image": image} for image in images]}
+        | ({"nodeName": node} if node else {}),
+        "status": {"phase": phase},
+    }
+
+
+@pytest.mark.parametrize("listed", [True, False])
+def test_replicas_share_what_is_equal(listed):
+    watch, manifests = Watch(), [pod("a", "node-1"), pod("b", "node-2", ("web:2", "proxy:1"))]
+    first, second = watch.list(*manifests) if listed else map(watch.send, manifests)
+    assert second.metadata.labels is first.metadata.labels
+    assert second.spec.containers[1] is first.spec.containers[1]
+    assert (second.spec.node_name, second.spec.containers[0].image) == ("node-2", "web:2")
+    assert (first.spec.node_name, first.spec.containers[0].image) == ("node-1", "web:1")
+
+
+def test_scheduling_a_pod_keeps_its_parts_shared():
+    watch = Watch()
+    first, _ = watch.list(pod("a"), pod("b"))
+    assert watch.send(pod("b", "node-1")).spec.containers is first.spec.containers
+
+
+def test_an_unchanged_spec_is_reused_and_a_changed_one_is_not():
+    watch = Watch()
+    (listed,) = watch.list(pod("a", replica=False))
+    assert watch.send(pod("a", phase="Running", replica=False)).spec is listed.spec
+    assert watch.send(pod("a", "node-1", replica=False)).spec.node_name == "node-1"
+    assert watch.send(pod("a", replica=False)).spec.node_name == ""
+
+
+def test_a_cached_object_equals_and_copies_like_any_other():
+    manifest = pod("a")
+    cached = Watch().send(manifest)
+    assert cached == from_dict(Pod, manifest) == copy.deepcopy(cached) == replace(cached)
+    assert to_dict(cached).keys() == to_dict(from_dict(Pod, manifest)).keys()
+    assert "digest" not in repr(cached)
+
+
+def test_a_spec_that_does_not_fit_is_set_aside_until_it_does():
+    watch = Watch()
+    good = watch.send(pod("a"))
+    assert watch.send(pod("a") | {"spec": {"containers": 7}}) is good
+    assert "spec.containers" in watch.store.misfits[good.key].reason
+    assert watch.send(pod("a")).spec == good.spec
+    assert not watch.store.misfits
+
+
+def test_a_transform_gets_the_spec_as_it_was_sent():
+    def drop_a_container(pod):
+        return replace(pod, spec=replace(pod.spec, containers=pod.spec.containers[1:]))
+
+    watch = Watch(transform=drop_a_container)
+    assert [len(watch.send(pod("a")).spec.containers) for _ in range(2)] == [1, 1]
+
+
+class LooseSpec(Struct):
+    anything: Any = None
+    number: float = 1.0
+    either: int | bool = 0
+
+
+class Loose(Resource, api="shop.example.com/v1"):
+    spec: LooseSpec
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "second"),
+    [("anything", [1], [True]), ("number", 0.0, -0.0), ("either", 1, True)],
+)
+def test_values_that_are_only_equal_are_not_mistaken_for_each_other(name, first, second):
+    watch = Watch(Loose)
+    watch.send(pod("a") | {"spec": {name: first}})
+    assert repr(getattr(watch.send(pod("a") | {"spec": {name: second}}).spec, name)) == repr(second)
+
+
+PODS = st.builds(
+    pod,
+    name=st.sampled_from("abc"),
+    node=st.sampled_from(["", "node-1", "node-2"]),
+    images=st.lists(st.sampled_from(["web:1", "web:2", None]), max_size=3),
+    phase=st.sampled_from(["Pending", "Running", None]),
+    labels=st.dictionaries(st.sampled_from("xy"), st.sampled_from("12")),
+    replica=st.booleans(),
+)
+GAPS = st.dictionaries(st.sampled_from(["spec", "status"]), st.sampled_from([None, {}]), max_size=1)
+
+
+@given(st.lists(st.tuples(PODS, GAPS, st.booleans()), max_size=12))
+def test_every_version_is_as_plain_decoding_gives_it_and_stays_so(steps):
+    watch, versions = Watch(), []
+    for manifest, gaps, listed in steps:
+        manifest = manifest | gaps
+        cached = watch.list(manifest)[0] if listed else watch.send(manifest)
+        versions.append((cached, codec_for(Pod).decode(json.dumps(manifest).encode())))
+    for cached, plain in versions:
+        assert msgspec.json.encode(cached, order="sorted") == msgspec.json.encode(
+            plain, order="sorted"
+        )
