@@ -36,9 +36,13 @@ class RoundRobin(Generic[K]):
 
     def popitem(self, last: bool) -> tuple[K, Hashable]:
         group, members = next(iter(self._turns.items()))
-        self._turns.move_to_end(group)
-        key = next(iter(members))
-        return key, self.pop(key)
+        key, _ = members.popitem(False)
+        del self._groups[key]
+        if members:
+            self._turns.move_to_end(group)
+        else:
+            del self._turns[group]
+        return key, group
 
 
 class ReadyKeys(Generic[K]):

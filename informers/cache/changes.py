@@ -42,7 +42,8 @@ class Backlog:
     """
 
     def __init__(self, initial: list[Any]) -> None:
-        self.initial = initial[::-1]
+        initial.reverse()  # in place: a copy would have to touch every object
+        self.initial = initial
         self.burst: deque[Change[Any]] = deque()
         self.merged: OrderedDict[Key, tuple[Any, Any, bool]] = OrderedDict()
         self.waiter: asyncio.Future[None] | None = None

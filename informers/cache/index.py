@@ -8,6 +8,7 @@ from informers.objects import Key
 
 log = logging.getLogger("informers.cache")
 Indexer = Callable[[Any], Iterable[Hashable]]
+_SINGLE_VALUES = (str, Key)
 
 
 class IndexTable:
@@ -33,7 +34,7 @@ class IndexTable:
     def _values(self, key: Key, obj: Any) -> tuple[Hashable, ...]:
         try:
             found = self.indexer(obj)
-            if isinstance(found, str | Key):
+            if isinstance(found, _SINGLE_VALUES):
                 raise TypeError("an index function returns a list of values: write [value]")
             values = tuple(found)
             hash(values)

@@ -49,10 +49,7 @@ class Informer(Generic[T]):
 
     def __iter__(self) -> Iterator[T]:
         """The objects as they are now; it is safe to await while iterating."""
-        objects: list[T] = []
-        for store in self._feed.stores():
-            objects += store.objects.values()
-        return iter(objects)
+        return iter(self._objects())
 
     def __contains__(self, key: Key | str) -> bool:
         return self.get(key) is not None
@@ -61,13 +58,13 @@ class Informer(Generic[T]):
         """The object, or None if there is none. As text, a key is `namespace/name` or `name`.
 
         Of an object that does not fit the class, this is the last version that did; with no such
-        version it raises `InvalidObject`. In a degraded namespace it raises `NotSynced`.
+        version it raises `InvalidObject`. In a namespace not yet listed, it raises `NotSynced`.
         """
         feed = self._feed
         key = key if type(key) is Key else self._key(key)
         reflector = feed.reflectors.get(key.namespace) or feed.reflectors.get("")
         if reflector is None or not reflector.store.synced:
-            feed.stores()  # raises if the whole informer is unsynced
+            feed.require_synced()
             if reflector is None:
                 return None
             why = reflector.health.failure or "its first list has not arrived"
@@ -75,7 +72,7 @@ class Informer(Generic[T]):
         obj: T | None = reflector.store.objects.get(key)
         if obj is None and key in reflector.store.misfits:
             raise InvalidObject(reflector.store.misfits[key].reason)
-        if obj is None and feed.before_read is not None:
+        if obj is None and feed.before_read and hash(key) in reflector.store.elsewhere:
             feed.before_read(key)
         return obj
 
@@ -89,7 +86,7 @@ class Informer(Generic[T]):
         The subscription begins at this call. A slow reader delays nobody: while it is busy,
         changes to one object merge, so it may skip states but always ends at the latest.
         """
-        backlog = Backlog(list(self))
+        backlog = Backlog(self._objects())
         self._backlogs.add(backlog)
         self._feed.subscribe(backlog)
         return Changes(backlog, lambda: self._unsubscribe(backlog))
@@ -144,6 +141,12 @@ class Informer(Generic[T]):
         stores = self._feed.stores()
         return {key: misfit.reason for store in stores for key, misfit in store.misfits.items()}
 
+    def _objects(self) -> list[T]:
+        objects: list[T] = []
+        for store in self._feed.stores():
+            objects += store.objects.values()
+        return objects
+
     def _key(self, text: object) -> Key:
         if not isinstance(text, str):
             raise UsageError(f"a key is Key(namespace, name) or text, not a {type(text).__name__}")
@@ -156,7 +159,7 @@ class Informer(Generic[T]):
 
     async def _wait(self, met: Callable[[], bool], timeout: float | None, failure: str) -> None:
         def met_if_readable() -> bool:
-            self._feed.stores()
+            self._feed.require_synced()
             try:
                 return met()
             except (InvalidObject, NotSynced):

@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from informers.cache.changes import Change
 from informers.cache.feed import Feed
@@ -13,7 +15,7 @@ from informers.tasks import Pacer
 log = logging.getLogger("informers.controller")
 
 
-class Cause(NamedTuple):
+class Cause(msgspec.Struct, frozen=True, gc=False):
     """Why a key was queued. It names an object, and holds none."""
 
     what: str
