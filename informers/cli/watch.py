@@ -1,17 +1,24 @@
 """`informers watch`: `kubectl get -w` that survives anything."""
 
+import asyncio
+import logging
+import select
 import sys
+from collections.abc import Callable
 from datetime import datetime
 
 import click
 
-from informers.cache.changes import Change
+from informers.cache.changes import Change, Changes
 from informers.cli.commands import async_command
 from informers.cli.options import ClusterOptions, cluster_options
 from informers.client.errors import printable
 from informers.objects import Unstructured, to_dict
 from informers.objects.convert import encode
 from informers.objects.difference import differing_paths
+from informers.tasks import TaskSet
+
+log = logging.getLogger("informers.cli")
 
 
 @click.command()
@@ -48,13 +55,39 @@ async def watch(
         async with informer:
             changes, initial = informer.changes(), len(informer)
             for _ in range(initial):
-                _print(show(await anext(changes)))
-            _print(show(None))
-            async for change in changes:
-                _print(show(change))
+                _print(show, await anext(changes))
+            _print(show, None)
+            helper = TaskSet()
+            helper.spawn(_end_when_nobody_reads(changes), "output")
+            try:
+                async for change in changes:
+                    _print(show, change)
+            finally:
+                await helper.close()
 
 
-def _print(line: bytes) -> None:
+async def _end_when_nobody_reads(changes: Changes[Unstructured]) -> None:
+    """Otherwise `informers watch pods | head` would last until the next change."""
+    if sys.platform != "linux":  # elsewhere, poll() misreports terminals
+        return
+    output = select.poll()
+    try:
+        output.register(sys.stdout, select.POLLERR)
+    except OSError:  # it is no file
+        return
+    while not output.poll(0):  # noqa: ASYNC110 (the loop cannot wait for just this)
+        await asyncio.sleep(0.25)
+    await changes.aclose()
+
+
+def _print(
+    show: Callable[[Change[Unstructured] | None], bytes], change: Change[Unstructured] | None
+) -> None:
+    try:
+        line = show(change)
+    except RecursionError:
+        log.warning("%s is nested too deeply to print", change and change.key)
+        return
     sys.stdout.buffer.write(line + b"\n")
     sys.stdout.buffer.flush()
 

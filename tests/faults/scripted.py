@@ -168,6 +168,9 @@ class ScriptedServer:
         self.put(name := request.query["name"] or f"generated-{self.version}")
         await request.answer(200, self.objects[name][1])
 
+    async def review(self, request):
+        await request.answer(201, {"status": {"allowed": True}})
+
     def _record(self, type, obj):
         self.history.append((self.version, line(type, obj)))
         self._changed.set()
@@ -205,6 +208,8 @@ class ScriptedServer:
             return Request("watch" if "watch" in query else "list", query, now(), writer)
         size = next(int(f[15:]) for f in fields if f.lower().startswith("content-length:"))
         body = json.loads(await reader.readexactly(size))
+        if "accessreviews" in target:
+            return Request("review", query, now(), writer)
         named = urlsplit(target).path.partition("configmaps/")[2]
         query["name"] = named or body["metadata"].get("name", "")
         return Request("write", query, now(), writer)
