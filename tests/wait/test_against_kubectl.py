@@ -66,10 +66,9 @@ async def test_the_verdict_is_kubectls(plane_without_controllers, kind, cases, t
         status, out, err = await run(*command, f"--cache-dir={tmp_path}", *targets)
         if status:
             assert "progress deadline" in err or "only available for RollingUpdate" in err
+            return ["failed"]
         lines = out.lower().splitlines()
-        states = ["waiting" if line.startswith("waiting") else "ready" for line in lines]
-        states += ["failed"] if status else []
-        return states + (await kubectls(names[len(states) :]) if names[len(states) :] else [])
+        return ["waiting" if line.startswith("waiting") else "ready" for line in lines]
 
     async def ours(name):
         reports = asyncio.Queue()
@@ -85,8 +84,12 @@ async def test_the_verdict_is_kubectls(plane_without_controllers, kind, cases, t
             status = {"observedGeneration": 1, **status}
             await cluster.patch(made, {"status": status}, subresource="status")
         waiter = Waiter(cluster)
-        # kubectl idles a tenth of a second on each object, and stops at one that has failed.
-        batches = [list(named)[start : start + 12] for start in range(0, len(named), 12)]
+        # kubectl idles a tenth of a second on each object. The last few may fail, so go alone.
+        together = list(named)
+        alone = [[name] for name in together[-3:]]
+        batches = [
+            together[:-3][start : start + 16] for start in range(0, len(named) - 3, 16)
+        ] + alone
         expected = list(chain(*await asyncio.gather(*map(kubectls, batches))))
         found = await asyncio.gather(*map(ours, named))
     cases = zip(named.values(), found, expected, strict=True)

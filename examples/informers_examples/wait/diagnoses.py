@@ -8,11 +8,9 @@ from informers import Resource
 from .objects import (
     DaemonSet,
     Deployment,
-    DeploymentConfig,
     Job,
     Pod,
     ReplicaSet,
-    ReplicationController,
     StatefulSet,
 )
 from .pod_diagnoses import Objects, label, latest_warning, of_one_pod
@@ -42,7 +40,7 @@ def of_deployment(deployment: Deployment, objects: Objects) -> Iterator[Blocker]
     revision = deployment.metadata.annotations.get(_REVISION)
     for replica_set in objects.children(ReplicaSet, deployment):
         if replica_set.metadata.annotations.get(_REVISION) == revision:
-            yield from _of_pods(objects.children(Pod, replica_set), objects)
+            yield from of_pods(objects.children(Pod, replica_set), objects)
 
 
 def of_stateful_set(stateful_set: StatefulSet, objects: Objects) -> Iterator[Blocker]:
@@ -54,7 +52,7 @@ def of_stateful_set(stateful_set: StatefulSet, objects: Objects) -> Iterator[Blo
         yield from _of_refusal(stateful_set, pods, objects)
     for pod in pods:
         if pod.metadata.labels.get(_HASH) == status.update_revision:
-            yield from _of_pods([pod], objects)
+            yield from of_pods([pod], objects)
         elif of_pod(pod).state != "ready" and not pod.metadata.deletion_timestamp:
             message = "it is of an earlier revision; if it cannot become ready, delete it"
             yield Blocker("OldPodNotReady", message, label(pod))
@@ -71,7 +69,7 @@ def of_daemon_set(daemon_set: DaemonSet, objects: Objects) -> Iterator[Blocker]:
     if status.updated_number_scheduled < status.current_number_scheduled:
         current = daemon_set.metadata.annotations.get("deprecated.daemonset.template.generation")
         pods = [p for p in pods if p.metadata.labels.get("pod-template-generation") == current]
-    yield from _of_pods(pods, objects)
+    yield from of_pods(pods, objects)
 
 
 def of_job(job: Job, objects: Objects) -> Iterator[Blocker]:
@@ -80,23 +78,10 @@ def of_job(job: Job, objects: Objects) -> Iterator[Blocker]:
         yield Blocker("Suspended", "the Job is suspended", label(job))
     elif job.status.active < job.spec.parallelism:
         yield from _of_refusal(job, pods, objects)
-    yield from _of_pods(pods, objects)
+    yield from of_pods(pods, objects)
 
 
-def of_deployment_config(config: DeploymentConfig, objects: Objects) -> Iterator[Blocker]:
-    if config.spec.paused:
-        yield Blocker("Paused", "no new version starts while it is paused", label(config))
-    latest = objects.named(
-        ReplicationController, f"{config.metadata.name}-{config.status.latest_version}"
-    )
-    if latest is None:
-        return
-    if failure := holding(latest.status.conditions, "ReplicaFailure"):
-        yield Blocker(failure.reason, failure.message, label(latest))
-    yield from _of_pods(objects.children(Pod, latest), objects)
-
-
-def _of_pods(pods: Iterable[Pod], objects: Objects) -> Iterator[Blocker]:
+def of_pods(pods: Iterable[Pod], objects: Objects) -> Iterator[Blocker]:
     for pod in pods:
         if not pod.metadata.deletion_timestamp:
             yield from of_one_pod(pod, objects)

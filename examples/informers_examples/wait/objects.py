@@ -102,6 +102,7 @@ class Job(Resource, api="batch/v1"):
 class ConfigSpec(Struct):
     replicas: int = 0
     paused: bool = False
+    test: bool = False
 
 
 class Answer(Struct):
@@ -192,6 +193,8 @@ class Event(Resource, api="v1"):
 
 
 def parent_uid(obj: Resource) -> str:
-    """The UID of the object's controller, or of what an Event is about. Empty if there is none."""
-    parent = obj.involved_object if isinstance(obj, Event) else obj.metadata.controller
-    return parent.uid if parent else ""
+    """The UID of what an Event is about, or of the object's controller, or else its first owner."""
+    if isinstance(obj, Event):
+        return obj.involved_object.uid
+    owner = obj.metadata.controller or next(iter(obj.metadata.owner_references), None)
+    return owner.uid if owner else ""

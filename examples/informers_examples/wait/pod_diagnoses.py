@@ -24,7 +24,7 @@ class Objects(Protocol):
     def named(self, cls: type[R], name: str) -> R | None: ...
 
     def children(self, cls: type[R], parent: Resource) -> Sequence[R]:
-        """Those that `parent` controls; of Events, the warnings about it."""
+        """Those that `parent` owns; of Events, the warnings about it."""
 
 
 def label(obj: Resource) -> tuple[str]:

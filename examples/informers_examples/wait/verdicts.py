@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from informers import Condition, find_condition
 
-from .objects import DaemonSet, Deployment, DeploymentConfig, Job, Pod, StatefulSet
+from .objects import DaemonSet, Deployment, Job, Pod, StatefulSet
 from .report import State
 
-_UNSEEN = "its controller has not seen the latest change yet"
+UNSEEN = "its controller has not seen the latest change yet"
 _ON_DELETE = "the OnDelete strategy has no rollout to wait for"
 
 
@@ -34,15 +34,15 @@ def explained(reason: str, message: str) -> str:
 def of_deployment(deployment: Deployment) -> Verdict:
     status, wanted = deployment.status, deployment.spec.replicas
     if status.observed_generation < deployment.metadata.generation:
-        return Verdict("waiting", _UNSEEN, 0, wanted)
-    counted = _count(wanted, status.replicas, status.updated_replicas, status.available_replicas)
+        return Verdict("waiting", UNSEEN, 0, wanted)
+    verdict = counted(wanted, status.replicas, status.updated_replicas, status.available_replicas)
     progressing = find_condition(status.conditions, "Progressing")
     if progressing and progressing.reason == "ProgressDeadlineExceeded":
-        return counted._replace(state="failed", summary="it exceeded its progress deadline")
-    return counted
+        return verdict._replace(state="failed", summary="it exceeded its progress deadline")
+    return verdict
 
 
-def _count(wanted: int, total: int, updated: int, available: int) -> Verdict:
+def counted(wanted: int, total: int, updated: int, available: int) -> Verdict:
     old = max(0, total - updated)
     done = min(wanted, max(0, available - old))  # status does not say which ones are available
     if updated < wanted:
@@ -59,7 +59,7 @@ def of_stateful_set(stateful_set: StatefulSet) -> Verdict:
     if strategy.type != "RollingUpdate":
         return Verdict("failed", _ON_DELETE)
     if status.observed_generation < max(1, stateful_set.metadata.generation):
-        return Verdict("waiting", _UNSEEN, 0, wanted)
+        return Verdict("waiting", UNSEEN, 0, wanted)
     rolling, ready, updated = (
         strategy.rolling_update,
         status.ready_replicas,
@@ -85,10 +85,10 @@ def of_daemon_set(daemon_set: DaemonSet) -> Verdict:
     if daemon_set.spec.update_strategy.type != "RollingUpdate":
         return Verdict("failed", _ON_DELETE)
     if status.observed_generation < daemon_set.metadata.generation:
-        return Verdict("waiting", _UNSEEN, 0, wanted)
+        return Verdict("waiting", UNSEEN, 0, wanted)
     if updated < wanted:
-        return _count(wanted, status.current_number_scheduled, updated, status.number_available)
-    return _count(wanted, wanted, wanted, status.number_available)
+        return counted(wanted, status.current_number_scheduled, updated, status.number_available)
+    return counted(wanted, wanted, wanted, status.number_available)
 
 
 def of_job(job: Job) -> Verdict:
@@ -111,8 +111,3 @@ def of_pod(pod: Pod) -> Verdict:
     if holding(status.conditions, "Ready"):
         return Verdict("ready", "it is running", 1, 1)
     return Verdict("waiting", f"it is {status.phase or 'Pending'}, and not ready", 0, 1)
-
-
-def of_deployment_config(config: DeploymentConfig) -> Verdict:
-    status, wanted = config.status, config.spec.replicas
-    return _count(wanted, status.replicas, status.updated_replicas, status.available_replicas)
