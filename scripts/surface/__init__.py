@@ -1,0 +1,1 @@
+"""What the project promises, read from its source: `make surface` writes it down."""
