@@ -7,15 +7,19 @@ import weakref
 
 import pytest
 
-from informers import Key, ObjectMeta, to_dict
+from informers import Key, ObjectMeta, Resource, Struct, Unstructured, from_dict, to_dict
 from informers.api.core_v1 import Secret
 from informers.controller.attempt import Attempt
 from informers.manager.debug import history
 from informers.manager.debug.history import History
-from informers.manager.debug.redaction import safe_description
+from informers.manager.debug.redaction import CachedSecrets, safe_description
 from tests.support import config_map, widget
 
 PASSWORD = "correct-horse-battery-staple"
+
+
+def new_history(busy=lambda key: False, wanted=lambda key: True):
+    return History(busy, wanted, CachedSecrets([]))
 
 
 def ended(name, error=None, obj=None):
@@ -30,7 +34,7 @@ def secret(namespace="n"):
 
 
 def test_healthy_keys_evict_neither_a_failed_nor_a_running_one():
-    kept = History(busy=lambda key: key.name == "hung", wanted=lambda key: True)
+    kept = new_history(busy=lambda key: key.name == "hung")
     kept.record(ended("stuck", ValueError("no")))
     kept.record(ended("hung"))
     for number in range(10_000):
@@ -43,7 +47,7 @@ def test_healthy_keys_evict_neither_a_failed_nor_a_running_one():
 
 @pytest.mark.parametrize("others_exist", [False, True])
 def test_failed_keys_are_bounded_and_deleted_ones_go_first(others_exist):
-    kept = History(busy=lambda key: False, wanted=lambda key: others_exist or key.name == "stuck")
+    kept = new_history(wanted=lambda key: others_exist or key.name == "stuck")
     for name in ("stuck", *map(str, range(5000))):
         kept.record(ended(name, ValueError()))
     assert len(kept.troubled) <= history.TROUBLED_KEYS_KEPT
@@ -51,7 +55,7 @@ def test_failed_keys_are_bounded_and_deleted_ones_go_first(others_exist):
 
 
 def test_a_key_keeps_its_last_runs_and_counts_them_all():
-    kept = History(busy=lambda key: False, wanted=lambda key: True)
+    kept = new_history()
     for _ in range(20):
         kept.record(ended("k", ValueError()))
     kept.record(ended("k"))
@@ -65,7 +69,7 @@ def test_neither_the_object_nor_the_exception_is_kept_alive():
     class Thing(Exception):
         pass
 
-    kept = History(busy=lambda key: False, wanted=lambda key: True)
+    kept = new_history()
     attempt = ended("k", Thing(), Thing())
     references = [weakref.ref(each) for each in (attempt, attempt.error, attempt.object)]
     kept.record(attempt)
@@ -92,6 +96,28 @@ def test_an_object_quoted_in_an_error_is_hidden(quote):
     assert text.endswith(" today")
 
 
+class Login(Resource, api="v1", kind="Secret"):
+    class Data(Struct):
+        password: bytes
+
+    data: Data
+
+
+class AnySecret(Unstructured, api="v1", kind="Secret"):
+    pass
+
+
+@pytest.mark.parametrize("cls", [Secret, Login, AnySecret])
+@pytest.mark.parametrize("quoted", [PASSWORD, PASSWORD[:20], secret().data["password"]])
+def test_the_values_of_a_secret_in_a_variable_are_hidden(cls, quoted):
+    def log_in(credentials):
+        raise PermissionError(f"{quoted} is wrong")
+
+    with pytest.raises(PermissionError) as raised:
+        log_in(from_dict(cls, to_dict(secret())))
+    assert safe_description(raised.value) == "PermissionError: [secret] is wrong"
+
+
 def test_error_text_is_short_and_printable_whatever_was_raised():
     class Broken(Exception):
         def __str__(self):
@@ -108,8 +134,7 @@ async def test_no_route_shows_a_body_or_a_secret(manager, cluster, namespace, as
 
     async def reconcile(obj, ctx):
         await ctx.apply(config_map(namespace, "child", text="written-body"), owned=False)
-        credentials = secrets.get(Key(namespace, "s"))
-        int(base64.b64decode(credentials.data["password"]))
+        int(base64.b64decode(secrets.get(Key(namespace, "s")).data["password"]))
 
     await cluster.create(secret(namespace))
     stored = await cluster.create(widget(namespace, parts=["stored-body"]))

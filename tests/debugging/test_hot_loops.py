@@ -55,7 +55,7 @@ async def test_a_childs_field_is_named_with_no_server(
     await cluster.create(widget(namespace))
     manager = Manager(cluster, namespace=namespace)
     manager.controller("c", manager.informer(Widget), reconcile, owns=[manager.informer(cached_as)])
-    assert f"each reconcile changes {field} {namespace}/child," in await first_warning(
+    assert f"Each reconcile changes {field} {namespace}/child," in await first_warning(
         manager, caplog
     )
 

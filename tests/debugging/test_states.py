@@ -61,7 +61,8 @@ async def test_each_outcome_says_what_happens_next(manager, cluster, namespace, 
         assert 200 < failing["next_run_seconds"] <= 300
         assert failing["history"][0]["raised_at"]["function"] == "reconcile"
 
-        await cluster.patch(await cluster.get(Widget, Key(namespace, "failing")), SIZE_TWO)
+        stored = await cluster.get(Widget, Key(namespace, "failing"))
+        await cluster.patch(stored, {"spec": {"size": 2}})
         failing = await questions.until("failing", "backing_off", failures_in_a_row=2)
         assert failing["history"][0]["triggers"] == [f"Widget {namespace}/failing was modified"]
 
@@ -70,9 +71,6 @@ async def test_each_outcome_says_what_happens_next(manager, cluster, namespace, 
         overview = await questions.overview()
         assert {each["state"] for each in overview["attention"]} == {"terminal", "backing_off"}
         assert overview["controllers"][0]["delayed"] == overview["attention_total"] == 2
-
-
-SIZE_TWO = {"spec": {"size": 2}}
 
 
 async def call_the_database():
@@ -155,6 +153,17 @@ async def test_keys_that_are_not_reconciled_say_why(manager, cluster, namespace,
             assert words in found["summary"]
         (informer,) = (await ask(manager).overview())["informers"]
         assert [each["key"] for each in informer["set_aside"]] == [f"{namespace}/odd"]
+
+
+async def test_a_key_waits_for_the_caches_of_its_namespace(proxied, fault_proxy, namespace, ask):
+    manager = Manager(proxied, listen="127.0.0.1:0", preflight=False)
+    source = manager.informer(ConfigMap, namespaces=[namespace])
+    manager.key_controller("c", nothing, source=source).enqueue(Key(namespace, "k"))
+    fault_proxy.fail(403)
+    async with manager:
+        summary = (await ask(manager).until("k", "not_started"))["summary"]
+        assert summary.startswith(f"It waits for the cache of ConfigMap in {namespace}")
+        assert summary.endswith("(403)")
 
 
 async def test_a_controller_whose_cache_is_empty_has_not_started(

@@ -12,7 +12,7 @@ from informers.cache.watches import Watch
 from informers.cluster import watches_of
 from informers.controller.runner import Runner
 from informers.manager.debug.inspector import Inspector
-from informers.manager.debug.redaction import safe_description, safe_text
+from informers.manager.debug.redaction import CachedSecrets, safe_description, safe_text
 from informers.manager.debug.shapes import (
     ControllerState,
     InformerState,
@@ -29,7 +29,7 @@ from workqueue.exposition import Report, expose
 
 _SWEEP_INTERVAL = 10.0
 _ATTENTION_SHOWN = 50
-_RECENT_SHOWN = 8
+_RECENT_SHOWN = 6
 _SET_ASIDE_SHOWN = 10
 
 
@@ -44,8 +44,10 @@ class Replica(Protocol):
 class Debugger:
     def __init__(self, plan: Plan, replica: Replica) -> None:
         self._plan, self._replica = plan, replica
+        secrets = CachedSecrets(plan.feeds)
         self.inspectors = {
-            runner.declared.name: Inspector(runner, self._elsewhere) for runner in plan.runners
+            runner.declared.name: Inspector(runner, secrets, self._elsewhere)
+            for runner in plan.runners
         }
         self._watchdog = Watchdog(plan.runners)
 

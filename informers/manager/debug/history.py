@@ -2,13 +2,14 @@
 
 from collections import OrderedDict
 from collections.abc import Callable
+from itertools import chain
 
 import msgspec
 
 from informers.client.scope import Write
 from informers.controller.attempt import Attempt, Result
 from informers.controller.triggers import Cause
-from informers.manager.debug.redaction import safe_description
+from informers.manager.debug.redaction import CachedSecrets, safe_description
 from informers.manager.debug.shapes import Frame
 from informers.manager.debug.stacks import raised_at
 from informers.objects import Key
@@ -41,11 +42,13 @@ Runs = tuple[Run, ...]
 class History:
     """Keys whose last reconcile went wrong are kept apart, where healthy ones cannot evict them."""
 
-    def __init__(self, busy: Callable[[Key], bool], wanted: Callable[[Key], bool]) -> None:
+    def __init__(
+        self, busy: Callable[[Key], bool], wanted: Callable[[Key], bool], secrets: CachedSecrets
+    ) -> None:
         """A `busy` key is never evicted. One that is not `wanted` is no longer in trouble."""
         self.healthy: OrderedDict[Key, Runs] = OrderedDict()
         self.troubled: OrderedDict[Key, Runs] = OrderedDict()
-        self._busy, self._wanted = busy, wanted
+        self._busy, self._wanted, self._secrets = busy, wanted, secrets
 
     def of(self, key: Key) -> Runs:
         """The oldest first."""
@@ -57,7 +60,7 @@ class History:
         number = earlier[-1].number + 1 if earlier else 1
         run = Run(number, attempt.started, attempt.duration, attempt.causes, attempt.result)
         if attempt.writes or attempt.error is not None:
-            _add_details(run, attempt, earlier)
+            _add_details(run, attempt, earlier, self._secrets)
         runs = (*earlier[1 - RUNS_KEPT :], run) if earlier else (run,)
         if attempt.error is None:
             healthy[key] = runs
@@ -83,18 +86,28 @@ class History:
             self._evict_oldest(self.troubled)
 
 
-def _add_details(run: Run, attempt: Attempt, earlier: Runs) -> None:
-    run.id, run.writes = attempt.id, describe_writes(attempt)
+def run_so_far(attempt: Attempt, moment: float) -> Run:
+    run = Run(0, attempt.started, moment - attempt.started, attempt.causes, attempt.result)
+    _add_details(run, attempt, (), CachedSecrets(()))
+    return run
+
+
+def _add_details(run: Run, attempt: Attempt, earlier: Runs, secrets: CachedSecrets) -> None:
+    run.id, run.writes = attempt.id, _describe_writes(attempt)
     made = (write.metadata for write in attempt.writes[-_VERSIONS_KEPT:])
     run.versions = tuple((each.uid, each.resource_version) for each in made if each)
     if attempt.error is not None:
-        run.error = safe_description(attempt.error, attempt.object)
+        # A conflict is in our words, and a block in words that were written to be published.
+        cached = (
+            () if attempt.result in ("conflict", "blocked") else secrets.of(attempt.key.namespace)
+        )
+        run.error = safe_description(attempt.error, chain([attempt.object], cached))
         run.raised_at = raised_at(attempt.error)
         if attempt.result != "blocked":
             run.failures_in_a_row = 1 + (earlier[-1].failures_in_a_row if earlier else 0)
 
 
-def describe_writes(attempt: Attempt) -> tuple[str, ...]:
+def _describe_writes(attempt: Attempt) -> tuple[str, ...]:
     shown = tuple(map(_describe_write, attempt.writes[-_WRITES_KEPT:]))
     return ("earlier writes, not kept", *shown) if len(attempt.writes) > _WRITES_KEPT else shown
 

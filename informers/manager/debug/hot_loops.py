@@ -105,7 +105,7 @@ class HotLoops:
         streak.hasty_requeues += 1
         if streak.hasty_requeues % _HASTY_REQUEUES == 0:
             streak.verdict = (
-                f"it keeps asking to run again in {attempt.requeue_after:g} s. "
+                f"It keeps asking to run again in {attempt.requeue_after:g} s. "
                 "Watch what it waits for, or give ctx.requeue_after a longer time."
             )
             self._warn(attempt, streak.verdict)
@@ -161,17 +161,17 @@ class HotLoops:
 def _judge(streak: _Streak, evidence: Evidence) -> str | None:
     if fields := evidence.contested():
         return safe_text(
-            f"it and another writer keep undoing each other's changes to {fields}. "
+            f"It and another writer keep undoing each other's changes to {fields}. "
             "Let only one of them set that."
         )
     if streak.only_echoes < _ONLY_ECHOES and streak.with_echoes < _WITH_ECHOES:
         return None
     if fields := evidence.restless():
         return safe_text(
-            f"each reconcile changes {fields}, which triggers the next. "
+            f"Each reconcile changes {fields}, which triggers the next. "
             "Write only values that stay the same when nothing has changed."
         )
     return (
-        f"each reconcile goes on to {evidence.commonest_write()}, which triggers the next. "
+        f"Each reconcile goes on to {evidence.commonest_write()}, which triggers the next. "
         "Check that it recognises what it did before."
     )

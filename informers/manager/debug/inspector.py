@@ -6,12 +6,11 @@ from itertools import chain, islice
 from typing import Any
 
 from informers.cache.store import Store
-from informers.controller.attempt import Attempt
 from informers.controller.runner import Runner
 from informers.manager.debug.causes import describe_causes
-from informers.manager.debug.history import History, Run, describe_writes
+from informers.manager.debug.history import History, Run, run_so_far
 from informers.manager.debug.hot_loops import HotLoops
-from informers.manager.debug.redaction import safe_text
+from informers.manager.debug.redaction import CachedSecrets, safe_text
 from informers.manager.debug.shapes import Explanation, Pass, Standing, State
 from informers.manager.debug.stacks import await_stack, own_frame
 from informers.objects import Key
@@ -22,10 +21,12 @@ Verdict = tuple[State, str]
 
 
 class Inspector:
-    def __init__(self, runner: Runner, elsewhere: Callable[[Runner, Key], str | None]) -> None:
+    def __init__(
+        self, runner: Runner, secrets: CachedSecrets, elsewhere: Callable[[Runner, Key], str | None]
+    ) -> None:
         """`elsewhere` says which replica has a key, if this one does not."""
         self.runner, self._elsewhere = runner, elsewhere
-        self.history = History(self._is_busy, self._is_wanted)
+        self.history = History(self._is_busy, self._is_wanted, secrets)
         self.hot_loops = HotLoops(runner)
         runner.observers += [self.history.record, self.hot_loops.record]
 
@@ -42,7 +43,8 @@ class Inspector:
     def explain(self, key: Key) -> Explanation:
         runner, standing, runs = self.runner, self.standing(key), self.history.of(key)
         attempt = runner.running.get(key)
-        own = {version for run in runs for version in run.versions}
+        current = run_so_far(attempt, now()) if attempt else None
+        own = {version for run in (*runs, current) if run for version in run.versions}
         pending = (*runner.causes.get(key, ()), *(attempt.woken_by if attempt else ()))
         return Explanation(
             **{name: getattr(standing, name) for name in Standing.__struct_fields__},
@@ -50,7 +52,7 @@ class Inspector:
             failures_in_a_row=runs[-1].failures_in_a_row if runs else 0,
             next_run_seconds=runner.queue.inspect(key).due_in,
             next_triggers=describe_causes(pending, own),
-            running=_pass_so_far(attempt, own) if attempt else None,
+            running=_pass(current, own) if current else None,
             awaiting=await_stack(attempt.worker) if attempt and attempt.worker else [],
             history=[_pass(run, own) for run in reversed(runs)],
         )
@@ -100,8 +102,10 @@ class Inspector:
                 f"It is due, but has waited {duration(now() - unmet[0].since)} for the cache of "
                 f"{unmet[0].watch.name} to show its own write: {unmet[0].description}."
             )
-        if store is not None and not store.synced:
-            return "not_started", "The cache of its namespace has not been filled yet."
+        caches = (feed.reflectors.get(key.namespace) for feed in runner.namespace_gate.feeds)
+        if empty := next((each for each in caches if each and not each.store.synced), None):
+            why = f" {safe_text(str(empty.health.failure))}" if empty.health.failure else ""
+            return "not_started", f"It waits for the cache of {empty.spec} to be filled.{why}"
         if runner.queue.inspect(key).state == "ready":
             return "queued", (
                 f"It is waiting for a worker: {len(runner.running)} of {runner.declared.workers} "
@@ -196,11 +200,4 @@ def _pass(run: Run, own: set[tuple[str, str]]) -> Pass:
         error=run.error,
         raised_at=run.raised_at,
         reconcile_id=run.id,
-    )
-
-
-def _pass_so_far(attempt: Attempt, own: set[tuple[str, str]]) -> Pass:
-    age, writes = now() - attempt.started, describe_writes(attempt)
-    return _pass(
-        Run(0, attempt.started, age, attempt.causes, "running", writes, id=attempt.id), own
     )

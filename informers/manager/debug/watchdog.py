@@ -41,7 +41,6 @@ class Watchdog:
         self._runners = runners
         self.loop, self._thread_of_loop = asyncio.get_running_loop(), threading.get_ident()
         self._answered = time.monotonic(), time.process_time()
-        self._ticks_unanswered = 0
         self._caught: Block | None = None
         self._reminders = Reminders()
         self._closing = threading.Event()
@@ -59,7 +58,6 @@ class Watchdog:
     def _answer(self) -> None:
         """The one method that runs on the loop."""
         self._answered = time.monotonic(), time.process_time()
-        self._ticks_unanswered = 0
         block, self._caught = self._caught, None
         if block is not None:
             block.duration = self._answered[0] - block.started
@@ -67,24 +65,25 @@ class Watchdog:
             self.seconds[block.log_fields.get("controller", "")] += block.duration
 
     def _watch(self) -> None:
+        seen, ticks_unanswered = None, 0
         while not self._closing.wait(_TICK):
             if not self.loop.is_running():  # as between a test's fixtures
                 self._answered = time.monotonic(), time.process_time()
                 continue
+            answered = self._answered
+            seen, ticks_unanswered = answered, ticks_unanswered + 1 if answered is seen else 0
             if self._caught is None:
-                self._look()
-            self._ticks_unanswered += 1
-            if self._ticks_unanswered == 1:
+                self._look(*answered, ticks_unanswered)
+            if not ticks_unanswered:
                 try:
                     self.loop.call_soon_threadsafe(self._answer)
                 except RuntimeError:  # the loop has just been closed
                     return
 
-    def _look(self) -> None:
-        since, cpu = self._answered
+    def _look(self, since: float, cpu: float, ticks_unanswered: int) -> None:
         silence = time.monotonic() - since
         # Unless this thread ran meanwhile, or the loop's did, the whole process was paused.
-        witnessed = self._ticks_unanswered * _TICK + time.process_time() - cpu
+        witnessed = ticks_unanswered * _TICK + time.process_time() - cpu
         if silence < _TOO_LONG_FOR_A_RECONCILE + _TICK or witnessed < silence / 2:
             return
         task = asyncio.current_task(self.loop)

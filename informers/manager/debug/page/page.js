@@ -11,7 +11,7 @@ const TONES = {
 
 const byId = (id) => document.getElementById(id);
 const toneOf = (word) => Object.keys(TONES).find((tone) => TONES[tone].includes(word)) ?? "plain";
-const wordsFor = (word) => (word === "awaiting_own_writes" ? "own writes" : word.replaceAll("_", " "));
+const wordsFor = (word) => (word === "awaiting_own_writes" ? "awaiting cache" : word.replaceAll("_", " "));
 const present = (children) => children.flat(Infinity).filter(Boolean);
 
 // Every string becomes a text node. Nothing on this page is ever parsed as HTML.
@@ -133,7 +133,7 @@ function showOverview(state) {
   show("attention", keyList("Needs attention", state.attention, state.attention_total, "No key is failing, blocked, slow or looping."));
   show("recent", keyList("Latest reconciles", state.recent, 0, "None yet."));
   show("stalls", stalls.length && [el("h2", "Blocked event loop"), stalls.map(stallRow)]);
-  const queueHeadings = ["Name", "Running", "Queued", "Delayed", "Own writes", "Reconciles", "Errors"];
+  const queueHeadings = ["Name", "Running", "Queued", "Delayed", "Awaiting cache", "Reconciles", "Errors"];
   show("controllers", table("Controllers", queueHeadings, state.controllers.map(controllerRow)));
   const cacheHeadings = ["Cache", "Objects", "Events", "Last heard", "State"];
   show("informers", table("Informers", cacheHeadings, state.informers.map(informerRows)));
