@@ -119,6 +119,11 @@ class Manager:
         return self._plan.namespace
 
     @property
+    def namespaces(self) -> Sequence[str] | LabelSelector | None:
+        """The list or selector that informers cover by default, if one was given."""
+        return self._plan.namespaces
+
+    @property
     def registry(self) -> CollectorRegistry:
         """What `/metrics` serves; register your own metrics here. It is the main cluster's."""
         return self._plan.registry

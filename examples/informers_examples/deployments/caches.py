@@ -1,8 +1,19 @@
 """The informers that all the reconcilers share."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from typing import Any
 
-from informers import InformersError, InvalidObject, Key, Manager, NotSynced, Resource, Struct
+from informers import (
+    Index,
+    Informer,
+    InformersError,
+    InvalidObject,
+    Key,
+    Manager,
+    NotSynced,
+    Resource,
+    Struct,
+)
 
 from . import names
 from .api import DeploymentConfig, ImageChangeParams
@@ -10,6 +21,8 @@ from .image_api import ImageStream
 from .tags import TagKey, pull_spec
 from .validation import image_triggers
 from .versions import History, Version
+
+Watches = dict[Informer[Any], Callable[[Any], list[Key]]]
 
 
 class PodStatus(Struct):
@@ -44,10 +57,10 @@ class Caches:
         self.versions = manager.informer(Version)
         self.pods = manager.informer(PodPhase, labels=names.CONFIG_LABEL)
         self.hook_pods = manager.informer(PodPhase, labels=names.HOOK_FOR)
-        self.streams = self.readable_streams = manager.informer(ImageStream)
-        if manager.namespace and self._shared - {manager.namespace}:
-            readable = sorted({manager.namespace, *self._shared})
-            self.readable_streams = manager.informer(ImageStream, namespaces=readable)
+        self.streams = self._shared_streams = manager.informer(ImageStream)
+        confined = manager.namespace or manager.namespaces is not None
+        if confined and (outside := self._shared - {manager.namespace}):
+            self._shared_streams = manager.informer(ImageStream, namespaces=sorted(outside))
         self._versions_of = self.versions.index(self.config_of)
         self._pods_of = self.pods.index(_owners)
         self._hook_pods_of = self.hook_pods.index(_owners)
@@ -59,9 +72,15 @@ class Caches:
         name = obj.metadata.annotations.get(names.CONFIG_NAME)
         return [Key(obj.metadata.namespace, name)] if name else []
 
-    def followers_of(self, stream: ImageStream) -> list[Key]:
-        """The DeploymentConfigs that have a trigger on the stream."""
-        return self._followers.keys_for(stream.key)
+    def stream_watches(self, readers: Index[Key, Any]) -> Watches:
+        """For `watches=`: a stream wakes the objects that `readers` has under its key."""
+        informers = (self.streams, self._shared_streams)
+        return dict.fromkeys(informers, lambda stream: readers.keys_for(stream.key))
+
+    @property
+    def config_watches(self) -> Watches:
+        """For `watches=`: a DeploymentConfig is woken by its versions and its triggers' streams."""
+        return {self.versions: self.config_of, **self.stream_watches(self._followers)}
 
     def history(self, config: DeploymentConfig) -> History:
         return History.of(config, self._versions_of.get(config.key))
@@ -80,7 +99,7 @@ class Caches:
                 f"ImageStreams in {key.namespace!r} are not shared: "
                 "the controller needs --allow-namespace for it",
             )
-        streams = self.streams if key.namespace == reader else self.readable_streams
+        streams = self.streams if key.namespace == reader else self._shared_streams
         try:
             stream = streams.get(key)
         except (NotSynced, InvalidObject) as error:

@@ -35,6 +35,6 @@ def declare(manager: Manager, caches: Caches) -> None:
         caches.configs,
         reconcile,
         workers=4,
-        watches={caches.readable_streams: caches.followers_of, caches.versions: caches.config_of},
+        watches=caches.config_watches,
         permissions=[Permission(DeploymentConfig, "patch", subresource="status")],
     )

@@ -29,13 +29,12 @@ def declare(manager: Manager, caches: Caches, importer: Importer) -> Controller:
                 ctx.event(now[0].reason, f"tag {tag.name}: {now[0].message}", warning=True)
         ctx.set_status(tags=[tags[name] for name in sorted(tags)] or None)
 
-    aliases_of = caches.streams.index(_aliased_streams)
     return manager.controller(
         "image-stream",
         caches.streams,
         reconcile,
         workers=4,
-        watches={caches.readable_streams: lambda stream: aliases_of.keys_for(stream.key)},
+        watches=caches.stream_watches(caches.streams.index(_aliased_streams)),
         permissions=[Permission(ImageStream, "patch", subresource="status")],
     )
 

@@ -17,7 +17,7 @@ from informers.api.core_v1 import Pod
 
 from . import names
 from .api import DeploymentConfig
-from .caches import Caches
+from .caches import Caches, Watches
 from .hooks import RolloutFailed, remove_pods
 from .image_api import ImageStream
 from .images import wanted_spec
@@ -58,16 +58,13 @@ def declare(manager: Manager, caches: Caches) -> None:
             await ctx.cluster.delete(version, if_unchanged=True)
         return None
 
-    related = (caches.versions, caches.pods, caches.hook_pods)
+    pod_watches: Watches = dict.fromkeys((caches.pods, caches.hook_pods), caches.config_of)
     manager.controller(
         "rollout",
         caches.configs,
         reconcile,
         workers=8,
-        watches={
-            **dict.fromkeys(related, caches.config_of),
-            caches.readable_streams: caches.followers_of,
-        },
+        watches=caches.config_watches | pod_watches,
         permissions=_PERMISSIONS,
     )
 

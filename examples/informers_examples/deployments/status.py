@@ -37,7 +37,7 @@ def declare(manager: Manager, caches: Caches) -> None:
         caches.configs,
         reconcile,
         workers=4,
-        watches={caches.versions: caches.config_of, caches.readable_streams: caches.followers_of},
+        watches=caches.config_watches,
         permissions=[Permission(DeploymentConfig, "patch", subresource="status")],
     )
 

@@ -64,7 +64,7 @@ def images_of(template: Json) -> dict[str, str]:
 
 def container_named(template: Json, name: str) -> Json:
     """A container or init container that the template is known to have."""
-    containers = (each for field in _LISTS for each in template["spec"].get(field) or ())
+    containers: list[Json] = [each for at in _LISTS for each in template["spec"].get(at) or ()]
     return next(each for each in containers if each["name"] == name)
 
 
