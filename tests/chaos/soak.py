@@ -1,0 +1,71 @@
+"""`make soak`: a long storm, after which the replica that was never killed is as it was before."""
+
+import argparse
+import asyncio
+import logging
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from informers.testing import ControlPlane
+from tests.chaos.replica import Vitals
+from tests.chaos.run import Chaos
+from tests.support import config_map, eventually
+
+WARM_UP = 30
+IDLE_CONNECTIONS_CLOSE = 35
+# Python keeps freed memory, and the debugger's bounded history is still filling.
+GROWTH_ALLOWED = {"resident_mib": 1.15, "heap_blocks": 1.05, "outcome_series": 2}
+
+
+async def at_rest(chaos):
+    """The survivor's vitals, with the cluster empty again and the shards shared evenly."""
+
+    async def balanced():
+        await asyncio.sleep(1)
+        return await chaos.survivor.value("shard_held") == 2
+
+    await chaos.workload.remove_everything()
+    pause = await chaos.cluster.create(config_map("default", "pause"))
+    await chaos.victim.until_ready(restarting=True)
+    await eventually(balanced, timeout=120)
+    await asyncio.sleep(IDLE_CONNECTIONS_CLOSE)
+    readings = []
+    for _ in range(5):  # any one may catch a Lease being renewed
+        readings.append(await chaos.survivor.vitals())
+        await asyncio.sleep(0.7)
+    await chaos.cluster.delete(pause)
+    return Vitals(*map(min, zip(*readings, strict=True)))
+
+
+async def soak(seconds, seed, directory):
+    async with (
+        ControlPlane() as plane,
+        Chaos(plane, "default", directory, seed, "--shards", "4").running() as chaos,
+    ):
+        await chaos.storm(WARM_UP)
+        before, started = await at_rest(chaos), time.monotonic()
+        print(f"Warmed up. Storming for {seconds:g} s with seed {seed}.", flush=True)
+        chaos.happened.clear()
+        chaos.workload.writes = chaos.workload.changes = 0
+        await chaos.storm(seconds)
+        print(f"All was in order {time.monotonic() - started - seconds:.0f} s after the storm.")
+        print(f"{chaos.workload.writes} writes; {chaos.workload.changes} changes, each one version")
+        print(", ".join(f"{count} x {name}" for name, count in sorted(chaos.happened.items())))
+        after = await at_rest(chaos)
+    leaks = 0
+    for name, was, now in zip(Vitals._fields, before, after, strict=True):
+        leaks += (leaked := now > was * GROWTH_ALLOWED.get(name, 1))
+        print(f"{name:<16}{was:>10}{now:>10}{'  LEAK' if leaked else ''}")
+    return bool(leaks)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=600)
+    parser.add_argument("--seed", type=int, default=1)
+    arguments, logs = parser.parse_args(), Path(tempfile.mkdtemp(prefix="soak-"))
+    logging.basicConfig(filename=logs / "soak.log")
+    print(f"Logs are in {logs}", flush=True)
+    sys.exit(asyncio.run(soak(arguments.seconds, arguments.seed, logs)))

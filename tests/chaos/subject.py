@@ -1,0 +1,54 @@
+"""What each replica runs: the DeploymentConfig controllers, a restless informer, and gauges."""
+
+import asyncio
+import contextlib
+import gc
+import os
+import sys
+
+from prometheus_client import Gauge
+
+from informers import InformersError
+from informers.api.core_v1 import ConfigMap
+from informers_examples import deployments
+
+
+def heap_blocks():
+    gc.collect()
+    return sys.getallocatedblocks()
+
+
+def sockets():
+    found = 0
+    for name in os.listdir("/proc/self/fd"):
+        with contextlib.suppress(FileNotFoundError):
+            found += os.readlink(f"/proc/self/fd/{name}").startswith("socket:")
+    return found
+
+
+def setup(manager):
+    async def come_and_go():
+        """Enters and leaves an informer once a second, unless a ConfigMap "pause" exists."""
+        while True:
+            maps = manager.cluster.informer(ConfigMap, namespace=manager.namespace, resync=1)
+            with contextlib.suppress(InformersError, TimeoutError):
+                async with asyncio.timeout(1), maps:
+                    async for _ in maps.changes():
+                        pass
+            await asyncio.sleep(0.1)
+            while "pause" in switches:
+                await switches.wait_for_deletion("pause")
+
+    async def count_tasks():
+        loop = asyncio.get_running_loop()
+        gauge("tasks", lambda: len(asyncio.all_tasks(loop)))
+
+    def gauge(name, measure):
+        Gauge(f"chaos_{name}", name, registry=manager.registry).set_function(measure)
+
+    deployments.setup(manager, allow_namespaces=())
+    switches = manager.informer(ConfigMap, fields="metadata.name=pause")
+    manager.task("come and go", come_and_go, leader_only=False)
+    manager.task("count tasks", count_tasks, leader_only=False)
+    gauge("heap_blocks", heap_blocks)
+    gauge("sockets", sockets)
