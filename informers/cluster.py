@@ -96,9 +96,12 @@ class Cluster(Client):
         self._watches = Watches()
 
     async def __aenter__(self) -> Self:
+        return await self._open(log_in=True)
+
+    async def _open(self, *, log_in: bool) -> Self:
         if self._watches.transport is not None:
             raise UsageError("the cluster is already connected")
-        session = await open_session(self._source, self._context)
+        session = await open_session(self._source, self._context, log_in=log_in)
         self._watches.transport = Transport(session, self._timeout, self._rate_limit)
         self._use(self._watches.transport)
         self._withdraw_metrics = expose(self.registry, self._report)
@@ -107,6 +110,7 @@ class Cluster(Client):
     async def __aexit__(self, *exception: object) -> None:
         session = self._transport.session
         self._withdraw_metrics()
+        self._transport.abandon_requests()
         del self._transport, self._discovery
         with anyio.CancelScope(shield=True):
             try:

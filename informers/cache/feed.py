@@ -43,9 +43,9 @@ class Feed:
         """The empty name stands for all of them."""
         self.reflectors: dict[str, Reflector] = {}
         self.progress, self.halted = Signal(), Signal()
-        self.running = False
-        self.before_read: Callable[[Key | None], None] | None = None
-        """May refuse a read of all objects, or of one that is not cached, in a sharded cache."""
+        self.running = self._filled = False
+        self.before_read: Callable[..., None] | None = None
+        """In a sharded cache, may refuse a read of all objects or, given its key, of another's."""
         self._resync = resync
         self._subscribers: list[Subscriber] = []
         self._indexes: list[tuple[Indexer, dict[str, IndexTable]]] = []
@@ -75,7 +75,7 @@ class Feed:
 
     def _halt(self) -> list[asyncio.Task[None]]:
         """All of stopping that needs no waiting, so that no cancellation leaves it half done."""
-        self.running = False
+        self.running = self._filled = False
         self.watches.users.discard(self._halt)
         ending = [self._remove(namespace) for namespace in list(self.reflectors)]
         if watch := self._namespace_watch:
@@ -97,10 +97,11 @@ class Feed:
         if not self.running:
             return
         for namespace in self.reflectors.keys() - wanted:
-            objects = self.reflectors[namespace].store.objects
+            store = self.reflectors[namespace].store
+            known = [(subscriber, store.known_to(subscriber)) for subscriber in self._subscribers]
             self._remove(namespace)
-            for key, obj in objects.items():
-                for subscriber in self._subscribers:
+            for subscriber, objects in known:
+                for key, obj in objects.items():
                     subscriber.changed(key, obj, None, False)
         for namespace in wanted.keys() - self.reflectors:
             for key, obj in self._add(namespace).objects.items():
@@ -112,6 +113,12 @@ class Feed:
         return self.reflectors.get(namespace) or self.reflectors.get("")
 
     def stores(self) -> list[Store]:
+        self.require_synced()
+        if self.before_read is not None:
+            self.before_read()
+        return [reflector.store for reflector in self.reflectors.values()]
+
+    def require_synced(self) -> None:
         """Raises `NotSynced` rather than let a cache that was never filled read as empty."""
         if not self.running:
             raise NotSynced(
@@ -120,15 +127,23 @@ class Feed:
             )
         if not self.synced:
             raise NotSynced(f"the informer for {self.spec} is not synced: {self.problem()}")
-        if self.before_read is not None:
-            self.before_read(None)
-        return [reflector.store for reflector in self.reflectors.values()]
 
     @property
     def synced(self) -> bool:
-        if self._namespace_watch is not None:
-            return self._namespace_watch.store.synced
-        return self.running and (self.several or self.reflectors[self.namespaces[0]].store.synced)
+        """Once true it stays so: a namespace that joins later does not hold up the others."""
+        if self.running and not self._filled:
+            watch = self._namespace_watch
+            listed = watch is None or (
+                watch.store.synced and len(watch.store.objects) == len(self.reflectors)
+            )
+            reflectors = self.reflectors.values()
+            self._filled = listed and all(r.store.synced or self._excused(r) for r in reflectors)
+        return self._filled
+
+    def lacks(self, namespace: str) -> bool:
+        """Whether a namespace that is watched apart has yet to be listed, or is degraded."""
+        reflector = self.reflectors.get(namespace)
+        return reflector is not None and (not reflector.store.synced or self._excused(reflector))
 
     def problem(self) -> str | None:
         """Why the informer as a whole is unsynced or stale."""
@@ -142,7 +157,7 @@ class Feed:
     def degraded(self) -> dict[str, str]:
         return {
             namespace: str(reflector.health.failure)
-            for namespace, reflector in self.reflectors.items()
+            for namespace, reflector in list(self.reflectors.items())
             if self._excused(reflector)
         }
 
@@ -155,6 +170,7 @@ class Feed:
             raise NotSynced(
                 f"{self.spec} did not sync within {timeout:g} s: {self.problem()}"
             ) from None
+        self.require_synced()
         try:
             async with asyncio.timeout(_FIRST_WATCH_PATIENCE):
                 await self.progress.until(lambda: all(r.health.attempted for r in self._vital()))
@@ -214,7 +230,7 @@ class Feed:
 
     def _follow_namespaces(self) -> None:
         # A terminating namespace stays listed until its objects' finalizers are done.
-        if self._namespace_watch is not None:
+        if self._namespace_watch is not None and self._namespace_watch.store.synced:
             self.cover(key.name for key in self._namespace_watch.store.objects)
 
     async def _resync_for_ever(self) -> None:

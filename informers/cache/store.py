@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, NamedTuple, Protocol
 
 from informers.cache.index import IndexTable
@@ -35,6 +36,7 @@ class Snapshot:
 
     objects: dict[Key, Any] = field(default_factory=dict)
     misfits: dict[Key, Misfit] = field(default_factory=dict)
+    elsewhere: set[int] = field(default_factory=set)
     resource_version: str = ""
 
 
@@ -42,11 +44,16 @@ class Store:
     def __init__(self) -> None:
         self.objects: dict[Key, Any] = {}
         self.misfits: dict[Key, Misfit] = {}
+        self.elsewhere: set[int] = set()
+        """The hashes of the keys of objects that exist, but that `WatchSpec.accepts` left out."""
         self.resource_version = ""
         self.synced = False
         # Tuples, so that one may be added or removed while the others are being called.
         self.indexes: tuple[IndexTable, ...] = ()
         self.subscribers: tuple[Subscriber, ...] = ()
+        self._audience: tuple[Subscriber, ...] = ()
+        self._told: tuple[dict[Key, Any], int] = ({}, 0)
+        """The old objects that `_audience` still believes in, and how many new ones it knows."""
         self.announcing = asyncio.Lock()
         """Held while subscribers are being told of a whole snapshot, a slice at a time."""
 
@@ -103,6 +110,15 @@ class Store:
 
     def unsubscribe(self, subscriber: Subscriber) -> None:
         self.subscribers = tuple(each for each in self.subscribers if each is not subscriber)
+        self._audience = tuple(each for each in self._audience if each is not subscriber)
+
+    def known_to(self, subscriber: Subscriber) -> dict[Key, Any]:
+        """The objects, unless `subscriber` has so far been told only part of a snapshot."""
+        if not any(each is subscriber for each in self._audience):
+            return self.objects
+        old, count = self._told
+        believed = {key: obj for key, obj in old.items() if obj is not None}
+        return believed | dict(islice(self.objects.items(), count))
 
     async def replace(self, snapshot: Snapshot) -> None:
         """Swap in a whole list at once, then announce its deletes, then its adds and updates."""
@@ -112,6 +128,7 @@ class Store:
                 index.keys = rebuilt[index].keys
             old, old_misfits, initial = self.objects, self.misfits, not self.synced
             self.objects, self.misfits = snapshot.objects, snapshot.misfits
+            self.elsewhere = snapshot.elsewhere
             self.resource_version, self.synced = snapshot.resource_version, True
             await self._announce(old, initial)
             for key in {**old_misfits, **self.misfits}:
@@ -130,23 +147,25 @@ class Store:
         return rebuilt
 
     async def _announce(self, old: dict[Key, Any], initial: bool) -> None:
-        audience = self.subscribers  # whoever joins from now on starts from the new objects
-        pacer = Pacer()
+        self._audience = self.subscribers  # whoever joins from now on starts from the new objects
+        self._told, pacer = (old, 0), Pacer()
         for key, was in old.items():
             now = self.objects.get(key)
             if now is not was and (now is None or now.metadata.uid != was.metadata.uid):
                 old[key] = None
-                for subscriber in audience:
+                for subscriber in self._audience:
                     subscriber.changed(key, was, None, False)
             if pacer.due():
                 await pacer.rest()
-        for key, now in self.objects.items():
+        for count, (key, now) in enumerate(self.objects.items(), 1):
             was = old.pop(key, None)  # frees old versions slice by slice, too
             if now is not was:
-                for subscriber in audience:
+                for subscriber in self._audience:
                     subscriber.changed(key, was, now, initial)
             if pacer.due():
+                self._told = old, count
                 await pacer.rest()
+        self._audience, self._told = (), ({}, 0)
 
     def _forget_misfit(self, key: Key) -> None:
         self._announce_misfit(key, self.misfits.pop(key, None), None)

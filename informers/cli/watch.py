@@ -1,9 +1,6 @@
 """`informers watch`: `kubectl get -w` that survives anything."""
 
-import asyncio
 import logging
-import select
-import sys
 from collections.abc import Callable
 from datetime import datetime
 
@@ -12,6 +9,7 @@ import click
 from informers.cache.changes import Change, Changes
 from informers.cli.commands import async_command
 from informers.cli.options import ClusterOptions, cluster_options
+from informers.cli.output import Output
 from informers.client.errors import printable
 from informers.objects import Unstructured, to_dict
 from informers.objects.convert import encode
@@ -19,6 +17,7 @@ from informers.objects.difference import differing_paths
 from informers.tasks import TaskSet
 
 log = logging.getLogger("informers.cli")
+_Show = Callable[[Change[Unstructured] | None], bytes]
 
 
 @click.command()
@@ -43,7 +42,7 @@ async def watch(
     """
     kind, _, name = resource.partition("/")
     fields = ",".join(filter(None, [field_selector, name and f"metadata.name={name}"]))
-    show = _as_json if output == "json" else _as_text
+    out, show = Output(), _as_json if output == "json" else _as_text
     async with target.connect() as cluster:
         informer = cluster.informer(
             await cluster.discover(kind),
@@ -55,41 +54,29 @@ async def watch(
         async with informer:
             changes, initial = informer.changes(), len(informer)
             for _ in range(initial):
-                _print(show, await anext(changes))
-            _print(show, None)
+                await _print(out, show, await anext(changes))
+            await _print(out, show, None)
             helper = TaskSet()
-            helper.spawn(_end_when_nobody_reads(changes), "output")
+            helper.spawn(_end_when_nobody_reads(out, changes), "output")
             try:
                 async for change in changes:
-                    _print(show, change)
+                    await _print(out, show, change)
             finally:
                 await helper.close()
 
 
-async def _end_when_nobody_reads(changes: Changes[Unstructured]) -> None:
-    """Otherwise `informers watch pods | head` would last until the next change."""
-    if sys.platform != "linux":  # elsewhere, poll() misreports terminals
-        return
-    output = select.poll()
-    try:
-        output.register(sys.stdout, select.POLLERR)
-    except OSError:  # it is no file
-        return
-    while not output.poll(0):  # noqa: ASYNC110 (the loop cannot wait for just this)
-        await asyncio.sleep(0.25)
+async def _end_when_nobody_reads(out: Output, changes: Changes[Unstructured]) -> None:
+    await out.until_closed()
     await changes.aclose()
 
 
-def _print(
-    show: Callable[[Change[Unstructured] | None], bytes], change: Change[Unstructured] | None
-) -> None:
+async def _print(out: Output, show: _Show, change: Change[Unstructured] | None) -> None:
     try:
         line = show(change)
     except RecursionError:
         log.warning("%s is nested too deeply to print", change and change.key)
-        return
-    sys.stdout.buffer.write(line + b"\n")
-    sys.stdout.buffer.flush()
+    else:
+        await out.print(line)
 
 
 def _as_json(change: Change[Unstructured] | None) -> bytes:

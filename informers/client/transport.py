@@ -34,6 +34,12 @@ class Transport:
     timeout: float
     rate_limit: RateLimit | None
     metrics: RequestMetrics = field(default_factory=RequestMetrics)
+    _reading: set[aiohttp.ClientResponse] = field(default_factory=set)
+
+    def abandon_requests(self) -> None:
+        """Closing the session does not wake those who are reading an answer."""
+        for response in list(self._reading):
+            response.close()
 
     async def request(self, call: Call) -> bytes:
         """The body of a successful answer. Repeats throttled calls, and reads that fail."""
@@ -59,7 +65,7 @@ class Transport:
         )
         started = now()
         async with await self._open(call, deadline) as response:
-            with self._explained(call):
+            with self._being_read(call, response):
                 body = await _read(response, _LARGEST_RESPONSE)
         if len(body) > _LARGEST_RESPONSE:
             raise errors.ProtocolError(f"cannot {call}: the answer is larger than 1 GiB")
@@ -113,11 +119,14 @@ class Transport:
         )
 
     @contextlib.contextmanager
-    def _explained(self, call: Call) -> Iterator[None]:
+    def _being_read(self, call: Call, response: aiohttp.ClientResponse) -> Iterator[None]:
+        self._reading.add(response)
         try:
             yield
         except _NETWORK_ERRORS as error:
             raise self._explain(call, error) from None
+        finally:
+            self._reading.discard(response)
 
     def _explain(self, call: Call, error: Exception) -> errors.Unreachable:
         """aiohttp's own exceptions hold the request's headers, so they are never passed on."""

@@ -102,9 +102,9 @@ class Chaos:
     async def _break_requests(self, random, over):
         while not over.is_set():
             for name in random.sample(sorted(FAULTS), len(FAULTS)):
-                with FAULTS[name](self._proxy, random), contextlib.suppress(TimeoutError):
-                    self.happened[name] += 1
-                    await asyncio.wait_for(over.wait(), random.uniform(0.3, 2.5))
+                with FAULTS[name](self._proxy, random) as fault, contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(over.wait(), random.uniform(0.3, 2))
+                self.happened[name] += fault.hits > 0
                 self._proxy.requests.clear()
                 self._proxy.writes.clear()
 

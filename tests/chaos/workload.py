@@ -60,7 +60,7 @@ class Workload:
             self.changes += 1
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(over.wait(), random.uniform(0, 6))
-            if over.is_set():
+            if over.is_set() and len(images) > 1:
                 return
             images.append(f"app:{len(images) + 1}")
             change = {"spec": {"template": template(name, images[-1])}}

@@ -7,10 +7,10 @@ import anyio
 import pytest
 from prometheus_client import CollectorRegistry, generate_latest
 
-from informers import NotSynced, connect
+from informers import NotSynced, UsageError, connect
 from informers.api.core_v1 import ConfigMap
 from informers.cache.informer import feed_of
-from tests.faults.scripted import hangs
+from tests.faults.scripted import hangs, streams
 from tests.faults.support import scripted, watching
 
 
@@ -124,3 +124,14 @@ async def test_a_listener_that_raises_stops_neither_the_watch_nor_other_listener
         server.put("b")
         await maps.wait_for("b", timeout=0.1)
     assert ("ZeroDivisionError" in caplog.text, server.full_lists()) == (True, 1)
+
+
+@pytest.mark.parametrize("answer", [hangs, streams(b"{", then="hang")])
+@scripted
+async def test_closing_the_cluster_ends_a_request_in_another_task(server, answer):
+    server.always["list"] = answer
+    async with connect(server.kubeconfig) as cluster:
+        listing = asyncio.create_task(cluster.list(ConfigMap))
+        await asyncio.sleep(1)
+    with pytest.raises(UsageError, match="is closed"):
+        await asyncio.wait_for(listing, 1)

@@ -2,15 +2,18 @@
 
 import asyncio
 import itertools
+from contextlib import nullcontext
 from unittest import mock
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from informers import Key, ObjectMeta
+from informers import Key, ObjectMeta, connect
 from informers.api.core_v1 import ConfigMap
 from informers.cache.changes import Backlog, Changes
 from informers.cache.index import IndexTable
+from informers.cache.informer import feed_of
 from informers.cache.store import Snapshot, Store
 from informers.tasks import Pacer
 from tests.faults.support import Ledger, scripted, watching
@@ -140,3 +143,37 @@ async def test_a_stalled_reader_holds_one_change_for_each_object(server):
             assert len(changes._backlog) == 1
         ledger.add(await anext(changes))
         assert ledger.state() == server.state()
+
+
+@pytest.mark.parametrize("shared", [False, True])
+@scripted
+async def test_a_namespace_dropped_at_any_step_of_a_relist_leaves_no_ghost(server, shared):
+    async def drop_after(turns):
+        server.objects.clear()
+        for name in "abc":
+            server.put(name)
+        async with (
+            cluster.informer(ConfigMap, namespaces=["default"]) as maps,
+            cluster.informer(ConfigMap, namespace="default") if shared else nullcontext(),
+            Ledger().following(maps) as ledger,
+        ):
+            server.delete("a")
+            server.put("c")
+            server.put("d")
+            server.history.clear()
+            reflector = feed_of(maps).reflectors["default"]
+            ticket = reflector.request_relist("test", at_once=True)
+            for _ in range(turns):
+                await asyncio.sleep(0)
+            finished = reflector.requests_served >= ticket
+            maps.set_namespaces([])
+            await asyncio.sleep(1)
+        assert ledger.state() == {}
+        return finished
+
+    with mock.patch("informers.cache.store.Pacer", RestsAfterEveryObject):
+        async with connect(server.kubeconfig) as cluster:
+            for turns in range(200):
+                if await drop_after(turns):
+                    return
+    pytest.fail("the relist never finished")

@@ -92,3 +92,14 @@ async def test_it_ends_as_soon_as_head_has_read_enough(server):
         os.close(writing)
         assert (await head.communicate())[0].endswith(b'{"type":"SYNCED"}\n')
         assert (await process.stderr.read(), await process.wait()) == (b"", 0)
+
+
+async def test_a_reader_that_has_stalled_does_not_make_it_deaf_to_signals(server):
+    server.put("big", text="x" * 10**6)
+    reading, writing = os.pipe()
+    async with watch(server.kubeconfig, "configmaps", "-o", "json", stdout=writing) as process:
+        await asyncio.to_thread(os.read, reading, 1)
+        process.terminate()
+        assert await process.wait() == 143
+    os.close(reading)
+    os.close(writing)
