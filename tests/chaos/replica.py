@@ -20,6 +20,7 @@ class Vitals(NamedTuple):
     heap_blocks: int
     tasks: int
     sockets: int
+    pooled_sockets: int
     series: int
     outcome_series: int
 
@@ -74,7 +75,7 @@ class Replica:
         status = Path(f"/proc/{self.process.pid}/status").read_text()  # noqa: ASYNC240
         return Vitals(
             round(int(re.search(r"VmRSS:\s*(\d+)", status)[1]) / 1024, 1),
-            *(int(values[f"chaos_{name}"]) for name in ("heap_blocks", "tasks", "sockets")),
+            *(int(values[f"chaos_{name}"]) for name in Vitals._fields[1:5]),
             len(samples) - by_outcome,
             by_outcome,
         )

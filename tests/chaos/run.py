@@ -105,8 +105,10 @@ class Chaos:
                 with FAULTS[name](self._proxy, random) as fault, contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(over.wait(), random.uniform(0.3, 2))
                 self.happened[name] += fault.hits > 0
-                self._proxy.requests.clear()
-                self._proxy.writes.clear()
+            self._proxy.requests.clear()
+            self._proxy.writes.clear()
+            with contextlib.suppress(TimeoutError):  # a lull, in which rollouts get under way
+                await asyncio.wait_for(over.wait(), random.uniform(2, 10))
 
     async def _now_and_then(self, action, seconds, period):
         """Once in each period, and at least once."""

@@ -16,7 +16,8 @@ from tests.support import config_map, eventually
 WARM_UP = 30
 IDLE_CONNECTIONS_CLOSE = 35
 # Python keeps freed memory, and the debugger's bounded history is still filling.
-GROWTH_ALLOWED = {"resident_mib": 1.15, "heap_blocks": 1.05, "outcome_series": 2}
+GROWTH_ALLOWED = {"resident_mib": 1.1, "heap_blocks": 1.05, "outcome_series": 2}
+MOST_POOLED_SOCKETS = 32
 
 
 async def at_rest(chaos):
@@ -56,7 +57,8 @@ async def soak(seconds, seed, directory):
         after = await at_rest(chaos)
     leaks = 0
     for name, was, now in zip(Vitals._fields, before, after, strict=True):
-        leaks += (leaked := now > was * GROWTH_ALLOWED.get(name, 1))
+        limit = was * GROWTH_ALLOWED.get(name, 1)
+        leaks += (leaked := now > (MOST_POOLED_SOCKETS if name == "pooled_sockets" else limit))
         print(f"{name:<16}{was:>10}{now:>10}{'  LEAK' if leaked else ''}")
     return bool(leaks)
 

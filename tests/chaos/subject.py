@@ -43,6 +43,11 @@ def setup(manager):
         loop = asyncio.get_running_loop()
         gauge("tasks", lambda: len(asyncio.all_tasks(loop)))
 
+    def pooled_sockets():
+        """Idle, and taken in turn, so that Lease renewals keep as many as a burst once opened."""
+        pools = manager.cluster._transport.session._http.connector._conns
+        return sum(each.is_connected() for pool in pools.values() for each, _ in pool)
+
     def gauge(name, measure):
         Gauge(f"chaos_{name}", name, registry=manager.registry).set_function(measure)
 
@@ -51,4 +56,5 @@ def setup(manager):
     manager.task("come and go", come_and_go, leader_only=False)
     manager.task("count tasks", count_tasks, leader_only=False)
     gauge("heap_blocks", heap_blocks)
-    gauge("sockets", sockets)
+    gauge("sockets", lambda: sockets() - pooled_sockets())
+    gauge("pooled_sockets", pooled_sockets)

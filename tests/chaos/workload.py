@@ -59,7 +59,7 @@ class Workload:
             await self._versions.wait_for(key, timeout=PATIENCE)
             self.changes += 1
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(over.wait(), random.uniform(0, 6))
+                await asyncio.wait_for(over.wait(), random.uniform(0, 4))
             if over.is_set() and len(images) > 1:
                 return
             images.append(f"app:{len(images) + 1}")
