@@ -26,6 +26,7 @@ log = logging.getLogger("informers.cache")
 # The server ends each watch within this time, so a longer silence proves a dead connection.
 _WATCH_SECONDS = (40, 50)
 _STREAM_PATIENCE = 10.0
+_NOT_ABOUT_STREAMING = (401, 404, 429, 502, 503)
 _CONNECTION_TROUBLE = ("refused", "unavailable", "disconnected", "silent", "closed_early")
 
 
@@ -163,17 +164,13 @@ class Reflector:
                 self.intake.apply(rest)
                 async with self._requests.until_due():
                     await self._follow(lines)
-        except (errors.Refused, errors.Expired):
-            raise
-        except errors.ApiError as error:
-            if snapshot.resource_version or error.status in (401, 404, 429, 502, 503):
+        except (errors.ApiError, errors.Unreachable, errors.ProtocolError) as error:
+            status = getattr(error, "status", None)
+            no_list_either = isinstance(error, errors.Refused) or status in _NOT_ABOUT_STREAMING
+            if snapshot.resource_version or no_list_either:
                 raise
-            self._streams = False
+            self._streams = status is None  # a broken connection is worth another try next time
             raise _CannotStream(error) from None
-        except (errors.Unreachable, errors.ProtocolError) as error:
-            if snapshot.resource_version:
-                raise
-            raise _CannotStream(error) from None  # this time
 
     async def _gather_initial_events(self, lines: EventLines, snapshot: Snapshot) -> list[bytes]:
         """Returns the events that arrived together with the last initial one."""

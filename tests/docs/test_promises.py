@@ -59,6 +59,7 @@ def from_the_code():
         "Time between polls": feed_of(pods).spec.poll_interval,
         "Resync": feed_of(pods)._resync / 3600,
         "Life of one watch": reflector._WATCH_SECONDS,
+        "Least time between watches": recovery.SHORTEST_GOOD_WATCH,
         "Silence": transport._SILENCE_TIMEOUT,
         "Pause in a streaming list": reflector._STREAM_PATIENCE,
         "Watch backoff": watch_backoff(errors.ApiError("")),

@@ -57,6 +57,7 @@ GHOST = line("ADDED", {"metadata": {"name": "ghost", "resourceVersion": "1"}})
 CANNOT_STREAM = {
     "422": answers(422, status(422)),
     "500 event": streams(line("ERROR", status(500))),
+    "too large": streams(line("ERROR", status(504, "Too large resource version")), after=3),
     "no marker": streams(GHOST, then="hang"),
     "early close": streams(GHOST),
     "cut": streams(GHOST, then="cut", after=1),
@@ -81,7 +82,7 @@ async def test_a_stream_that_never_works_falls_back_to_a_list(server, fault):
     assert [request.verb for request in server.requests] == ["watch", "list", "watch"]
 
 
-@pytest.mark.parametrize("code", [410, 429, 503])
+@pytest.mark.parametrize("code", [404, 429, 503])
 @scripted
 async def test_a_passing_fault_does_not_end_streaming(server, code):
     server.next["watch"] = [answers(code, status(code))]
