@@ -17,12 +17,15 @@ if TYPE_CHECKING:
 Source: TypeAlias = Union[str, os.PathLike[str], "ApiClient", "Configuration", None]
 
 
-async def open_session(source: Source = None, context: str | None = None) -> Session:
+async def open_session(
+    source: Source = None, context: str | None = None, *, log_in: bool = True
+) -> Session:
     """Load the configuration and the first credentials. The API server is not contacted.
 
     `source` is a kubeconfig's path, or a kubernetes_asyncio ApiClient or Configuration. None
     means the files in KUBECONFIG or else ~/.kube/config, and failing those the Pod's service
-    account. Raises ConfigError or CredentialError.
+    account. Raises ConfigError or CredentialError. Without `log_in`, the credentials are left
+    for the first request to get.
     """
     if source is None or isinstance(source, str | os.PathLike):
         target = await asyncio.to_thread(_find_target, source, context)
@@ -34,7 +37,8 @@ async def open_session(source: Source = None, context: str | None = None) -> Ses
         target = target_from_client(source)
     keyring = Keyring(target)
     try:
-        await keyring.current()
+        if log_in:
+            await keyring.current()
     except BaseException:
         await keyring.close()
         raise
