@@ -72,6 +72,7 @@ def test_timeouts(text, seconds):
         ("-f -", "replicas: 2", "object 1: it has no kind"),
         ("-f -", WEB.replace("name: web", "generateName: w-"), "no metadata.name"),
         ("-f -", WEB.replace("web", "123"), "put it in quotes"),
+        ("-f -", WEB.replace("Deployment", "'Deployment '"), "kind 'Deployment '"),
         ("-f - -n other", WEB, "in shop, but -n says other"),
     ],
 )

@@ -1,6 +1,7 @@
 """Find what to wait for in manifests, as `kubectl -f` finds them."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from informers import ConfigError, UsageError, read_documents
 from .targets import Target, kind_named
 
 _SUFFIXES = (".yaml", ".yml", ".json")
+_TYPE = re.compile(r"([a-z0-9][-a-z0-9.]*/)?[a-z][-a-z0-9]* [A-Za-z][-A-Za-z0-9]*")
 
 
 def targets_in(path: str | os.PathLike[str], *, recursive: bool = False) -> list[Target]:
@@ -45,6 +47,8 @@ def _target_of(document: dict[str, Any]) -> Target | None:
     kind, api = _text(document, "kind"), _text(document, "apiVersion")
     if not (kind and api):
         raise UsageError(f"it has no {'apiVersion' if kind else 'kind'}, so it is not a manifest")
+    if not _TYPE.fullmatch(f"{api} {kind}"):  # skipping a mangled workload would pass for success
+        raise UsageError(f"no object has apiVersion {api[:80]!r} and kind {kind[:80]!r}")
     group = api.rpartition("/")[0]
     # Old manifests have DeploymentConfigs in the core group, and Deployments in `extensions`.
     if kind_named(kind if group == "extensions" else f"{kind}.{group}") is None:
