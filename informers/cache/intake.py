@@ -1,14 +1,25 @@
 """From the bytes of a list item or a watch event into the store."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
+
+import msgspec
 
 from informers.cache.sharing import Sharing
 from informers.cache.spec import WatchSpec
 from informers.cache.spec_reuse import SpecReuse
 from informers.cache.store import Misfit, Snapshot, Store
 from informers.client.call import Call
-from informers.client.codec import MISFITS, Json, RawEvent, codec_for, read_header, read_raw_event
+from informers.client.codec import (
+    MISFITS,
+    Header,
+    Json,
+    RawEvent,
+    codec_for,
+    read_header,
+    read_raw_event,
+)
 from informers.client.errors import ProtocolError, error_from
 from informers.objects import InvalidObject, Key, ObjectMeta
 from informers.objects.applied import keep_owned_fields
@@ -18,22 +29,33 @@ _OBJECT_EVENTS = frozenset({"ADDED", "MODIFIED", "DELETED"})
 _END_OF_INITIAL_EVENTS = "k8s.io/initial-events-end"
 
 
+class _EventHeader(msgspec.Struct):
+    type: str
+    object: Header
+
+
+_read_event_header = msgspec.json.Decoder(_EventHeader).decode
+
+
 class Intake:
     def __init__(self, spec: WatchSpec, store: Store, call: Call) -> None:
         self._spec, self._store, self._call = spec, store, call
         self._codec = codec_for(spec.cls)
-        # The shortcuts need objects just as a Resource class decodes them.
+        # Decoding in one step, or reusing a spec, needs objects just as their class reads them.
         typed = spec.transform is None and self._codec.read_event is not None
         decoder = SpecReuse(spec.cls, store) if typed and SpecReuse.suits(spec.cls) else self._codec
         self._decode = decoder.decode
-        self._read_event = decoder.read_event if typed and spec.accepts is None else None
-        self._share = Sharing(spec.cls).apply if typed else lambda key, new, objects: None
+        self._read_event = decoder.read_event if typed else None
+        self._share = Sharing(spec.cls).apply
         self.events: Counter[str] = Counter()
 
     def apply(self, lines: list[bytes]) -> None:
         """Apply watch events. This is the hot path; everything unusual takes `_apply_slowly`."""
         store, read_event, events = self._store, self._read_event, self.events
+        accepts = self._spec.accepts
         for line in lines:
+            if accepts is not None and self._passes_over(line, accepts):
+                continue
             try:
                 event = read_event(line) if read_event else None
             except MISFITS:
@@ -68,8 +90,6 @@ class Intake:
         key, version, found = self._read(event.object)
         store.resource_version = version
         self.events[event.type] += 1
-        if self._spec.accepts is not None:
-            self._note_whereabouts(key, found is None, event.type == "DELETED")
         if event.type == "DELETED" or found is None:
             store.remove(key, None if isinstance(found, Misfit) else found)
         elif isinstance(found, Misfit):
@@ -78,13 +98,28 @@ class Intake:
             self._share(key, found, store.objects)
             store.put(key, found)
 
-    def _note_whereabouts(self, key: Key, is_elsewhere: bool, deleted: bool) -> None:
-        if is_elsewhere and not deleted:
-            self._store.elsewhere.add(hash(key))
-            return
-        self._store.elsewhere.discard(hash(key))
-        if is_elsewhere and self._spec.deleted_elsewhere:
+    def _passes_over(self, line: bytes, accepts: Callable[[ObjectMeta], bool]) -> bool:
+        """Deals with the event if its object is not ours, decoding only the metadata."""
+        try:
+            event = _read_event_header(line)
+        except MISFITS:
+            return False
+        store, metadata = self._store, event.object.metadata
+        named = metadata is not None and metadata.name and metadata.resource_version
+        if metadata is None or not named or event.type not in _OBJECT_EVENTS:
+            return False
+        key = Key(metadata.namespace, metadata.name)
+        store.elsewhere.discard(hash(key))
+        if accepts(metadata):
+            return False
+        store.resource_version = metadata.resource_version
+        self.events[event.type] += 1
+        store.remove(key)
+        if event.type != "DELETED":
+            store.elsewhere.add(hash(key))
+        elif self._spec.deleted_elsewhere is not None:
             self._spec.deleted_elsewhere(key)
+        return True
 
     def gather(self, snapshot: Snapshot, item: Json) -> None:
         """Add one listed object to `snapshot`."""

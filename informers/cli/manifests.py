@@ -5,6 +5,7 @@ import re
 import click
 
 from informers.cli.loading import load_setup
+from informers.cli.options import selected_namespaces
 from informers.errors import InformersError, UsageError
 from informers.manager.installation import access, deployment
 from informers.manager.manager import Manager, lifecycle_of, plan_of
@@ -16,6 +17,7 @@ from informers.schema.yaml_text import dump_documents
 @click.option("--image", help="Also print a Deployment of this image, which holds your module.")
 @click.option("--name", help="For the account, roles and Deployment; by default the module's.")
 @click.option("-n", "--namespace", metavar="NAME", help="Work only in this namespace.")
+@click.option("--namespace-selector", metavar="LABELS", help="Or only in those with these labels.")
 @click.option("--install-in", metavar="NAMESPACE", help="Where it runs; by default -n, or default.")
 @click.option("--lease", metavar="NAME", help="The Lease to use; with --image, --name by default.")
 @click.option(
@@ -27,6 +29,7 @@ def manifests(
     image: str | None,
     name: str | None,
     namespace: str | None,
+    namespace_selector: str | None,
     install_in: str | None,
     lease: str | None,
     shards: int | None,
@@ -38,7 +41,8 @@ def manifests(
         home = _label("the namespace", install_in or namespace or "default")
         lease = lease or (name if image or shards else None)
         lease = lease if lease is None or "/" in lease else f"{home}/{lease}"
-        manager = Manager(namespace=namespace, lease=lease, shards=shards)
+        selector = selected_namespaces(namespace_selector, namespace)
+        manager = Manager(namespace=namespace, namespaces=selector, lease=lease, shards=shards)
         load_setup(setup)(manager)
     except InformersError as error:
         raise click.ClickException(str(error)) from None
@@ -46,6 +50,7 @@ def manifests(
     documents = [*plan.crds.values(), *access(plan, name, home)]
     if image:
         flags = {"--namespace": namespace, "--lease": lease, "--shards": shards}
+        flags["--namespace-selector"] = namespace_selector
         arguments = [setup, *(f"{flag}={value}" for flag, value in flags.items() if value)]
         grace = lifecycle_of(manager).settings.grace_period
         documents.append(deployment(name, home, image, arguments, replicas, grace))

@@ -8,6 +8,8 @@ from typing import Any
 import click
 
 from informers.cluster import Cluster, connect
+from informers.errors import UsageError
+from informers.objects import LabelSelector
 
 
 @dataclass(frozen=True)
@@ -42,3 +44,10 @@ def cluster_options(function: Callable[..., None]) -> Callable[..., None]:
         function(target=target, **options)
 
     return command
+
+
+def selected_namespaces(selector: str | None, namespace: str | None) -> LabelSelector | None:
+    """The value of `--namespace-selector`."""
+    if selector is not None and namespace:
+        raise UsageError("give -n or --namespace-selector, not both")
+    return None if selector is None else LabelSelector.parse(selector)

@@ -9,7 +9,7 @@ import click
 from informers.cli.commands import run_to_the_end
 from informers.cli.loading import load_setup
 from informers.cli.logs import log_to_stderr
-from informers.cli.options import ClusterOptions, cluster_options
+from informers.cli.options import ClusterOptions, cluster_options, selected_namespaces
 from informers.cluster import connect
 from informers.errors import UsageError
 from informers.manager.manager import Manager, plan_of
@@ -34,6 +34,9 @@ def manager_command(setup: Callable[..., object]) -> Callable[..., None]:
     """
 
     @cluster_options
+    @click.option(
+        "--namespace-selector", metavar="LABELS", help="Only namespaces with these labels."
+    )
     @click.option("--listen", metavar="HOST:PORT", help="Serve /metrics, /healthz and /readyz.")
     @click.option("--open-debug", is_flag=True, help="Serve /debug/ to anyone, not only localhost.")
     @click.option("--install-crds", is_flag=True, help="Install or update the declared CRDs.")
@@ -83,6 +86,7 @@ async def _run(
     manager = Manager(
         connect(target.kubeconfig, context=target.context, **limits),
         namespace=None if target.all_namespaces else target.namespace,
+        namespaces=selected_namespaces(options.pop("namespace_selector"), target.namespace),
         **{flag: options.pop(flag) for flag in _MANAGER_FLAGS},
     )
     setup(manager, **options)

@@ -14,6 +14,7 @@ from informers.controller.events import Recorder
 from informers.controller.gate import Gate
 from informers.controller.metrics import ReconcileMetrics
 from informers.controller.missed import Missed
+from informers.controller.namespace_gate import NamespaceGate
 from informers.controller.reconciler import Reconciler
 from informers.controller.retries import Retries, result_of
 from informers.controller.triggers import INITIAL, RESYNC, Cause, triggers_for
@@ -28,7 +29,6 @@ log = logging.getLogger("informers.controller")
 BACKGROUND_PRIORITY = -100
 _CAUSES_KEPT = 4
 _ECHOES_JUDGED = 64
-_NAMESPACE_RECHECK = 0.5
 _ONLY_INITIAL = (INITIAL,)
 
 
@@ -59,7 +59,8 @@ class Runner:
         """Keys that fail this test are dropped: they are another replica's."""
         self.fence: Callable[[Key], None] = lambda key: None
         """Raises `Fenced` if this replica may no longer write for the key."""
-        self._feeds, self._by_namespace = feeds, list[Feed]()
+        self.namespace_gate = NamespaceGate(lambda key, rank: queue.add(key, priority=rank))
+        self._feeds = feeds
         self._reconciler = Reconciler(declared, feeds, self.recorder)
         self._note_write = WriteLog(declared, self.gate).note
         self._missed = Missed()
@@ -68,7 +69,7 @@ class Runner:
     async def subscribe(self) -> None:
         """Start filling the queue. The informers must be synced, as mappers may read any."""
         watches = {feed.watches for feed in self.declared.feeds}
-        self._by_namespace = [f for f in self._feeds if f.several and f.watches in watches]
+        self.namespace_gate.feeds = [f for f in self._feeds if f.several and f.watches in watches]
         for trigger in self.triggers:
             trigger.feed.subscribe(trigger)
         await self.replay()
@@ -129,10 +130,13 @@ class Runner:
         self._stopping = True
         for trigger in self.triggers:
             trigger.feed.unsubscribe(trigger)
+        self.namespace_gate.close()
         self.queue.close()
 
     def report(self, report: Report) -> None:
         labels, recorder = {"controller": self.declared.name}, self.recorder
+        if self.declared.cluster.name:
+            labels["cluster"] = self.declared.cluster.name
         self.metrics.report(report, labels, self.declared.workers, len(self.running))
         waiting, expired = len(self.gate.parked), self.gate.expired
         report.gauge("controller_keys_awaiting_cache", "Keys awaiting own writes", labels, waiting)
@@ -159,8 +163,7 @@ class Runner:
             return None
         if self.gate.expected and self.gate.holds(key, queue.priority(key)):
             return None
-        if self._by_namespace and self._namespace_is_unsynced(key.namespace):
-            queue.add(key, delay=_NAMESPACE_RECHECK, priority=queue.priority(key))
+        if self.namespace_gate.feeds and self.namespace_gate.holds(key, queue.priority(key)):
             return None
         obj = None
         if declared.source and (reflector := declared.source.reflector_for(key.namespace)):
@@ -177,10 +180,6 @@ class Runner:
     def _drop(self, key: Key) -> None:
         self.causes.pop(key, None)
         self.retries.forget(key)
-
-    def _namespace_is_unsynced(self, namespace: str) -> bool:
-        reflectors = (feed.reflectors.get(namespace) for feed in self._by_namespace)
-        return any(each is not None and not each.store.synced for each in reflectors)
 
     async def _reconcile(self, attempt: Attempt, clock: Callable[[], float]) -> None:
         key = attempt.key

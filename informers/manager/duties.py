@@ -15,7 +15,7 @@ from informers.manager.leases import Tenure, Terms
 from informers.manager.plan import BackgroundTask, Plan
 from informers.manager.settling import catch_up
 from informers.manager.shards import shard_of
-from informers.manager.shares import share_out
+from informers.manager.shares import Share, Widening, share_out
 from informers.objects import Key
 from informers.tasks import Signal, TaskSet, now
 
@@ -54,6 +54,7 @@ class Duties:
         self._serving: dict[Runner, dict[int | None, Tenure]] = {}
         """For each controller, the tenures that it has caught up for, by shard."""
         self._launched: set[Runner] = set()
+        self._warned: set[Runner] = set()
         self._preparing: set[asyncio.Task[None]] = set()
         self._changed = Signal()
         self._support, self._leader_tasks = TaskSet(on_failure), TaskSet(on_failure)
@@ -137,7 +138,19 @@ class Duties:
 
     def _admits(self, runner: Runner, key: Key) -> bool:
         tenure = self._serving[runner].get(self._shard(runner, key))
+        if tenure is None and write_scope.get() is not None:
+            self._warn_of_lone_enqueue(runner, key)
         return tenure is not None and tenure.valid() and not tenure.leaving.is_set()
+
+    def _warn_of_lone_enqueue(self, runner: Runner, key: Key) -> None:
+        """A reconcile or leader-only task runs here alone, so no other replica enqueues `key`."""
+        if self._terms.shards and runner not in self._warned:
+            self._warned.add(runner)
+            log.warning(
+                "enqueue(%s) does not reach the replica that holds this key: use watches=",
+                key,
+                extra={"controller": runner.declared.name},
+            )
 
     def _fence(self, runner: Runner, key: Key) -> None:
         tenure = self._serving[runner].get(self._shard(runner, key))
@@ -164,7 +177,7 @@ class Duties:
             self._leading = tenure
             log.info("this replica now leads")
             for task in tasks:
-                self._leader_tasks.spawn(_run_fenced(task, tenure), task.name)
+                self._leader_tasks.spawn(_run_fenced(task, tenure, self.shares), task.name)
 
     def _running(self, tenure: Tenure) -> list[tuple[Runner, Attempt]]:
         return [
@@ -212,11 +225,16 @@ class Duties:
             await share.shed()
 
 
-async def _run_fenced(task: BackgroundTask, tenure: Tenure) -> None:
+async def _run_fenced(task: BackgroundTask, tenure: Tenure, shares: Sequence[Share]) -> None:
     write_scope.set(Fence(tenure.valid))
-    try:
-        await task.run()
-    except Exception as error:
-        if tenure.valid():
-            raise
-        log.warning("the task %r ended with its Lease: %s", task.name, error)
+    while True:
+        try:
+            return await task.run()
+        except Exception as error:
+            if not tenure.valid():
+                log.warning("the task %r ended with its Lease: %s", task.name, error)
+                return None
+            if not ExceptionGroup("", [error]).subgroup(Widening):
+                raise
+        log.info("the task %r starts again once the cache that it reads is whole", task.name)
+        await catch_up((share.feed for share in shares if share.whole), "unsharded")

@@ -183,11 +183,13 @@ class Election:
     def _note_disagreement(self) -> None:
         held = (each for role in (LEADER, SHARD, MEMBER) for each in self.board.held(role))
         other = next((each for each in held if each.shards != self.terms.shards), None)
-        text = other and (
-            f"the replica {other.lease.spec.holder_identity!r} runs with {_flag(other.shards)} "
-            f"and this one with {_flag(self.terms.shards)}: "
-            "only those that agree with the leader get work, once the others have let go"
-        )
+        text = None
+        if other is not None:
+            text = (
+                f"the replica {other.lease.spec.holder_identity!r} runs with {_flag(other.shards)} "
+                f"and this one with {_flag(self.terms.shards)}: "
+                "only those that agree with the leader get work, once the others have let go"
+            )
         if text and not self.disagreement:
             log.error("%s", text)
         elif self.disagreement and not text:

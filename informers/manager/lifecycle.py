@@ -145,7 +145,9 @@ class Lifecycle:
     async def _connect(self) -> None:
         for cluster in self.plan.clusters:
             if watches_of(cluster).transport is None:
-                await self._stack.enter_async_context(cluster)
+                # An attached cluster's credential plugin may fail or hang: that is an outage.
+                await cluster._open(log_in=cluster is self.plan.cluster)
+                self._stack.push_async_exit(cluster)
             self._stack.callback(expose_cluster(cluster, self.plan.registry))
 
     async def _serve(self, listen: str, debugger: Debugger) -> None:

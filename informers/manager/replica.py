@@ -70,4 +70,5 @@ class Replica:
             report.gauge("shard_held", "1 while this replica holds it", by_shard, shard in held)
 
     def _held(self) -> set[int | None]:
-        return {each.shard for each in list(self.election.tenures.values()) if each.valid()}
+        tenures = list(self.election.tenures.values())  # a scrape may come from another thread
+        return {each.shard for each in tenures if each.begun and each.valid()}

@@ -49,6 +49,9 @@ def unfinished_work(plan: Plan) -> Iterator[str]:
 def _unfinished(runner: Runner) -> Iterator[str]:
     yield from (f"{key} is running" for key in runner.running)
     yield from (f"{key} waits for the cache to show its writes" for key in runner.gate.parked)
+    for namespace in runner.namespace_gate.parked:
+        if not any(namespace in feed.degraded() for feed in runner.namespace_gate.feeds):
+            yield f"keys wait for the caches of the namespace {namespace}"
     for key in runner.causes:
         due_in = runner.queue.inspect(key).due_in
         periodic = runner.causes[key][-1].what == "requeue_after"

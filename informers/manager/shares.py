@@ -7,14 +7,19 @@ from informers.cache.feed import Feed, NotSynced
 from informers.cache.reflector import Reflector
 from informers.client.scope import write_scope
 from informers.controller.attempt import Attempt
+from informers.controller.declaration import Declaration
 from informers.controller.runner import Runner
 from informers.controller.triggers import Cause
 from informers.manager.plan import Plan
 from informers.manager.shards import shard_of
-from informers.objects import Key, ObjectMeta, ResourceType
+from informers.objects import Key, ObjectMeta
 from informers.tasks import Pacer
 
 log = logging.getLogger("informers.manager")
+
+
+class Widening(NotSynced):
+    """A sharded cache was read beyond its share, and has yet to become whole."""
 
 
 class Share:
@@ -26,16 +31,17 @@ class Share:
         shards: int,
         held: Collection[int],
         readers: Sequence[Runner],
-        owners: Sequence[ResourceType],
+        parents: Sequence[Declaration],
     ) -> None:
-        """`feed` is the source of `readers`, and is in `owns=` for the kinds `owners`."""
+        """`feed` is the source of `readers`, and is in the `owns=` of `parents`."""
         self.feed, self.whole = feed, False
         self._shards, self._held, self._readers = shards, held, readers
-        self._owners = {(kind.group, kind.kind): kind.namespaced for kind in owners}
+        self._parents = {each.name for each in parents}
+        kinds = (each.source.kind for each in parents if each.source)
+        self._owners = {(kind.group, kind.kind): kind.namespaced for kind in kinds}
         self._filling: list[tuple[Reflector, int]] = []
         feed.spec = feed.spec._replace(accepts=self.accepts, deleted_elsewhere=self._note_deletion)
-        if readers:
-            feed.before_read = self._check_read
+        feed.before_read = self._check_read
 
     def accepts(self, metadata: ObjectMeta) -> bool:
         namespace = metadata.namespace or ""
@@ -57,6 +63,7 @@ class Share:
                 for key in [*store.objects, *store.misfits]:
                     if (metadata := store.metadata_of(key)) and not self.accepts(metadata):
                         store.remove(key)
+                        store.elsewhere.add(hash(key))
                     if pacer.due():
                         await pacer.rest()
 
@@ -69,27 +76,30 @@ class Share:
             if runner.declared.by_key:
                 runner.wake(key, Cause("deleted", self.feed.kind.kind, key))
 
-    def _check_read(self, key: Key | None) -> None:
-        """A reconciler that looks beyond the share must not take what it misses for absent."""
-        attempt = write_scope.get()
-        if not isinstance(attempt, Attempt) or (key is not None and self._holds(key)):
+    def _check_read(self, key: Key | None = None) -> None:
+        """Work that looks beyond the share must not take what it misses for absent."""
+        scope = write_scope.get()
+        if scope is None:  # a watches= function, say, which needs only this replica's keys
             return
+        if key is None and isinstance(scope, Attempt) and scope.controller in self._parents:
+            return  # it looks for its children, and they are all here
         reflectors = self.feed.reflectors.values()
         if not self.whole:
             self.whole = True
-            self._filling = [(each, each.request_relist("unsharded")) for each in reflectors]
+            self._filling = [(r, r.request_relist("unsharded", at_once=True)) for r in reflectors]
             log.warning(
                 "the informer for %s is read beyond this replica's shards, so it now caches all",
                 self.feed.spec,
-                extra=attempt.log_fields,
             )
         self._filling = [
             (each, ticket)
             for each, ticket in self._filling
-            if each.requests_served < ticket and each.store.synced and each in reflectors
+            if each.requests_served < ticket
+            and each in reflectors
+            and not self.feed.lacks(each.spec.namespace)
         ]
         if self._filling:
-            raise NotSynced(f"the informer for {self.feed.spec} is fetching the other shards")
+            raise Widening(f"the informer for {self.feed.spec} is fetching the other shards")
 
 
 def share_out(plan: Plan, shards: int, held: Collection[int]) -> list[Share]:
@@ -98,8 +108,8 @@ def share_out(plan: Plan, shards: int, held: Collection[int]) -> list[Share]:
     for feed in plan.feeds:
         declared = [runner.declared for runner in plan.runners]
         readers = [runner for runner in plan.runners if runner.declared.source is feed]
-        owners = [each.source.kind for each in declared if each.source and feed in each.owns]
+        parents = [each for each in declared if feed in each.owns]
         mapped = any(watched is feed for each in declared for watched, _ in each.watches)
-        if (readers or owners) and not mapped:
-            shares.append(Share(feed, shards, held, readers, owners))
+        if (readers or parents) and not mapped:
+            shares.append(Share(feed, shards, held, readers, parents))
     return shares

@@ -44,6 +44,7 @@ async def busy_manager(cluster, proxied, fault_proxy, namespace):
     lease = f"{namespace}/lock"
     manager = Manager(proxied, namespace=namespace, listen="127.0.0.1:0", lease=lease, shards=2)
     manager.key_controller("shop", reconcile, source=manager.informer(ConfigMap, labels="role=in"))
+    manager.informer(ConfigMap, namespaces=[namespace], labels="role=none")
     async with manager:
         fault_proxy.throttle(0, times=1, verb="get", resource="configmaps")
         await proxied.get(ConfigMap, Key(namespace, "in"))

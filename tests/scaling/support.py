@@ -39,7 +39,7 @@ class Replica:
     def shards(self):
         return {each["shard"] for each in self.ownership["shards"] if each["held_here"]}
 
-    def metric(self, name, **labels):
+    def metric(self, name, /, **labels):
         return self.manager.registry.get_sample_value(name, {"name": "group", **labels})
 
 
