@@ -4,6 +4,7 @@ import functools
 import inspect
 import itertools
 import random
+import warnings
 
 from informers import connect
 from informers.api.core_v1 import ConfigMap
@@ -29,7 +30,9 @@ def scripted(test):
         state = random.getstate()
         random.seed(test.__name__)
         try:
-            run_virtually(main())
+            with warnings.catch_warnings():  # the loop's wait for its threads expires at once
+                warnings.filterwarnings("ignore", "The executor did not finish")
+                run_virtually(main())
         finally:
             random.setstate(state)
 
