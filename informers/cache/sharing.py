@@ -23,6 +23,7 @@ class Sharing:
     """Replicas are the objects of one `generateName`. Others are left as they are."""
 
     def __init__(self, cls: type) -> None:
+        self._cls = cls
         self._latest: dict[str, Key] = {}  # one replica of each workload
         slots = {
             name: slot_of(cls, name)
@@ -36,10 +37,12 @@ class Sharing:
     def apply(self, key: Key, new: Any, objects: Mapping[Key, Any]) -> None:
         """Share with the version under `key` in `objects`, or else with another replica."""
         metadata = new.metadata
-        if not (self._write_metadata and (workload := metadata.generate_name)):
+        if type(new) is not self._cls or not (self._write_metadata and metadata.generate_name):
             return
         like = objects.get(key)
-        if like is None and (like := objects.get(self._swap_latest(workload, key))) is None:
+        if like is None:
+            like = objects.get(self._swap_latest(metadata.generate_name, key))
+        if type(like) is not self._cls:  # there is none, or a transform made it something else
             return
         # Mostly, nothing in the metadata has changed but the version.
         guess = replace(like.metadata, resource_version=metadata.resource_version)

@@ -8,8 +8,9 @@ import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from kubernetes_asyncio.client import V1Pod
 
-from informers import Key, Resource, Struct, from_dict, replace, to_dict
+from informers import Key, Resource, Struct, Unstructured, from_dict, replace, to_dict
 from informers.api.core_v1 import Pod
 from informers.cache.intake import Intake
 from informers.cache.spec import WatchSpec
@@ -99,6 +100,22 @@ def test_a_transform_gets_the_spec_as_it_was_sent():
 
     watch = Watch(transform=drop_a_container)
     assert [len(watch.send(pod("a")).spec.containers) for _ in range(2)] == [1, 1]
+
+
+def test_what_a_transform_keeps_is_shared_if_it_keeps_the_class():
+    def slim(pod):
+        return replace(pod, status=None) if pod.spec.node_name else Resource(metadata=pod.metadata)
+
+    manifests = [pod("a"), pod("b", "node-1"), pod("c", "node-2"), pod("d")]
+    a, b, c, d = Watch(transform=slim).list(*manifests)
+    assert c.spec.containers is b.spec.containers
+    assert (type(a), type(d)) == (Resource, Resource)
+
+
+@pytest.mark.parametrize("cls", [Unstructured.of("v1", "Pod"), V1Pod])
+def test_other_kinds_of_class_keep_their_values(cls):
+    first, second = Watch(cls).list(pod("a"), pod("b", labels={"app": "other"}))
+    assert (first.metadata.labels, second.metadata.labels) == ({"app": "web"}, {"app": "other"})
 
 
 class LooseSpec(Struct):
