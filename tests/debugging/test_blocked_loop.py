@@ -48,6 +48,19 @@ async def test_the_reconciler_that_blocks_is_named(manager, ask, caplog, in_a_ch
     assert seconds == stall["duration_seconds"] > 0.5
 
 
+async def test_a_call_that_holds_the_gil_is_caught_as_it_ends(cluster, caplog):
+    async def compute(key, ctx):
+        is_before_the_end = (time.process_time() + 0.8).__gt__
+        all(map(is_before_the_end, iter(time.process_time, None)))  # one call, all in C
+        ctx.requeue_after(0.3)  # a starved watchdog can miss its one chance to look
+
+    manager = Manager(cluster)
+    manager.key_controller("busy", compute).enqueue(Key("", "k"))
+    async with manager:
+        await eventually(lambda: "the reconciler of 'busy' has blocked" in caplog.text)
+    assert " in compute: " in caplog.text
+
+
 async def test_a_task_that_blocks_is_named_with_no_server(cluster, caplog):
     async def run():
         block_until_noticed(caplog)

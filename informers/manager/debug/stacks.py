@@ -47,7 +47,8 @@ def raised_at(error: BaseException) -> Frame | None:
 
 def executing_at(frame: FrameType) -> Frame:
     """The innermost line of the program's own code on a thread's stack."""
-    return _own_code(traceback.walk_stack(frame)) or _describe((frame, frame.f_lineno))
+    places = list(traceback.walk_stack(frame))  # at once, as that thread may move on
+    return _own_code(places) or _describe(places[0])
 
 
 def _own_code(innermost_first: Iterable[Place]) -> Frame | None:

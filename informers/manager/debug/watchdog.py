@@ -20,6 +20,7 @@ log = logging.getLogger("informers.manager")
 _TICK = 0.1
 _TOO_LONG_FOR_A_RECONCILE = 0.5
 _TOO_LONG_FOR_ANYTHING = 2.0
+_ENOUGH_WITNESSED = 0.4
 _BLOCKS_KEPT = 10
 
 
@@ -82,25 +83,25 @@ class Watchdog:
 
     def _look(self, since: float, cpu: float, ticks_unanswered: int) -> None:
         silence = time.monotonic() - since
-        # Unless this thread ran meanwhile, or the loop's did, the whole process was paused.
+        # This thread cannot run during a call that holds the GIL, but then CPU time passes.
+        # If neither happened, the whole process was paused.
         witnessed = ticks_unanswered * _TICK + time.process_time() - cpu
-        if silence < _TOO_LONG_FOR_A_RECONCILE + _TICK or witnessed < silence / 2:
+        if silence < _TOO_LONG_FOR_A_RECONCILE + _TICK or witnessed < _ENOUGH_WITNESSED:
             return
         task = asyncio.current_task(self.loop)
         frame = sys._current_frames().get(self._thread_of_loop)
         attempt = self._attempt_of(task) if task else None
-        if frame is None or (attempt is None and silence < _TOO_LONG_FOR_ANYTHING):
+        # If the loop has answered meanwhile, we are looking at a bystander.
+        if frame is None or self._answered[0] != since:
             return
         if attempt is not None:
             culprit = f"the reconciler of {attempt.controller!r}"
-        else:
+        elif silence > _TOO_LONG_FOR_ANYTHING:
             culprit = "a callback" if task is None else f"the task {task.get_name()!r}"
-        block = Block(
-            since, culprit, str(executing_at(frame)), attempt.log_fields if attempt else {}
-        )
-        if self._answered[0] != since:  # it ended while we looked, so this may be a bystander
+        else:
             return
-        self._caught = block
+        place = str(executing_at(frame))
+        block = self._caught = Block(since, culprit, place, attempt.log_fields if attempt else {})
         # Said now, and from this thread, as the loop may never come back.
         if self._reminders.due(block.place, since):
             log.warning(
