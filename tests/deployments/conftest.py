@@ -30,7 +30,7 @@ async def idle_world(crds, cluster, namespace, node):
 
 @pytest.fixture
 async def world(idle_world, control_plane, caplog):
-    async with controllers(control_plane.kubeconfig, idle_world.namespace) as idle_world.manager:
+    async with controllers(control_plane.kubeconfig, idle_world.namespace):
         yield idle_world
     errors = [r for r in caplog.get_records("call") if r.levelno >= logging.ERROR]
     assert not [r.getMessage() for r in errors if r.name.startswith("informers.controller")]

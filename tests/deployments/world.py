@@ -62,11 +62,19 @@ def manifest(name, image="app:1", pod=None, **spec):
 
 
 @asynccontextmanager
-async def controllers(kubeconfig, namespace, **options):
-    manager = Manager(connect(kubeconfig, qps=None), namespace=namespace, grace_period=1)
+async def controllers(kubeconfig, namespace=None, namespaces=None, **options):
+    cluster = connect(kubeconfig, qps=None)
+    manager = Manager(cluster, namespace=namespace, namespaces=namespaces, grace_period=1)
     setup(manager, **options)
     async with manager:
         yield manager
+
+
+async def together(scenarios):
+    """Unlike a task group, it lets the others finish, and reports every failure."""
+    ends = await asyncio.gather(*scenarios, return_exceptions=True)
+    if failures := [end for end in ends if end is not None]:
+        raise ExceptionGroup(f"{len(failures)} of {len(ends)} scenarios failed", failures)
 
 
 class Scenarios(list):
@@ -81,7 +89,7 @@ class World:
     """Watches one namespace, as a user would."""
 
     def __init__(self, cluster, namespace):
-        self.cluster, self.namespace, self.manager = cluster, namespace, None
+        self.cluster, self.namespace = cluster, namespace
         self._stack = AsyncExitStack()
 
     async def __aenter__(self):
@@ -99,15 +107,9 @@ class World:
 
     async def play(self, scenarios):
         """Run independent scenarios at once, each with an `App` that is named after it."""
-        ends = await asyncio.gather(
-            *(
-                each(self.app(each.__name__.replace("_", "-")[:45].strip("-")))
-                for each in scenarios
-            ),
-            return_exceptions=True,
+        await together(
+            each(self.app(each.__name__.replace("_", "-")[:45].strip("-"))) for each in scenarios
         )
-        if failures := [end for end in ends if end is not None]:
-            raise ExceptionGroup(f"{len(failures)} of {len(ends)} scenarios failed", failures)
 
     def app(self, name):
         return App(self, name)

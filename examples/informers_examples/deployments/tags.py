@@ -64,7 +64,14 @@ async def set_tag(cluster: Cluster, key: Key, tag: TagReference) -> None:
         return
     tags = list(stream.spec.tags)
     if old := wanted_tag(stream, tag.name):
-        tags[tags.index(old)] = replace(old, from_=tag.from_, import_policy=tag.import_policy)
+        if (old.from_, _flags(old)) == (tag.from_, _flags(tag)):
+            return
+        policy = replace(old.import_policy, **_flags(tag))
+        tags[tags.index(old)] = replace(old, from_=tag.from_, import_policy=policy)
     else:
         tags.append(tag)
     await cluster.patch(stream, replace(stream, spec=replace(stream.spec, tags=tags)))
+
+
+def _flags(tag: TagReference) -> dict[str, bool]:
+    return {"scheduled": tag.import_policy.scheduled, "insecure": tag.import_policy.insecure}

@@ -16,6 +16,7 @@ _POD_DEFAULTS = {
     "terminationGracePeriodSeconds": 30,
 }
 _CONTAINER_DEFAULTS = {
+    "capabilities": {},  # long obsolete, and still in exported manifests
     "resources": {},
     "terminationMessagePath": "/dev/termination-log",
     "terminationMessagePolicy": "File",
