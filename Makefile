@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test soak lint bench bench-gateway generate
+.PHONY: demo test soak lint bench bench-gateway bench-shards generate
 
 demo: .venv/.demo
 	$(BIN)/informers-examples demo
@@ -17,6 +17,9 @@ bench-gateway: .venv/.demo
 
 soak: .venv/.dev
 	$(BIN)/python -m tests.chaos.soak $(SOAK_FLAGS)
+
+bench-shards: .venv/.demo
+	$(BIN)/python -m benchmarks.shards $(BENCH_FLAGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -49,7 +49,8 @@ class Share:
             return True
         if not self._owners:
             return False
-        owner = metadata.controller
+        # Not `metadata.controller`, which the models of kubernetes_asyncio lack.
+        owner = next((each for each in metadata.owner_references or () if each.controller), None)
         group = owner.api_version.rpartition("/")[0] if owner else ""
         if owner is None or (group, owner.kind) not in self._owners:
             return True  # nobody's child: any reconciler may want to read or adopt it

@@ -158,6 +158,17 @@ async def test_work_that_ignores_its_cancellation_stops_the_manager_and_keeps_th
     assert (await cluster.get(Lease, Key(namespace, "group"))).spec.holder_identity
 
 
+async def test_renewals_pass_a_full_rate_limit(fault_proxy, namespace):
+    slow = connect(fault_proxy.kubeconfig, qps=0.1, burst=2)
+    async with Manager(slow, lease=f"{namespace}/x", lease_duration=3, preflight=False):
+        waiting = [
+            asyncio.create_task(slow.list(ConfigMap, namespace=namespace)) for _ in range(20)
+        ]
+        await eventually(lambda: sum(write.verb == "patch" for write in fault_proxy.writes) >= 3)
+        assert sum(task.cancel() for task in waiting) > 10
+        await asyncio.wait(waiting)
+
+
 async def test_a_lease_that_cannot_be_had_fails_the_start(control_plane, namespace):
     nobody = connect(control_plane.kubeconfig_for(namespace, "nobody"))
     with pytest.raises(Forbidden, match="leases"):

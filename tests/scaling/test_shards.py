@@ -4,6 +4,7 @@ import contextlib
 import pytest
 import yaml
 from click.testing import CliRunner
+from kubernetes_asyncio.client import V1Secret
 
 from informers import Key, ObjectMeta
 from informers.api.core_v1 import ConfigMap, Secret
@@ -171,6 +172,24 @@ async def test_reading_beyond_the_share_makes_the_cache_whole(read, replica, clu
             await cluster.apply(parent(namespace, min(share_of(one, namespace, names)), new="1"))
             assert await eventually(lambda: counts) == [20]
             assert len(one.ownership["sharded_informers"]) == 1
+
+
+async def test_models_of_kubernetes_asyncio_are_sharded_in_each_namespace(
+    replica, cluster, namespace
+):
+    async def reconcile(obj, ctx):
+        await ctx.apply(Secret(metadata=ObjectMeta(name=obj.metadata.name)))
+
+    one, other = replica(reconcile), replica().declare()
+    models = one.manager.informer(V1Secret, namespaces=[namespace, "default"])
+    one.declare(owns=[models])
+    names = await create_parents(cluster, namespace, 20)
+    async with one.manager:
+        await eventually(lambda: cached(models) >= set(names))
+        async with other.manager:
+            await eventually(lambda: len(other.shards) == 2)
+            own = share_of(one, namespace, names)
+            await eventually(lambda: cached(models) & set(names) == own)
 
 
 async def test_an_informer_in_watches_stays_whole(replica, cluster, namespace):

@@ -1,0 +1,1 @@
+"""What a second replica adds, and how long a hand-over takes."""
