@@ -19,7 +19,7 @@ from informers.manager.duties import Duties
 from informers.manager.liveness import Liveness
 from informers.manager.outages import log_outages, report_outages
 from informers.manager.plan import BackgroundTask, Plan
-from informers.manager.preflight import preflight
+from informers.manager.preflight import patiently, preflight
 from informers.manager.replica import Replica
 from informers.tasks import TaskSet, now
 from workqueue.exposition import expose
@@ -46,7 +46,7 @@ class Lifecycle:
         self.failure: BaseException | None = None
         self.should_stop = asyncio.Event()
         self.out_of_patience = asyncio.Event()
-        self._started = self.stopping = False
+        self.started = self.stopping = False
         self._failed_task = ""
         self._liveness = Liveness(plan)
         self._stack = contextlib.AsyncExitStack()
@@ -63,7 +63,7 @@ class Lifecycle:
         if self.settings.listen is not None:
             await self._serve(self.settings.listen, debugger)
         for check in plan.checks:
-            await check.run()
+            await patiently(check.run)
         if self.settings.preflight:
             await preflight(plan, installing=self.settings.install_crds)
         if self.settings.install_crds:
@@ -92,7 +92,7 @@ class Lifecycle:
                 self._user_tasks.spawn(_run(task), task.name)
         if self._replica is not None:
             await self._replica.start(stack)
-        self._started = True
+        self.started = True
 
     async def stop(self) -> None:
         self.stopping = True
@@ -135,7 +135,7 @@ class Lifecycle:
             return ["stopping"]
         feeds = self.plan.feeds_on(self.plan.cluster)
         problems = [f"{feed.spec}: {why}" for feed in feeds if (why := feed.problem())]
-        return list(dict.fromkeys(problems)) or ([] if self._started else ["starting"])
+        return list(dict.fromkeys(problems)) or ([] if self.started else ["starting"])
 
     def unhealthy(self) -> list[str]:
         """Only what a restart could cure, so never that the API server is down."""

@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Any, TypeVar
 
 from informers.client import errors
 from informers.client.call import Call
@@ -17,6 +17,7 @@ from informers.objects.resource import describe_kind
 from informers.tasks import Backoff, now
 
 log = logging.getLogger("informers.manager")
+T = TypeVar("T")
 
 _CRDS = describe_kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", None, None)
 _PATIENCE = 10.0
@@ -66,15 +67,23 @@ def _needs(plan: Plan, installing: bool) -> dict[Need, bool]:
 async def _look_patiently(
     cluster: Cluster, needs: list[Need], kinds: set[ResourceType], ours: set[ResourceType]
 ) -> tuple[list[Need], list[str]]:
+    async def look() -> tuple[list[Need], list[str]]:
+        problems = [
+            problem
+            for kind in sorted(kinds)
+            if (problem := await _kind_problem(cluster, kind, kind in ours))
+        ]
+        return await _denied(cluster, needs), problems
+
+    return await patiently(look)
+
+
+async def patiently(look: Callable[[], Awaitable[T]]) -> T:
+    """Try again for a short while if the server is away or busy."""
     deadline, backoff = now() + _PATIENCE, Backoff(cap=2)
     while True:
         try:
-            problems = [
-                problem
-                for kind in sorted(kinds)
-                if (problem := await _kind_problem(cluster, kind, kind in ours))
-            ]
-            return await _denied(cluster, needs), problems
+            return await look()
         except (errors.Unreachable, errors.ApiError) as error:
             passing = not isinstance(error, errors.ApiError) or error.status >= 429
             if now() > deadline or not passing or isinstance(error, errors.Untrusted):
