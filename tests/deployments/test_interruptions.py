@@ -77,6 +77,24 @@ async def rollback_needs_no_trigger(app):
 
 
 @scenario
+async def a_rollback_that_would_be_invalid_is_refused(app):
+    await app.start(replicas=0)
+    await app.edit(selector={"tier": "web"}, template={"metadata": {"labels": {"tier": "web"}}})
+    await app.rolled_out(2)
+    with pytest.raises(Refused, match="selector does not match"):
+        await operations.rollback(app.cluster, app.key)
+    await app.stays_at(2)
+
+
+@scenario
+async def a_hook_that_may_not_start_says_why(app):
+    strategy = {**rolling(pre=hook()), "activeDeadlineSeconds": 8}
+    await app.create(pod={"priorityClassName": "missing"}, strategy=strategy)
+    assert "PriorityClass" in (await app.event("HookRefused")).message
+    assert "within 8 s" in (await app.reaches(1, "Failed")).note(names.STATUS_REASON)
+
+
+@scenario
 async def pause_holds_versions_and_scaling(app):
     tag = f"{app.name}:v"
     await app.world.tag(tag, "app:1")

@@ -118,9 +118,10 @@ async def cancel(cluster: Cluster, key: Key) -> str:
 
 
 @_on_config
-async def retry(cluster: Cluster, key: Key) -> str:
+@_timeout
+async def retry(cluster: Cluster, key: Key, timeout: float) -> str:
     """Start the failed latest version over."""
-    return f"{key}: retrying version {await operations.retry(cluster, key)}"
+    return f"{key}: retrying version {await operations.retry(cluster, key, timeout)}"
 
 
 @_on_config

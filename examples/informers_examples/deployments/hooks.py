@@ -1,6 +1,6 @@
 """Lifecycle hooks: execNewPod and tagImages."""
 
-from informers import AlreadyExists, Blocked, Context, InformersError, Invalid
+from informers import AlreadyExists, Blocked, Context, Forbidden, InformersError, Invalid
 from informers.api.core_v1 import ObjectReference
 
 from . import names
@@ -11,6 +11,8 @@ from .manifests import create, hook_pod_for
 from .tags import TagKey, set_tag
 from .templates import images_of
 from .versions import Version
+
+_SECONDS_BETWEEN_TRIES = 15
 
 
 class RolloutFailed(InformersError):
@@ -44,6 +46,10 @@ async def run_hook(
     except AlreadyExists as error:  # ours and not cached yet, or an old one that is on its way out
         ctx.requeue_after(1)
         raise Blocked("NameTaken", str(error)) from None
+    except Forbidden as error:  # a quota or a policy, which may yet change
+        ctx.event("HookRefused", f"the {at} hook cannot start: {error}", warning=True)
+        ctx.requeue_after(_SECONDS_BETWEEN_TRIES)
+        raise Blocked("HookRefused", str(error)) from None
     except (Invalid, RolloutFailed) as error:
         if hook.failure_policy != "Ignore":
             raise RolloutFailed(f"the {at} hook failed: {error}") from None

@@ -3,10 +3,19 @@
 import asyncio
 import random
 import uuid
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
-from informers import AlreadyExists, Cluster, Conflict, InformersError, Key, find_condition
+from informers import (
+    AlreadyExists,
+    Cluster,
+    Conflict,
+    Informer,
+    InformersError,
+    Key,
+    find_condition,
+)
 
 from . import names
 from .api import DeploymentConfig
@@ -60,19 +69,33 @@ async def cancel(cluster: Cluster, key: Key) -> int:
     return await _despite_conflicts(attempt)
 
 
-async def retry(cluster: Cluster, key: Key) -> int:
+async def retry(cluster: Cluster, key: Key, timeout: float = 30) -> int:
     """Have the failed latest version start over, and return its number."""
 
-    async def attempt() -> int:
+    async def attempt() -> Version:
         config, history = await read(cluster, key)
         if config.spec.paused:
             raise Refused(f"{key} is paused: resume it first")
         if history.latest is None or history.latest.phase != "Failed":
             raise Refused(f"the latest version of {key} has not failed: use `latest` for a new one")
-        await history.latest.update(cluster, {names.RETRY: "true"})
-        return history.latest_number
+        return await history.latest.update(cluster, {names.RETRY: "true"})
 
-    return await _despite_conflicts(attempt)
+    version = await _despite_conflicts(attempt)
+    async with (
+        _watching(cluster, Version, version.key) as versions,
+        _watching(cluster, DeploymentConfig, key) as configs,
+        _patience(key, timeout),
+    ):
+        await versions.wait_for(version.key, lambda live: not live.note(names.RETRY))
+
+        def noticed(config: DeploymentConfig) -> bool:
+            progress = find_condition(config.status.conditions, "Progressing")
+            return progress is not None and progress.status != "False"
+
+        # Whoever looks next should not find the old failure. A new one may be too quick to tell.
+        with suppress(TimeoutError):
+            await configs.wait_for(key, noticed, timeout=min(2, timeout / 2))
+    return version.number
 
 
 async def set_paused(cluster: Cluster, key: Key, paused: bool) -> bool:
@@ -106,21 +129,28 @@ async def _request(cluster: Cluster, key: Key, what: str, timeout: float) -> int
             answer.refusal or (progress and f'"{version_name(config)}"' in progress.message)
         )
 
-    only_this = {"metadata.name": key.name}
-    async with cluster.informer(
-        DeploymentConfig, namespace=key.namespace, fields=only_this
-    ) as live:
-        try:
-            answer = (await live.wait_for(key, answered, timeout=timeout)).status.answer
-        except TimeoutError:
-            raise Refused(
-                f"the request is recorded on {key}, but no controller answered in {timeout:g} s: "
-                "it is carried out once `informers-examples deployments run` runs"
-            ) from None
+    async with _watching(cluster, DeploymentConfig, key) as configs, _patience(key, timeout):
+        answer = (await configs.wait_for(key, answered)).status.answer
     assert answer is not None
     if answer.version is None:
         raise Refused(f"no rollout of {key} was started: {answer.refusal}")
     return answer.version
+
+
+def _watching(cluster: Cluster, cls: type[T], key: Key) -> Informer[T]:
+    return cluster.informer(cls, namespace=key.namespace, fields={"metadata.name": key.name})
+
+
+@asynccontextmanager
+async def _patience(key: Key, timeout: float) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(timeout):
+            yield
+    except TimeoutError:
+        raise Refused(
+            f"the request for {key} is recorded, but no controller answered in {timeout:g} s: "
+            "it is carried out once `informers-examples deployments run` runs"
+        ) from None
 
 
 async def _despite_conflicts(attempt: Callable[[], Awaitable[T]]) -> T:

@@ -7,6 +7,8 @@ A request is pending until `status.answer.request` repeats it. That is written t
 import re
 from typing import NamedTuple
 
+from informers import replace
+
 from . import names
 from .api import DeploymentConfig
 from .caches import Caches
@@ -35,8 +37,12 @@ def pending_request(config: DeploymentConfig, caches: Caches) -> Request | None:
     if config.spec.paused:
         return Request(text, "it is paused: resume it first")
     if asked[1]:
-        target = history.numbered(int(asked[1]))
-        return Request(text, "" if target else f"there is no version {asked[1]}", target)
+        if (target := history.numbered(int(asked[1]))) is None:
+            return Request(text, f"there is no version {asked[1]}")
+        rolled_back = replace(config, spec=replace(config.spec, template=target.template))
+        if problem := problem_with(rolled_back):
+            return Request(text, f"with the template of version {asked[1]}, {problem.message}")
+        return Request(text, rollback_to=target)
     if history.rolling_out:
         return Request(text, f"version {history.latest_number} is still rolling out")
     return Request(text, str(caches.unresolved(config) or ""))

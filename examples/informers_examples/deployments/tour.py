@@ -63,6 +63,11 @@ _METRICS = (
 
 
 async def tour(keep: bool) -> None:
+    with _quiet(logging.WARNING):
+        await _tour(keep)
+
+
+async def _tour(keep: bool) -> None:
     stage = Stage(
         "DeploymentConfigs on plain Kubernetes",
         "Four small reconcilers share informers, and never call each other.",
@@ -128,11 +133,14 @@ class _Scenes:
         usual, node.start_delay = node.start_delay, math.inf  # so that it cannot finish first
         await self._tag("shop/web:3.0")
         await stage.until(lambda: self._size(4) == 2, "web-4 is half way")
-        with _quiet():
+        with _quiet(logging.ERROR):
             await stage.pause(0.5)
             await plane.kill_api_server()
+            self.board.api_server_down = True
             stage.say("kube-apiserver got SIGKILL. Starting it again...", "red")
             await plane.start_api_server()
+            self.board.api_server_down = False
+            stage.say("It is back. Every informer reconnects by itself.")
             node.start_delay = usual
             node.refresh()
             await self._rolled_out(4, "shop/web:3.0")
@@ -179,10 +187,11 @@ async def _show_metrics(stage: Stage, url: str) -> None:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
-    """Every watch rightly warns of the outage, which would tear the picture."""
-    logging.disable(logging.ERROR)
+def _quiet(level: int) -> Iterator[None]:
+    """Watches rightly warn of a server that is starting or dead, which would tear the picture."""
+    before = logging.root.manager.disable
+    logging.disable(level)
     try:
         yield
     finally:
-        logging.disable(logging.NOTSET)
+        logging.disable(before)

@@ -31,6 +31,7 @@ class Board:
     ) -> None:
         self._key, self._configs, self._versions, self._pods = key, configs, versions, pods
         self._frames = 0
+        self.api_server_down = False
 
     @property
     def config(self) -> DeploymentConfig:
@@ -63,7 +64,7 @@ class Board:
             lines.append(
                 f"{name}  {version.phase:<8}  {pods.count(_READY)}/{len(pods)} ready  {image}"
             )
-        lost = self._configs.problem is not None
+        lost = self.api_server_down
         legend = Text.assemble(_READY, ("ready   ", "dim"), _STARTING, ("starting", "dim"))
         state = f"{self.config.status.available_replicas} of {self.config.spec.replicas} available"
         panel = Panel(

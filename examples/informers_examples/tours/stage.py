@@ -44,7 +44,7 @@ class Stage:
     def step(self, title: str, explanation: str = "") -> None:
         """Begin the next numbered step."""
         self._steps += 1
-        self._print(Text(), indent=0)
+        self.console.line()
         self._print(Text.assemble((f"{self._steps}. ", "bold cyan"), (title, "bold")), indent=0)
         if explanation:
             self.say(explanation, "dim")
@@ -126,7 +126,7 @@ class Stage:
     def finish(self) -> None:
         """Say how many checks passed, and how long the tour took."""
         took = time.monotonic() - self._started
-        self._print(Text(), indent=0)
+        self.console.line()
         self._print(Text(f"All {self._checks} checks passed in {took:.0f} s.", "bold green"), 0)
 
     async def keep(self, *commands: str) -> None:
