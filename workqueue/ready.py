@@ -35,13 +35,11 @@ class RoundRobin(Generic[K]):
         return group
 
     def popitem(self, last: bool) -> tuple[K, Hashable]:
-        group, members = next(iter(self._turns.items()))
+        group, members = self._turns.popitem(False)
         key, _ = members.popitem(False)
         del self._groups[key]
         if members:
-            self._turns.move_to_end(group)
-        else:
-            del self._turns[group]
+            self._turns[group] = members
         return key, group
 
 

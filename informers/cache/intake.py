@@ -6,10 +6,12 @@ from typing import Any
 
 import msgspec
 
+from informers.cache.managed_fields import without_managed_fields
 from informers.cache.sharing import Sharing
 from informers.cache.spec import WatchSpec
 from informers.cache.spec_reuse import SpecReuse
 from informers.cache.store import Misfit, Snapshot, Store
+from informers.cache.traits import may_hold_array
 from informers.client.call import Call
 from informers.client.codec import (
     MISFITS,
@@ -46,6 +48,7 @@ class Intake:
         decoder = SpecReuse(spec.cls, store) if typed and SpecReuse.suits(spec.cls) else self._codec
         self._decode = decoder.decode
         self._read_event = decoder.read_event if typed else None
+        self._shortens = typed and not may_hold_array(spec.cls, "managedFields")
         self._share = Sharing(spec.cls).apply
         self.events: Counter[str] = Counter()
 
@@ -56,8 +59,9 @@ class Intake:
         for line in lines:
             if accepts is not None and self._passes_over(line, accepts):
                 continue
+            short = without_managed_fields(line) if self._shortens else line
             try:
-                event = read_event(line) if read_event else None
+                event = read_event(short) if read_event else None
             except MISFITS:
                 event = None
             if event is None or event.type not in _OBJECT_EVENTS:

@@ -26,6 +26,17 @@ def count_fields(annotation: Any) -> int:
     return sum(len(declared_types(each)) for each in _within(annotation) if is_struct(each))
 
 
+def may_hold_array(cls: type, wire_name: str) -> bool:
+    """Whether an array under this key, anywhere in an object, could end up in a `cls`."""
+    for each in _within(cls):
+        if is_struct(each) and wire_name in each.__struct_encode_fields__:
+            return True
+        is_map = get_origin(each) in (abc.Mapping, dict)
+        if not _is_exact(each) or (is_map and get_args(each)[1] not in _EXACT):
+            return True
+    return False
+
+
 def _is_exact(annotation: Any) -> bool:
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin in _CONTAINERS:

@@ -13,6 +13,7 @@ from kubernetes_asyncio.client import V1Pod
 from informers import Key, Resource, Struct, Unstructured, from_dict, replace, to_dict
 from informers.api.core_v1 import Pod
 from informers.cache.intake import Intake
+from informers.cache.managed_fields import without_managed_fields
 from informers.cache.spec import WatchSpec
 from informers.cache.store import Snapshot, Store
 from informers.client.codec import codec_for
@@ -27,13 +28,13 @@ class Watch:
 
     def send(self, manifest):
         event = {"type": "MODIFIED", "object": self._next_version(manifest)}
-        self._intake.apply([json.dumps(event).encode()])
+        self._intake.apply([msgspec.json.encode(event)])
         return self.store.objects.get(Key("shop", manifest["metadata"]["name"]))
 
     def list(self, *manifests):
         snapshot = Snapshot()
         for manifest in manifests:
-            self._intake.gather(snapshot, json.dumps(self._next_version(manifest)).encode())
+            self._intake.gather(snapshot, msgspec.json.encode(self._next_version(manifest)))
         self.store.objects = snapshot.objects
         return [snapshot.objects[Key("shop", each["metadata"]["name"])] for each in manifests]
 
@@ -136,6 +137,38 @@ def test_values_that_are_only_equal_are_not_mistaken_for_each_other(name, first,
     watch = Watch(Loose)
     watch.send(pod("a") | {"spec": {name: first}})
     assert repr(getattr(watch.send(pod("a") | {"spec": {name: second}}).spec, name)) == repr(second)
+
+
+JSON_LIKE = st.lists(st.sampled_from([*'[]{},:"\\', ',"managedFields":[', ']},"spec":'])).map(
+    "".join
+)
+NESTED = st.recursive(
+    JSON_LIKE,
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(JSON_LIKE, inner, max_size=2),
+    max_leaves=4,
+)
+
+
+@given(note=JSON_LIKE, manager=JSON_LIKE, owned=NESTED)
+def test_skipping_managed_fields_loses_nothing_whatever_they_hold(note, manager, owned):
+    manifest = pod("a")
+    manifest["metadata"] |= {
+        "annotations": {"note": note},
+        "managedFields": [{"manager": manager, "fieldsV1": owned}],
+        "finalizers": ["after"],
+    }
+    assert Watch().send(manifest) == from_dict(Pod, manifest)
+
+
+def test_a_field_that_is_only_named_like_managed_fields_is_kept():
+    embedded = {"name": "inner", "managedFields": [{"manager": "someone"}]}
+    assert Watch(Loose).send(pod("a") | {"spec": {"anything": embedded}}).spec.anything == embedded
+
+
+def test_an_event_that_breaks_off_in_managed_fields_is_not_joined_to_the_next():
+    head = b'{"type":"ADDED","object":{"metadata":{"name":"a","resourceVersion":"1"'
+    line = head + b',"managedFields":[{"ma' + head + b',"managedFields":[{}]},"spec":{}}}'
+    assert without_managed_fields(line) == line
 
 
 PODS = st.builds(
