@@ -39,7 +39,7 @@ class Sharing:
         metadata = new.metadata
         if type(new) is not self._cls or not (self._write_metadata and metadata.generate_name):
             return
-        like = objects.get(key)
+        like: Any = objects.get(key)
         if like is None:
             like = objects.get(self._swap_latest(metadata.generate_name, key))
         if type(like) is not self._cls:  # there is none, or a transform made it something else
