@@ -1,12 +1,14 @@
 """Apply an object's children, only when that would change something, and prune the rest."""
 
 import base64
+from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from informers.cache.feed import Feed
 from informers.cache.informer import Index
 from informers.cache.reflector import Reflector
+from informers.client.codec import codec_for
 from informers.client.errors import NotFound
 from informers.cluster import Cluster, watches_of
 from informers.controller.attempt import Attempt
@@ -23,15 +25,23 @@ from informers.objects import (
     resource_type,
     to_dict,
 )
-from informers.objects.applied import HASH_PREFIX, is_applied, with_hash
+from informers.objects.applied import HASH_PREFIX, fingerprint, is_applied, with_hash
+from informers.objects.convert import encode
 from informers.objects.resource import holds_secrets
+from informers.objects.unstructured import unstructured_class
 
-_SET_BY_THE_SERVER = ("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields")
+_SET_BY_THE_SERVER = (
+    "uid", "resourceVersion", "generation", "creationTimestamp", "managedFields",
+    "deletionTimestamp", "deletionGracePeriodSeconds",
+)  # fmt: skip
+_REMEMBERED = 10_000
 
 
 class Children:
     def __init__(self, declaration: Declaration, feeds: Sequence[Feed]) -> None:
         self._declared, self._feeds = declaration, feeds
+        self._as_good_as_it_gets: OrderedDict[int, None] = OrderedDict()
+        """Fingerprints of children that looked changed, but that an apply left as they were."""
         self._prunable = [
             Index[str, Any](feed, feed.add_index(self._applied_for))
             for feed in (declaration.owns if declaration.prune else ())
@@ -56,8 +66,8 @@ class Children:
         body = with_hash(body, manager)
         attempt.applied |= {(kind.group, kind.plural, key)}
 
-        cache = self._cache_of(kind, key, cluster)
-        cached_as = cache.spec.cls if cache else cls
+        cache = self._cache_of(cls, key, cluster)
+        cached_as = cache.spec.cls if cache else unstructured_class(kind)
         live = await _current(cache, cached_as, key, cluster)
         holder = None if live is None else live.metadata.controller
         if holder and holder.uid != (owner and owner.metadata.uid):
@@ -65,12 +75,30 @@ class Children:
                 f"{kind.kind} {key} is controlled by {holder.kind} {holder.name} "
                 f"(uid {holder.uid}), and was left alone"
             )
-        if live is None or not is_applied(body, live.metadata, manager):
+        if live is None or self._differs(body, live):
             stored = await cluster.apply(body, field_manager=manager, force=True)
+            if live and live.metadata.resource_version == stored.metadata.resource_version:
+                self._remember(stored)
+            # As the cache will show it, so that the result is the same with or without a write.
             live = from_dict(cached_as, to_dict(stored))
-        if isinstance(child, Mapping) or type(live) is cls or not issubclass(cls, Resource):
+        if isinstance(child, Mapping) or type(live) is cls:
             return live
-        return from_dict(cls, to_dict(live))
+        # What the cached class lacks is as we applied it, and `cls` may require it.
+        return codec_for(cls).decode(encode(body | to_dict(live)))
+
+    def _differs(self, body: dict[str, Any], live: Resource) -> bool:
+        manager = self._declared.name
+        if is_applied(body, live, manager):
+            return False
+        name = HASH_PREFIX + manager
+        same_body = live.metadata.annotations.get(name) == body["metadata"]["annotations"][name]
+        return not (same_body and fingerprint(live.metadata, manager) in self._as_good_as_it_gets)
+
+    def _remember(self, stored: Resource) -> None:
+        """A webhook may drop a field, or others fill an empty list: no apply would change that."""
+        self._as_good_as_it_gets[fingerprint(stored.metadata, self._declared.name)] = None
+        if len(self._as_good_as_it_gets) > _REMEMBERED:
+            self._as_good_as_it_gets.popitem(last=False)
 
     async def prune(self, attempt: Attempt) -> None:
         for index in self._prunable:
@@ -85,8 +113,9 @@ class Children:
         owner = metadata.controller
         return [owner.uid] if ours and owner and not metadata.deletion_timestamp else []
 
-    def _cache_of(self, kind: ResourceType, key: Key, cluster: Cluster) -> Reflector | None:
-        for feed in (*self._declared.owns, *self._feeds):
+    def _cache_of(self, cls: type, key: Key, cluster: Cluster) -> Reflector | None:
+        kind, owns = resource_type(cls), self._declared.owns
+        for feed in (*(feed for feed in owns if feed.spec.cls is cls), *owns, *self._feeds):
             fits = feed.watches is watches_of(cluster) and issubclass(feed.spec.cls, Resource)
             reflector = feed.reflector_for(key.namespace) if fits else None
             if reflector and feed.kind.api == kind.api and same_kind(feed.kind, kind):

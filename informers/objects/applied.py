@@ -3,6 +3,7 @@
 Comparing values cannot tell, as the server rewrites them (`0.5` comes back as `500m`). Instead,
 an annotation holds a hash of the body last applied, which shows whether we want something new,
 and our managedFields entry lists the fields we still own, which shows whether anyone changed one.
+Values decide only where the entry is ambiguous: for empty lists, and maps of a custom kind.
 """
 
 import hashlib
@@ -11,7 +12,11 @@ from typing import Any
 
 import msgspec
 
+from informers.objects.builtin_kinds import BUILTIN_KINDS
+from informers.objects.convert import to_dict
+from informers.objects.difference import includes
 from informers.objects.metadata import ObjectMeta
+from informers.objects.resource import Resource
 
 HASH_PREFIX = "applied.informers/"
 """Followed by the field manager's name. Stored on users' objects: never change it."""
@@ -64,46 +69,74 @@ def keep_owned_fields(metadata: ObjectMeta, data: Any, *, is_event: bool = False
 
 def with_hash(body: dict[str, Any], manager: str) -> dict[str, Any]:
     """`body` with the annotation that lets `is_applied` recognise it."""
-    digest = hashlib.sha256(msgspec.json.encode(body, order="sorted")).hexdigest()[:32]
-    annotations = {**(body["metadata"].get("annotations") or {}), HASH_PREFIX + manager: digest}
-    return {**body, "metadata": {**body["metadata"], "annotations": annotations}}
+    metadata = dict(body["metadata"])
+    annotations = dict(metadata.pop("annotations", None) or {})
+    annotations.pop(HASH_PREFIX + manager, None)  # a child read from the cache has the last one
+    hashed = {**body, "metadata": metadata | ({"annotations": annotations} if annotations else {})}
+    digest = hashlib.sha256(msgspec.json.encode(hashed, order="sorted")).hexdigest()[:32]
+    annotations[HASH_PREFIX + manager] = digest
+    return {**body, "metadata": {**metadata, "annotations": annotations}}
 
 
-def is_applied(body: Mapping[str, Any], metadata: ObjectMeta, manager: str) -> bool:
-    """Whether the live object with this metadata is as `body`, from `with_hash`, left it."""
-    annotation = HASH_PREFIX + manager
+def fingerprint(metadata: ObjectMeta, manager: str) -> int:
+    """Changes when `manager` applies another body, or loses a field."""
+    return hash((metadata.uid, metadata.annotations.get(HASH_PREFIX + manager), metadata._applied))
+
+
+def is_applied(body: Mapping[str, Any], live: Resource, manager: str) -> bool:
+    """Whether `live` is certainly as `body`, from `with_hash`, left it."""
+    annotation, metadata = HASH_PREFIX + manager, live.metadata
     if metadata.annotations.get(annotation) != body["metadata"]["annotations"][annotation]:
         return False
-    owned = msgspec.json.decode(getattr(metadata, "_applied", None) or b"{}").get(manager)
+    owned = msgspec.json.decode(metadata._applied or b"{}").get(manager)
     wanted = {name: value for name, value in body.items() if name not in _IDENTITY}
     wanted["metadata"] = {k: v for k, v in body["metadata"].items() if k not in _METADATA_IDENTITY}
-    return bool(owned) and _covers(owned, wanted)
+    custom = (body["apiVersion"], body["kind"]) not in BUILTIN_KINDS
+    return bool(owned) and _covers(owned, wanted, to_dict(live), custom)
 
 
-def _covers(owned: Mapping[str, Any], wanted: Any) -> bool:
-    if not owned:  # a leaf: a scalar, or an atomic list or map that is owned as a whole
-        return True
-    if isinstance(wanted, Mapping):
+def _covers(owned: Mapping[str, Any], wanted: Any, live: Any, custom: bool) -> bool:
+    """`live` is None where the cached class lacks the field."""
+    if not owned:
+        # Either we own the value whole, or it is a custom kind's map whose every key was taken.
+        return not (custom and isinstance(live, dict)) or includes(live, wanted)
+    if isinstance(wanted, dict):
         return all(
-            _covers(owned[f"f:{name}"], value) if f"f:{name}" in owned else _is_empty(value)
+            _covers(owned[f"f:{name}"], value, _part(live, name), custom)
+            if f"f:{name}" in owned
+            else _needs_no_owner(value, _part(live, name))
             for name, value in wanted.items()
         )
-    if isinstance(wanted, list | tuple):
+    if isinstance(wanted, list):
         entries = [(p[0], msgspec.json.decode(p[2:]), v) for p, v in owned.items() if p != "."]
-        return all(any(_covers_item(*entry, item) for entry in entries) for item in wanted)
+        return all(
+            any(_covers_item(*entry, item, live, custom) for entry in entries) for item in wanted
+        )
     return True
 
 
-def _covers_item(style: str, identity: Any, owned: Mapping[str, Any], item: Any) -> bool:
+def _covers_item(
+    style: str, identity: Any, owned: Mapping[str, Any], item: Any, live: Any, custom: bool
+) -> bool:
     if style == "v":
         return bool(identity == item)
-    # The server adds defaulted parts of an item's key, such as a port's protocol.
-    same = isinstance(item, Mapping) and all(item.get(k, v) == v for k, v in identity.items())
-    return same and _covers(owned, item)
+    # The server adds defaulted parts of an item's key, such as a port's protocol, with no owner.
+    same = isinstance(item, dict) and all(
+        item[name] == value if name in item else f"f:{name}" not in owned
+        for name, value in identity.items()
+    )
+    others = live if same and isinstance(live, list) else ()
+    stored = next((each for each in others if includes(each, identity)), None)
+    return same and _covers(owned, item, stored, custom)
 
 
-def _is_empty(value: Any) -> bool:
-    """The server records no owner for a container that holds nothing."""
-    if isinstance(value, Mapping):
-        return all(map(_is_empty, value.values()))
-    return value is None or value in ([], ())
+def _needs_no_owner(wanted: Any, live: Any) -> bool:
+    """The server records an owner for an empty map, but for an empty list only if it is atomic."""
+    if isinstance(wanted, dict):
+        parts = (_needs_no_owner(value, _part(live, name)) for name, value in wanted.items())
+        return bool(wanted) and all(parts)
+    return wanted is None or (wanted == [] and not live)
+
+
+def _part(live: Any, name: str) -> Any:
+    return live.get(name) if isinstance(live, dict) else None

@@ -14,3 +14,12 @@ def differing_paths(old: Any, new: Any, path: str = "") -> list[str]:
     else:
         return [path.removeprefix(".")]
     return [found for part in parts for found in differing_paths(*part)]
+
+
+def includes(stored: Any, wanted: Any) -> bool:
+    """Equal, but for fields that the server may have added as defaults."""
+    if isinstance(stored, dict) and isinstance(wanted, dict):
+        return all(includes(stored.get(name), value) for name, value in wanted.items())
+    if isinstance(stored, list) and isinstance(wanted, list):
+        return len(stored) == len(wanted) and all(map(includes, stored, wanted))
+    return wanted is None or bool(stored == wanted)
