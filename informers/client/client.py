@@ -232,7 +232,8 @@ class Client:
             answer = await self._transport.request(call)
             header = read_header(answer)
         except errors.ApiError as error:
-            outcome: Any = "rejected" if error.status < 500 else "unknown"
+            refused = error.status < 500 or isinstance(error, errors.Invalid)
+            outcome: Any = "rejected" if refused else "unknown"
             scope.after_write(replace(write, outcome=outcome, status=error.status))
             raise
         except (errors.OutcomeUnknown, errors.ProtocolError, asyncio.CancelledError):

@@ -47,7 +47,7 @@ class Conflict(ApiError):
 
 
 class Invalid(ApiError):
-    """400 or 422: the request can never succeed as it stands."""
+    """400, 422, or 500 for a malformed apply: the request can never succeed as it stands."""
 
 
 class Expired(ApiError):
@@ -101,6 +101,10 @@ _BY_STATUS = {
 }  # fmt: skip
 _CONFIDENTIAL = {"secrets", "tokenreviews.authentication.k8s.io"}
 _LONGEST_RETRY_AFTER = 300
+_UNFIT_FOR_APPLY = ("failed to create typed patch object", "failed to convert new object")
+"""A misspelt field in an apply is answered with 500, though nothing was or can be written."""
+_ECHOED_OBJECT = re.compile(r'^.{0,300}?patch: Invalid value: "\{(?:[^"\\]++|\\.)*+": ')
+"""A refused patch is quoted as the whole object, and only then comes the reason."""
 
 
 def error_from(call: Call, status: int, body: bytes, retry_after: str = "") -> ApiError:
@@ -118,7 +122,10 @@ def error_from(call: Call, status: int, body: bytes, retry_after: str = "") -> A
         cause.reason == "ResourceVersionTooLarge" for cause in causes
     ):
         cls = Expired
-    message = " ".join(answer.message[:2000].split()) or answer.reason or "no reason given"
+    elif status == 500 and answer.message.startswith(_UNFIT_FOR_APPLY):
+        cls = Invalid
+    text = _ECHOED_OBJECT.sub("", answer.message, count=1)
+    message = " ".join(text[:2000].split()) or answer.reason or "no reason given"
     if call.is_write and str(call.target) in _CONFIDENTIAL and not _names_only(status, message):
         fields = ", ".join(cause.field for cause in causes if cause.field not in ("", "patch"))
         message = f"{fields or 'rejected'}; the server's words may quote secret values"

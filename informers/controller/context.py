@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, MutableMapping
 from typing import Any, overload
 
 from informers.cluster import Cluster
@@ -10,11 +10,19 @@ from informers.controller.attempt import Attempt
 from informers.controller.children import Children
 from informers.controller.declaration import Declaration
 from informers.controller.events import Recorder
-from informers.controller.outcomes import check_reason
+from informers.controller.outcomes import as_text, check_reason
 from informers.controller.status import wire_names
 from informers.errors import UsageError
 from informers.objects import Condition, Key
 from informers.objects.resource import R
+
+_LONGEST_CONDITION = 32_768
+
+
+class _Tagged(logging.LoggerAdapter[logging.Logger]):
+    def process(self, msg: Any, kwargs: MutableMapping[str, Any]) -> tuple[Any, Any]:
+        """The standard adapter would throw the caller's `extra` away."""
+        return msg, {**kwargs, "extra": {**(kwargs.get("extra") or {}), **(self.extra or {})}}
 
 
 class Context:
@@ -42,7 +50,7 @@ class Context:
     def log(self) -> "logging.LoggerAdapter[logging.Logger]":
         """A logger whose records have `controller`, `key` and `reconcile_id`."""
         logger = logging.getLogger(f"informers.controller.{self._declared.name}")
-        return logging.LoggerAdapter(logger, self._attempt.log_fields)
+        return _Tagged(logger, self._attempt.log_fields)
 
     @overload
     async def apply(self, child: R, *, owned: bool = ..., cluster: Cluster | None = ...) -> R: ...
@@ -81,6 +89,7 @@ class Context:
         if not (status is None or isinstance(status, bool)):
             raise UsageError(f"a condition's status is True, False or None, not {status!r}")
         text = "Unknown" if status is None else str(status)
+        message = as_text(message, _LONGEST_CONDITION)
         new = Condition(type=type, status=text, reason=check_reason(reason), message=message)
         others = (each for each in self._attempt.conditions if each.type != type)
         self._attempt.conditions = (*others, new)
@@ -92,7 +101,7 @@ class Context:
         """
         subject = self._object("event") if on is None else on
         level = "Warning" if warning else "Normal"
-        self._recorder.record(subject, level, check_reason(reason), message)
+        self._recorder.record(subject, level, check_reason(reason), str(message))
 
     def requeue_after(self, seconds: float) -> None:
         """Reconcile again in this long at the latest. The shortest of several calls counts.

@@ -6,14 +6,14 @@ import re
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, get_args
 
 from informers.cache.feed import Feed
 from informers.cluster import Cluster
 from informers.controller.permissions import Permission
 from informers.controller.predicates import Predicate
 from informers.errors import UsageError
-from informers.objects import Key, Resource, Unstructured
+from informers.objects import Key, Resource, Struct, Unstructured
 from informers.objects.resource import describe_kind
 from informers.objects.struct import fields_of
 
@@ -52,8 +52,19 @@ class Declaration:
     @cached_property
     def needs(self) -> list[Permission]:
         """The declared permissions and the implied ones, apart from those of informers."""
+        return [permission for permission, _ in self.placed_needs]
+
+    @property
+    def placed_needs(self) -> list[tuple[Permission, Feed | None]]:
+        """Each with the informer in whose namespaces it is needed."""
+        placed = [(permission, self.source) for permission in self._own_needs()]
+        # A cluster-scoped owner has no namespace: its children are where their informer looks.
+        home = self.source if self.source and self.source.kind.namespaced else None
+        verbs = ("get", "create", "patch", "delete")
+        return placed + [(Permission(feed.kind, *verbs), home or feed) for feed in self.owns]
+
+    def _own_needs(self) -> list[Permission]:
         needs = [*self.permissions]
-        needs += [Permission(feed.kind, "get", "create", "patch", "delete") for feed in self.owns]
         if self.source is None:
             return needs
         kind = self.source.kind
@@ -77,8 +88,9 @@ class Declaration:
             return None
         if issubclass(cls, Unstructured):
             return {"conditions"}
-        status = next((each for each in fields_of(cls) if each.name == "status"), None)
-        return None if status is None else set(dir(status.default or status.type))
+        if status := status_class(cls):
+            return {each.name for each in fields_of(status)}
+        return set() if any(each.name == "status" for each in fields_of(cls)) else None
 
     def _problem(self) -> str | None:
         if not re.fullmatch(r"[a-z0-9]([-a-z0-9_.]{0,61}[a-z0-9])?", str(self.name)):
@@ -91,6 +103,8 @@ class Declaration:
             return "owns= and when= need a source= informer"
         if self.prune and not self.owns:
             return "prune=True needs owns=, which says where to look for children"
+        if self.prune and not all(issubclass(feed.spec.cls, Resource) for feed in self.owns):
+            return "prune=True needs owns= to use classes from informers.api, not V1... models"
         if self.condition and "conditions" not in (self._status_fields() or ()):
             return "condition= needs a class whose status field derives from ResourceStatus"
         if not all(isinstance(each, Permission) for each in self.permissions):
@@ -102,6 +116,15 @@ class Declaration:
         return handler_problem(self.reconcile, first, "ctx") or (
             self.finalize and handler_problem(self.finalize, first, "ctx")
         )
+
+
+def status_class(cls: type) -> type[Struct] | None:
+    if issubclass(cls, Resource):
+        for declared in (each.type for each in fields_of(cls) if each.name == "status"):
+            for option in (declared, *get_args(declared)):
+                if isinstance(option, type) and issubclass(option, Struct):
+                    return option
+    return None
 
 
 def handler_problem(handler: Any, *parameters: str) -> str | None:

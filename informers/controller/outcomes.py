@@ -14,10 +14,15 @@ def check_reason(reason: str) -> str:
     return reason
 
 
+def as_text(message: object, longest: int) -> str:
+    """Whatever was passed as a message, as text that JSON can carry."""
+    return str(message)[:longest].encode(errors="replace").decode()
+
+
 class _Explained(InformersError):
     def __init__(self, reason: str, message: str = "") -> None:
         super().__init__(check_reason(reason), message)
-        self.reason, self.message = reason, message
+        self.reason, self.message = reason, str(message)
 
     def __str__(self) -> str:
         return f"{self.reason}: {self.message}" if self.message else self.reason
@@ -37,6 +42,18 @@ class Terminal(_Explained):
     It counts as an error but is not retried until something changes. The controller's condition
     turns False with this CamelCase `reason` and `message`.
     """
+
+
+def explanation_of(error: BaseException) -> Blocked | Terminal | None:
+    """`raise ... from Terminal(...)` is terminal too."""
+    if isinstance(error, Blocked):
+        return error
+    cause: BaseException | None = error
+    for _ in range(16):
+        if isinstance(cause, Terminal):
+            return cause
+        cause = cause and cause.__cause__
+    return None
 
 
 class NotOwned(InformersError):

@@ -1,22 +1,46 @@
 """The steps of one reconcile: the finalizer, the user's function, pruning, then status."""
 
 import asyncio
+import contextlib
 import inspect
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from typing import Any
 
 from informers.cache.feed import Feed
-from informers.client.errors import Conflict, NotFound
+from informers.client.errors import Conflict, Invalid, NotFound
 from informers.client.scope import Fenced
 from informers.controller.attempt import Attempt
 from informers.controller.children import Children
 from informers.controller.context import Context
 from informers.controller.declaration import Declaration, Handler
 from informers.controller.events import Recorder
-from informers.controller.outcomes import Blocked, Terminal
+from informers.controller.outcomes import Blocked, explanation_of
 from informers.controller.status import condition_for, conditions_of, with_staged_status
-from informers.errors import UsageError
-from informers.objects import find_condition
+from informers.errors import InformersError, UsageError
+from informers.objects import InvalidObject, find_condition
+
+_UNWRITABLE = (Invalid, InvalidObject, TypeError)
+
+
+async def _with_plain_errors(work: Awaitable[None]) -> None:
+    """Let what the reconciler's own tasks raised count as if it had raised that itself."""
+    worker = asyncio.current_task()
+    # Not always zero: before Python 3.13, a TaskGroup that fails can leave the count raised.
+    cancellations = worker.cancelling() if worker else 0
+    try:
+        await work
+    except asyncio.CancelledError as error:
+        if worker is None or worker.cancelling() > cancellations:
+            raise
+        raise RuntimeError("the reconciler awaited something that was cancelled") from error
+    except ExceptionGroup as group:
+        first: Exception = group
+        while isinstance(first, ExceptionGroup):
+            first = first.exceptions[0]
+        alike = isinstance(first, Blocked | Conflict | Fenced) or explanation_of(first)
+        if not alike or group.split(type(first))[1] is not None:
+            raise
+        raise first from first.__cause__
 
 
 class Reconciler:
@@ -37,19 +61,24 @@ class Reconciler:
         finalizing = declared.finalize is not None and obj.metadata.deletion_timestamp is not None
         try:
             if declared.finalize and not finalizing and not self._has_finalizer(obj):
-                await self._set_finalizers(attempt, [*obj.metadata.finalizers, declared.finalizer])
+                others = obj.metadata.finalizers or ()
+                await self._set_finalizers(attempt, [*others, declared.finalizer])
                 attempt.object = attempt.latest
             handler = declared.finalize if declared.finalize and finalizing else declared.reconcile
-            await self._call(handler, attempt)
+            await _with_plain_errors(self._call(handler, attempt))
             if declared.prune and not finalizing and obj is not None:
                 await self._children.prune(attempt)
         except Exception as error:
             await self._write_status_despite(attempt, error)
             raise
         if attempt.status or attempt.conditions or (declared.condition and not finalizing):
-            await self._write_status(attempt, None, judge=not finalizing)
+            try:
+                await self._write_status(attempt, None, judge=not finalizing)
+            except _UNWRITABLE as error:
+                await self._report_alone(attempt, error)
+                raise
         if finalizing and attempt.requeue_after is None:
-            finalizers = attempt.latest.metadata.finalizers
+            finalizers = attempt.latest.metadata.finalizers or ()
             await self._set_finalizers(attempt, [f for f in finalizers if f != declared.finalizer])
 
     async def _call(self, handler: Handler, attempt: Attempt) -> None:
@@ -81,10 +110,18 @@ class Reconciler:
         try:
             await self._write_status(attempt, error, judge=not isinstance(error, Conflict))
         except Exception as failure:
+            if isinstance(failure, _UNWRITABLE):
+                await self._report_alone(attempt, failure if explanation_of(error) else error)
             # If the first is not retried, the status would stay unwritten.
-            if isinstance(error, Blocked | Terminal):
+            if explanation_of(error):
                 raise
             error.add_note(f"The status was not written either: {failure}")
+
+    async def _report_alone(self, attempt: Attempt, error: Exception) -> None:
+        """What was staged can never be written, and the condition must not go on saying True."""
+        attempt.status, attempt.conditions = None, ()
+        with contextlib.suppress(InformersError):
+            await self._write_status(attempt, error, judge=True)
 
     async def _write_status(self, attempt: Attempt, error: Exception | None, judge: bool) -> None:
         own = self._declared.condition if judge else None

@@ -7,7 +7,7 @@ from informers.client.errors import Conflict, wait_asked_by
 from informers.client.scope import Fenced, Write
 from informers.controller.attempt import Attempt, Result
 from informers.controller.gate import Gate
-from informers.controller.outcomes import Blocked, Terminal
+from informers.controller.outcomes import Blocked, explanation_of
 from informers.controller.permissions import same_kind
 from informers.controller.status import describe
 from informers.controller.triggers import Cause
@@ -24,18 +24,13 @@ _CONFLICTS_BEFORE_WARNING = 6
 
 
 def result_of(error: BaseException) -> Result:
-    cause: BaseException | None = error
     if isinstance(error, Blocked):
         return "blocked"
     if isinstance(error, Conflict):
         return "conflict"
     if isinstance(error, Fenced):
         return "interrupted"
-    for _ in range(16):  # `raise ... from Terminal(...)` is terminal too
-        if isinstance(cause, Terminal):
-            return "terminal"
-        cause = cause and cause.__cause__
-    return "error"
+    return "terminal" if explanation_of(error) else "error"
 
 
 @dataclass
@@ -82,6 +77,8 @@ class Retries:
         trouble.echoes.discard(("", ""))
         if attempt.result == "terminal":
             log.error("giving up until it changes: %s", attempt.error, extra=attempt.log_fields)
+            if attempt.object is None:  # no deletion will come to clear what we remember
+                self.forget(key)
             return None
         if attempt.result == "conflict":
             self._after_conflict(attempt, trouble)

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, get_args
+from typing import Any
 
 from informers.controller.attempt import Attempt
-from informers.controller.outcomes import Blocked, Terminal
+from informers.controller.declaration import status_class
+from informers.controller.outcomes import as_text, explanation_of
 from informers.errors import InformersError, UsageError
 from informers.objects import (
     Condition,
-    Resource,
     Struct,
     Unstructured,
     from_dict,
@@ -20,18 +20,8 @@ from informers.objects import (
 )
 from informers.objects.builtin_kinds import BUILTIN_KINDS
 from informers.objects.convert import to_plain
+from informers.objects.difference import includes
 from informers.objects.struct import fields_of
-
-_LONGEST_MESSAGE = 1024
-
-
-def status_class(cls: type) -> type[Struct] | None:
-    if issubclass(cls, Resource):
-        for declared in (each.type for each in fields_of(cls) if each.name == "status"):
-            for option in (declared, *get_args(declared)):
-                if isinstance(option, type) and issubclass(option, Struct):
-                    return option
-    return None
 
 
 def wire_names(cls: type, names: Sequence[str]) -> list[str]:
@@ -52,14 +42,16 @@ def condition_for(type: str, error: BaseException | None) -> Condition:
     """What the controller's own condition says about a reconcile that ended this way."""
     if error is None:
         return Condition(type=type, status="True", reason="Reconciled", message="")
-    if isinstance(error, Blocked | Terminal):
-        reason, message = error.reason, error.message
+    if explained := explanation_of(error):
+        reason, message = explained.reason, explained.message
     else:
         reason, message = "ReconcileError", describe(error)
-    return Condition(type=type, status="False", reason=reason, message=message[:_LONGEST_MESSAGE])
+    return Condition(type=type, status="False", reason=reason, message=as_text(message, 1024))
 
 
 def describe(error: BaseException) -> str:
+    if isinstance(error, BaseExceptionGroup):
+        return "; ".join(dict.fromkeys(map(describe, error.exceptions)))
     if isinstance(error, InformersError):
         return str(error)
     return f"{type(error).__name__}: {error}".removesuffix(": ")
@@ -75,22 +67,38 @@ def with_staged_status(attempt: Attempt, *, observed: bool) -> Any:
     obj, staged = attempt.latest, dict(attempt.status or {})
     cls, kind, status_type = type(obj), resource_type(type(obj)), status_class(type(obj))
     generation = attempt.object.metadata.generation
+    built_in = (kind.api, kind.kind) in BUILTIN_KINDS
+    # On a built-in kind, that field tells how far Kubernetes' own controller has come.
+    observed = observed and not built_in
     if observed and generation and (not status_type or hasattr(status_type, "observed_generation")):
         staged["observed_generation"] = generation
-    if (kind.api, kind.kind) in BUILTIN_KINDS and status_type and obj.status is not None:
-        # Built-in kinds drop zero values, so writing one that reads as the default never ends.
-        staged = {
-            k: v for k, v in staged.items() if to_plain(v) != to_plain(getattr(obj.status, k))
-        }
     body = to_dict(obj)
     status = dict(body.get("status") or {})
     status |= zip(wire_names(cls, list(staged)), to_plain(list(staged.values())), strict=True)
     for condition in attempt.conditions:
         condition = replace(condition, observed_generation=generation or None)
         status["conditions"] = _with(status.get("conditions") or [], condition)
-    if status == (body.get("status") or {}):
+    stored = body.get("status") or {}
+    if status == stored:
         return obj
-    return from_dict(cls, {**body, "status": {k: v for k, v in status.items() if v is not None}})
+    wanted = from_dict(cls, {**body, "status": {k: v for k, v in status.items() if v is not None}})
+    # Built-in kinds drop zero values and custom ones fill in defaults: no write would undo that.
+    if status_type and (built_in or includes(stored, status)):
+        return obj if _read_alike(obj.status, wanted.status) else wanted
+    return wanted
+
+
+def _read_alike(old: Any, new: Any) -> bool:
+    """Equal, if an unset field counts as its default."""
+    if old == new:
+        return True
+    if isinstance(old, Struct) and type(new) is type(old):
+        names = (each.name for each in fields_of(type(old)))
+        return all(_read_alike(getattr(old, name), getattr(new, name)) for name in names)
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old.keys() == new.keys() and all(_read_alike(old[k], new[k]) for k in old)
+    both_lists = isinstance(old, tuple | list) and isinstance(new, tuple | list)
+    return both_lists and len(old) == len(new) and all(map(_read_alike, old, new))
 
 
 def _with(stored: list[dict[str, Any]], condition: Condition) -> list[dict[str, Any]]:

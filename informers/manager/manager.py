@@ -5,7 +5,6 @@ import math
 import signal
 import threading
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from itertools import islice
 from typing import Any, Self, TypedDict, TypeVar, Unpack
 
 import anyio
@@ -24,7 +23,7 @@ from informers.errors import UsageError
 from informers.manager.leases import Terms
 from informers.manager.lifecycle import Lifecycle, Settings
 from informers.manager.plan import BackgroundTask, Plan
-from informers.manager.settling import settle, unfinished_work
+from informers.manager.settling import settle_within
 from informers.objects import Key, LabelSelector, Resource
 from informers.schema.crd import crd_for
 from informers.schema.markers import Column, Scale
@@ -319,14 +318,11 @@ class Manager:
         It does not wait for `requeue_after`, for retries more than a second away, or for what
         other processes may yet do. Raises `TimeoutError`, naming the work that remains.
         """
-        try:
-            async with asyncio.timeout(timeout):
-                await self._lifecycle.until_prepared()
-                await settle(self._plan)
-        except TimeoutError:
-            work = [*islice(unfinished_work(self._plan), 10), *self._lifecycle.unready()]
-            reason = "; ".join(work) or "reconciles keep writing, or a list gets no answer"
-            raise TimeoutError(f"not settled after {timeout:g} s: {reason}") from None
+        await asyncio.sleep(0)  # `run` may have just been made a task,
+        await asyncio.sleep(0)  # and starts in another
+        if not self._used:
+            raise UsageError("the manager is not running: settle inside `async with manager:`")
+        await settle_within(self._lifecycle, timeout)
 
     async def _finish(self, starting: "asyncio.Future[Self]") -> None:
         if not starting.done():

@@ -88,8 +88,9 @@ class Plan:
             if feed.namespace_selector is not None:
                 yield Need(cluster, Permission(_NAMESPACES, "list", "watch"), "")
         for runner in self.runners:
-            for permission in runner.declared.needs:
-                yield from self._placed(runner.declared.cluster, permission, runner.declared.source)
+            declared = runner.declared
+            for permission, where in declared.placed_needs:
+                yield from self._placed(declared.cluster, permission, where)
         for task in (*self.tasks, *self.checks):
             for permission in task.permissions:
                 yield from self._placed(self.cluster, permission, None)

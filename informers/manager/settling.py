@@ -2,10 +2,15 @@
 
 import asyncio
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import TYPE_CHECKING
 
 from informers.cache.feed import Feed
 from informers.controller.runner import Runner
 from informers.manager.plan import Plan
+
+if TYPE_CHECKING:
+    from informers.manager.lifecycle import Lifecycle
 
 _POLL = 0.005
 _IMMINENT = 1.0
@@ -30,7 +35,20 @@ def _relist(feed: Feed, namespace: str, cause: str) -> Callable[[], bool]:
     )
 
 
-async def settle(plan: Plan) -> None:
+async def settle_within(lifecycle: "Lifecycle", timeout: float) -> None:
+    try:
+        async with asyncio.timeout(timeout):
+            while not (lifecycle.started or lifecycle.stopping):  # noqa: ASYNC110
+                await asyncio.sleep(_POLL)
+            await lifecycle.until_prepared()
+            await _settle(lifecycle.plan)
+    except TimeoutError:
+        work = [*islice(unfinished_work(lifecycle.plan), 10), *lifecycle.unready()]
+        reason = "; ".join(work) or "reconciles keep writing, or a list gets no answer"
+        raise TimeoutError(f"not settled after {timeout:g} s: {reason}") from None
+
+
+async def _settle(plan: Plan) -> None:
     """Returns once a fresh look at the server has given no controller anything to do."""
     while True:
         while any(unfinished_work(plan)):  # noqa: ASYNC110 (work has too many sources to signal)
