@@ -21,6 +21,10 @@ def load_setup(reference: str) -> Callable[[Manager], object]:
         directory, module_name = str(Path(where).parent.resolve()), Path(where).stem
     if not module_name or module_name.startswith("."):
         raise UsageError(f"{reference!r} must look like MODULE:setup, such as shop.operator:setup")
+    top = module_name.partition(".")[0]
+    ours = Path(directory, f"{top}.py").exists() or Path(directory, top, "__init__.py").exists()
+    if ours and top in sys.stdlib_module_names:
+        raise UsageError(f"Python has a module of its own named {top}: rename yours")
     sys.path.insert(0, directory)
     try:
         module = importlib.import_module(module_name)
@@ -34,4 +38,8 @@ def load_setup(reference: str) -> Callable[[Manager], object]:
         raise UsageError(f"{origin} has no function {name}: write `def {name}(manager): ...`")
     if inspect.iscoroutinefunction(setup):
         raise UsageError(f"{name} only declares, so write a plain `def`; put I/O in manager.task()")
+    try:
+        inspect.signature(setup).bind("manager")
+    except TypeError:
+        raise UsageError(f"{name} takes the wrong arguments: write `def {name}(manager)`") from None
     return setup  # type: ignore[no-any-return]

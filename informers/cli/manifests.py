@@ -1,6 +1,8 @@
 """`informers manifests`: what to apply so that a cluster runs your controllers."""
 
+import contextlib
 import re
+import sys
 
 import click
 
@@ -43,11 +45,12 @@ def manifests(
         lease = lease if lease is None or "/" in lease else f"{home}/{lease}"
         selector = selected_namespaces(namespace_selector, namespace)
         manager = Manager(namespace=namespace, namespaces=selector, lease=lease, shards=shards)
-        load_setup(setup)(manager)
+        with contextlib.redirect_stdout(sys.stderr):  # a stray print would end up in kubectl
+            load_setup(setup)(manager)
+        plan = plan_of(manager)
+        documents = [*plan.crds.values(), *access(plan, name, home)]
     except InformersError as error:
         raise click.ClickException(str(error)) from None
-    plan = plan_of(manager)
-    documents = [*plan.crds.values(), *access(plan, name, home)]
     if image:
         flags = {"--namespace": namespace, "--lease": lease, "--shards": shards}
         flags["--namespace-selector"] = namespace_selector

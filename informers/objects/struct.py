@@ -2,6 +2,7 @@
 
 import builtins
 import copy
+import dataclasses
 import sys
 from collections import ChainMap
 from collections.abc import Callable, Iterator
@@ -19,9 +20,11 @@ from typing import (
 
 import msgspec
 
+from informers.errors import UsageError
 from informers.objects.annotations import is_class_variable, or_none, take_annotations, with_tuples
 
 _REQUIRED: Any = msgspec.NODEFAULT
+_FOREIGN_FIELDS = (dataclasses.Field, type(msgspec.field()))
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -59,8 +62,11 @@ class _StructMeta(msgspec.StructMeta):
         mcs, name: str, bases: tuple[type, ...], body: dict[str, Any], **keywords: Any
     ) -> Any:
         caller = sys._getframe(1)
-        scope = ChainMap(caller.f_locals, caller.f_globals, vars(builtins))
-        declared = _rewrite_fields(body, take_annotations(body, scope))
+        inner = {key: value for key, value in body.items() if isinstance(value, type)}
+        scope = ChainMap(inner, caller.f_locals, caller.f_globals, vars(builtins))
+        annotations = take_annotations(body, scope)
+        _check_body(name, bases, body, annotations)
+        declared = _rewrite_fields(body, annotations)
         cls: Any = super().__new__(
             mcs,
             name,
@@ -73,6 +79,8 @@ class _StructMeta(msgspec.StructMeta):
             omit_defaults=True,
         )
         cls.__declared__ = declared
+        if "<locals>" in cls.__qualname__ and name not in body:
+            setattr(cls, name, cls)  # where msgspec can find it, if a field refers to the class
         for attribute, declaration in declared.items():
             slot = next(
                 found.fget.slot if isinstance(found, property) else found  # type: ignore[union-attr]
@@ -88,6 +96,21 @@ class _StructMeta(msgspec.StructMeta):
 
     def __call__(cls, *arguments: Any, **values: Any) -> Any:
         return super().__call__(*arguments, **_frozen(cls, values))
+
+
+def _check_body(
+    cls: str, bases: tuple[type, ...], body: dict[str, Any], annotations: dict[str, Any]
+) -> None:
+    """Each of these would give a class that works, and reads wrong values."""
+    inherited = {name for base in bases for name in getattr(base, "__struct_fields__", ())}
+    for name, value in body.items():
+        if isinstance(value, _FOREIGN_FIELDS):
+            raise UsageError(
+                f"{cls}.{name}: use informers.field, or a plain default such as () or {{}}, "
+                "which is never shared"
+            )
+        if name not in annotations and (name in inherited or isinstance(value, _Declaration)):
+            raise UsageError(f"{cls}.{name} is a field, so it needs a type: `{name}: TYPE = ...`")
 
 
 def _rewrite_fields(body: dict[str, Any], annotations: dict[str, Any]) -> dict[str, _Declaration]:

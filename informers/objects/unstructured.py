@@ -23,6 +23,8 @@ class Unstructured(Resource):
     def __getitem__(self, name: str) -> Any:
         return self.content[name]
 
+    __iter__ = None  # or Python would iterate by asking for obj[0]
+
     def __contains__(self, name: str) -> bool:
         return name in self.content
 
