@@ -30,10 +30,12 @@ async def serve(
     checks.count("workers", workers, least=1)
     if not callable(handler):
         raise TypeError(f"handler must be an async function, not {handler!r}")
+    stopping = _cancellation_test()
     try:
         async with asyncio.TaskGroup() as tasks:
             for number in range(workers):
-                tasks.create_task(_work(queue, handler), name=f"{queue.name} worker {number}")
+                name = f"{queue.name} worker {number}"
+                tasks.create_task(_work(queue, handler, stopping), name=name)
     except* _NotAsync:
         pass
     else:
@@ -44,9 +46,11 @@ async def serve(
     )
 
 
-async def _work(queue: Queue[K], handler: Callable[[K], Awaitable[object]]) -> None:
+async def _work(
+    queue: Queue[K], handler: Callable[[K], Awaitable[object]], stopping: Callable[[], bool]
+) -> None:
     # A handler may swallow our cancellation, or turn it into another exception.
-    while not _is_cancelling():
+    while not stopping():
         try:
             key = await queue.get()
         except QueueClosed:
@@ -59,7 +63,7 @@ async def _work(queue: Queue[K], handler: Callable[[K], Awaitable[object]]) -> N
         except (Exception, asyncio.CancelledError) as error:
             # A CancelledError that is not ours, say from a cancelled future, is a failure too.
             if isinstance(error, _NotAsync) or (
-                isinstance(error, asyncio.CancelledError) and _is_cancelling()
+                isinstance(error, asyncio.CancelledError) and stopping()
             ):
                 queue.add(key, priority=queue.priority(key))
                 raise
@@ -77,6 +81,12 @@ def _retry(queue: Queue[K], key: K) -> None:
     log.exception("%s: %r failed; %s", queue.name, key, outlook)
 
 
-def _is_cancelling() -> bool:
+def _cancellation_test() -> Callable[[], bool]:
+    """Whether the calling task has been cancelled since.
+
+    A worker cannot ask this of itself: before Python 3.13, a `TaskGroup` that fails in a handler
+    leaves it looking cancelled.
+    """
     task = asyncio.current_task()
-    return task is not None and task.cancelling() > 0
+    before = task.cancelling() if task else 0
+    return lambda: task is not None and task.cancelling() > before

@@ -83,7 +83,7 @@ class Plan:
         """Every permission that informers, controllers and tasks need, with repeats."""
         for feed in self.feeds:
             cluster = self.cluster_of(feed)
-            verbs = ("list",) if feed.spec.mode == "poll" else ("list", "watch")
+            verbs = ["list"] if feed.spec.mode == "poll" else ["list", "watch"]
             yield from self._placed(cluster, Permission(feed.kind, *verbs), feed)
             if feed.namespace_selector is not None:
                 yield Need(cluster, Permission(_NAMESPACES, "list", "watch"), "")

@@ -86,3 +86,22 @@ async def test_bad_arguments_are_named():
         await serve(Queue("q"), asyncio.sleep, workers=0)
     with pytest.raises(TypeError, match="handler must be an async function"):
         await serve(Queue("q"), None)
+
+
+async def test_a_handler_whose_task_group_fails_does_not_end_its_worker():
+    queue, calls = Queue("groups"), []
+
+    async def fail():
+        raise OSError("try again")
+
+    async def handler(key):
+        calls.append(key)
+        if len(calls) == 3:
+            queue.close()
+            return
+        async with asyncio.TaskGroup() as group:
+            group.create_task(fail())
+
+    queue.add("a")
+    await serve(queue, handler)
+    assert calls == ["a", "a", "a"]
