@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from informers.cache.managed_fields import without_managed_fields
+from informers.cache.nursery import Nursery
 from informers.cache.sharing import Sharing
 from informers.cache.spec import WatchSpec
 from informers.cache.spec_reuse import SpecReuse
@@ -50,12 +51,14 @@ class Intake:
         self._read_event = decoder.read_event if typed else None
         self._shortens = typed and not may_hold_array(spec.cls, "managedFields")
         self._share = Sharing(spec.cls).apply
+        self._nursery = Nursery()
         self.events: Counter[str] = Counter()
 
     def apply(self, lines: list[bytes]) -> None:
         """Apply watch events. This is the hot path; everything unusual takes `_apply_slowly`."""
         store, read_event, events = self._store, self._read_event, self.events
         accepts = self._spec.accepts
+        self._nursery.note(len(lines))
         for line in lines:
             if accepts is not None and self._passes_over(line, accepts):
                 continue

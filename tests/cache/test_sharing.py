@@ -1,7 +1,9 @@
 """The shortcuts in decoding save memory and time, and must never change a value."""
 
 import copy
+import gc
 import json
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -117,6 +119,21 @@ def test_what_a_transform_keeps_is_shared_if_it_keeps_the_class():
 def test_other_kinds_of_class_keep_their_values(cls):
     first, second = Watch(cls).list(pod("a"), pod("b", labels={"app": "other"}))
     assert (first.metadata.labels, second.metadata.labels) == ({"app": "web"}, {"app": "other"})
+
+
+def test_churn_does_not_pile_up_young_objects_for_one_long_collection(request):
+    def running(number):
+        return pod(f"p{number}") | {"status": {"conditions": [{"type": "Ready"}]}}
+
+    watch = Watch()
+    watch.list(*map(running, range(3000)))
+    # In a real watch, frees cancel out allocations, and no threshold is ever reached.
+    request.addfinalizer(partial(gc.set_threshold, *gc.get_threshold()))
+    gc.set_threshold(10**9)
+    gc.collect()
+    for number in range(3000):
+        watch.send(running(number))
+    assert len(gc.get_objects(generation=0)) < 2000
 
 
 class LooseSpec(Struct):
