@@ -1,6 +1,7 @@
 """The command line behind `make bench`."""
 
 import dataclasses
+import signal
 import sys
 import tempfile
 import time
@@ -25,7 +26,7 @@ from benchmarks.subjects.catalog import SUBJECTS
     default=plan.PODS,
     help="Pods in the main scenario. The other sizes follow.",
 )
-@click.option("--repeats", type=click.IntRange(1, 50), help="Samples of each figure, not 3 to 5.")
+@click.option("--repeats", type=click.IntRange(1, 50), help="Samples of each figure, not 2 or 3.")
 @click.option(
     "--minutes",
     type=click.FloatRange(0),
@@ -84,4 +85,5 @@ def main(
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that children are stopped too
     main()

@@ -14,7 +14,7 @@ from benchmarks.scenarios import Bench, Figures
 from benchmarks.subjects.catalog import SUBJECTS, Subject
 
 PODS = 15_000
-SCENARIOS = ("churn", "scale", "relist", "stalls", "idle", "queue", "real")
+SCENARIOS = ("churn", "scale", "relist", "idle", "queue", "real")
 FAST = (
     "whole", "go-protobuf", "projection", "metadata", "go-metadata", "reconcile", "go-reconcile",
 )  # fmt: skip
@@ -32,22 +32,19 @@ class Job:
 
 def jobs(pods: int) -> list[Job]:
     """The whole run, with `pods` Pods in the main scenario and the others in proportion."""
-    tenth, ten_times = pods // 100 * 10, pods * 10
-    churn = partial(scenarios.churn, pods=pods, events=pods // 10 * 10, paced=pods // 150 * 10)
-    short_churn = partial(scenarios.churn, pods=tenth, events=pods // 300 * 10, paced=0)
+    events, tenth = pods // 10 * 10, pods // 100 * 10
+    churn = partial(scenarios.churn, pods=pods, events=events, paced=pods // 300 * 10)
+    short_churn = partial(scenarios.churn, pods=tenth, events=pods // 500 * 10 or 10)
+    scale = partial(scenarios.scale, pods=pods * 10, events=events)
+    relist = partial(scenarios.relist, pods=pods, events=tenth)
+    queue = partial(scenarios.queue, passes=pods // 30)
     table = [
         ("churn", FAST, 3, churn),
-        ("churn", SLOW, 3, short_churn),
-        ("scale", ["whole"], 3, partial(churn, pods=ten_times, paced=0)),
-        ("relist", ["whole", "go-protobuf"], 3, partial(scenarios.relist, pods=pods, events=tenth)),
-        ("stalls", ["stalls"], 3, partial(scenarios.stalls, pods=ten_times, events=tenth * 10)),
+        ("scale", ["timed"], 2, scale),
+        ("relist", ["whole", "go-protobuf"], 2, relist),
         ("idle", ["whole", "reconcile", "go-protobuf"], 3, scenarios.idle),
-        (
-            "queue",
-            ["queue", "go-queue", "go-bare-queue"],
-            5,
-            partial(scenarios.queue, passes=pods // 30),
-        ),
+        ("queue", ["queue", "go-queue", "go-bare-queue"], 3, queue),
+        ("churn", SLOW, 2, short_churn),
         ("real", FAST + SLOW, 3, None),
     ]
     return [

@@ -21,10 +21,9 @@ COLUMNS = (
     ("Resident per Pod", "churn", "resident", "kB"),
 )
 DETAILS = (
-    ("Longest stall in a sync", Measure("stalls", "stalls", "sync"), "ms"),
-    ("Longest stall in a relist", Measure("stalls", "stalls", "relist"), "ms"),
-    ("Longest stall in a resync", Measure("stalls", "stalls", "resync"), "ms"),
-    ("Longest stall, counting only CPU time", Measure("stalls", "stalls", "busy"), "ms"),
+    ("Longest stall in a sync", Measure("scale", "timed", "sync_stall"), "ms"),
+    ("Longest stall in a relist", Measure("scale", "timed", "relist_stall"), "ms"),
+    ("Longest stall in a resync", Measure("scale", "timed", "resync_stall"), "ms"),
     ("Peak memory in a relist, client-go", Measure("relist", "go-protobuf", "peak"), "x"),
     ("Idle process, manager with a controller", Measure("idle", "reconcile", "process"), "MB"),
     ("Idle process, client-go", Measure("idle", "go-protobuf", "process"), "MB"),

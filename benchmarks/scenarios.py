@@ -1,6 +1,8 @@
 """What is done to a subject on the replay server, and what is measured meanwhile."""
 
+import contextlib
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from benchmarks.process import Failed, Process
@@ -38,54 +40,37 @@ def give_orders(
 
 def churn(bench: Bench, subject: Subject, pods: int, events: int, paced: int = 0) -> Figures:
     """A sync, rounds of `events` at full speed, and then `paced` events that come one by one."""
-    if subject.name not in bench.idle_bytes:
-        bench.idle_bytes[subject.name] = idle(bench, subject)["process"]
-    with bench.stage.replay(pods) as replay, subject.start(bench.patience) as running:
-        started = running.cpu_seconds()
-        steps = [versions_in(events)] * ROUNDS + [versions_in(paced)]
-        give_orders(running, replay.kubeconfig, pods, steps)
-        subject.check(running, replay.proof())
-        synced = running.cpu_seconds()
-        _churn_rounds(subject, running, replay, events)
-        churned = running.cpu_seconds()
-        figures = {
-            "sync": (synced - started) / pods * 1e6,
-            "event": (churned - synced) / (ROUNDS * events) * 1e6,
-            "resident": (running.resident_bytes() - bench.idle_bytes[subject.name]) / pods,
-        }
+    with _synced_and_churned(bench, subject, pods, events, [paced]) as (replay, running, figures):
         if paced:
+            started = running.cpu_seconds()
             subject.check(running, replay.churn(paced, PACED_EVENTS_PER_SECOND))
-            figures["paced"] = (running.cpu_seconds() - churned) / paced * 1e6
+            figures["paced"] = (running.cpu_seconds() - started) / paced * 1e6
         return figures
 
 
 def relist(bench: Bench, subject: Subject, pods: int, events: int) -> Figures:
     """Peak memory while the watch expires and `events` changes must be found by listing."""
-    with bench.stage.replay(pods) as replay, subject.start(bench.patience) as running:
-        give_orders(running, replay.kubeconfig, pods, [versions_in(events)] * (ROUNDS + 2))
-        subject.check(running, replay.proof())
-        _churn_rounds(subject, running, replay, events)
+    with _synced_and_churned(bench, subject, pods, events, [events] * 2) as (replay, running, _):
         steady = running.resident_bytes()
         running.reset_peak()
-        subject.check(running, replay.expire(events))
-        subject.check(running, replay.churn(events))  # the relist is over once the watch is back
+        _relist(subject, running, replay, events)
         return {"peak": running.peak_bytes() / steady}
 
 
-def stalls(bench: Bench, subject: Subject, pods: int, events: int) -> Figures:
-    """The longest time that a timer was kept waiting in a sync, a relist and a resync."""
-    with bench.stage.replay(pods) as replay, subject.start(bench.patience) as running:
-        give_orders(running, replay.kubeconfig, pods, [versions_in(events)] * 2)
-        sync = subject.check(running, replay.proof())
-        listed = subject.check(running, replay.expire(events))
-        watching = subject.check(running, replay.churn(events))
+def scale(bench: Bench, subject: Subject, pods: int, events: int) -> Figures:
+    """As `churn`, and the longest that a timer had to wait in the sync, a relist and a resync."""
+    with _synced_and_churned(bench, subject, pods, events, [events] * 2) as started:
+        replay, running, figures = started
+        relisting = _relist(subject, running, replay, events)
         resync = running.receive()
         if resync["resynced"] != pods:
             raise Failed(f"resynced {resync['resynced']} Pods instead of {pods}")
-        phases = {"sync": [sync], "relist": [listed, watching], "resync": [resync]}
-        figures = {name: max(each["stall"] for each in phases[name]) for name in phases}
-        busiest = max(each["busy"] for each in (sync, listed, watching, resync))
-        return figures | {"stall": max(figures.values()), "busy": busiest}
+        stalls = {
+            "sync_stall": figures["sync_stall"],
+            "relist_stall": max(report["stall"] for report in relisting),
+            "resync_stall": resync["stall"],
+        }
+        return figures | stalls | {"stall": max(stalls.values())}
 
 
 def idle(bench: Bench, subject: Subject) -> Figures:
@@ -108,6 +93,31 @@ def queue(bench: Bench, subject: Subject, passes: int) -> Figures:
         return {"cycle": (running.cpu_seconds() - started) / cycles * 1e6}
 
 
-def _churn_rounds(subject: Subject, running: Process, replay: Replay, events: int) -> None:
-    for _ in range(ROUNDS):
-        subject.check(running, replay.churn(events))
+@contextlib.contextmanager
+def _synced_and_churned(
+    bench: Bench, subject: Subject, pods: int, events: int, later_rounds: list[int]
+) -> Iterator[tuple[Replay, Process, Figures]]:
+    if subject.name not in bench.idle_bytes:
+        bench.idle_bytes[subject.name] = idle(bench, subject)["process"]
+    with bench.stage.replay(pods) as replay, subject.start(bench.patience) as running:
+        started = running.cpu_seconds()
+        steps = [versions_in(each) for each in [events] * ROUNDS + later_rounds]
+        give_orders(running, replay.kubeconfig, pods, steps)
+        sync = subject.check(running, replay.proof())
+        synced = running.cpu_seconds()
+        for _ in range(ROUNDS):
+            subject.check(running, replay.churn(events))
+        figures = {
+            "sync": (synced - started) / pods * 1e6,
+            "event": (running.cpu_seconds() - synced) / (ROUNDS * events) * 1e6,
+            "resident": (running.resident_bytes() - bench.idle_bytes[subject.name]) / pods,
+        }
+        if "stall" in sync:
+            figures["sync_stall"] = sync["stall"]
+        yield replay, running, figures
+
+
+def _relist(subject: Subject, running: Process, replay: Replay, events: int) -> list[Figures]:
+    """It is over once the watch is back, which one more round proves."""
+    listed = subject.check(running, replay.expire(events))
+    return [listed, subject.check(running, replay.churn(events))]

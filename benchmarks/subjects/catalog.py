@@ -62,7 +62,7 @@ SUBJECTS = {
         _ours("projection", "informers, projection", INDEX, "informer", "projection"),
         _ours("metadata", "informers, metadata only", CACHE, "informer", "metadata"),
         _ours("reconcile", "informers, reconcile", CACHE, "controller"),
-        _ours("stalls", "informers, whole Pod", INDEX, "stalls"),
+        _ours("timed", "informers, whole Pod, beside a timer", INDEX, "stalls"),
         _ours("queue", "informers, with metrics", CACHE, "queue_cycle"),
         _go("go-protobuf", "client-go, protobuf", INDEX, "protobuf"),
         _go("go-json", "client-go, JSON", INDEX, "json"),

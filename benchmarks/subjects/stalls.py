@@ -11,39 +11,35 @@ TICK = 0.001
 
 
 class Stopwatch:
-    """The longest delay of a timer, in microseconds: on the clock, and in this thread's CPU."""
+    """The longest delay of a timer, in microseconds."""
 
     def __init__(self) -> None:
-        self._stall = self._busy = 0.0
-        self._ticked, self._spent = time.perf_counter(), time.thread_time()
+        self._longest, self._ticked = 0.0, time.perf_counter()
         self._tick()
 
     def read_and_reset(self) -> dict[str, float]:
         self._note()
-        longest = {"stall": self._stall * 1e6, "busy": self._busy * 1e6}
-        self._stall = self._busy = 0.0
-        return longest
+        longest, self._longest = self._longest, 0.0
+        return {"stall": longest * 1e6}
 
     def _tick(self) -> None:
         self._note()
         asyncio.get_running_loop().call_later(TICK, self._tick)
 
     def _note(self) -> None:
-        now, spent = time.perf_counter(), time.thread_time()
-        self._stall = max(self._stall, now - self._ticked - TICK)
-        self._busy = max(self._busy, spent - self._spent - TICK)
-        self._ticked, self._spent = now, spent
+        now = time.perf_counter()
+        self._longest, self._ticked = max(self._longest, now - self._ticked - TICK), now
 
 
-async def count_one_resync(cluster: Cluster) -> int:
+async def report_one_resync(cluster: Cluster, stopwatch: Stopwatch) -> None:
     """Joins the running informer with a short period, and counts what its first resync brings."""
     async with cluster.informer(Pod, resync=1) as pods:
         resynced, cached = 0, len(pods)
         async for change in pods.changes():
             resynced += change.old is change.object
             if resynced == cached:
-                break
-        return resynced
+                report(resynced=resynced, **stopwatch.read_and_reset())
+                return
 
 
 async def main(tally: Tally) -> None:
@@ -62,7 +58,7 @@ async def main(tally: Tally) -> None:
                     tally.saw(change.object.metadata.resource_version, change.object.status.phase)
                     if tally.finished:
                         break
-            report(resynced=await count_one_resync(cluster), **stopwatch.read_and_reset())
+            await report_one_resync(cluster, stopwatch)
             await asyncio.Event().wait()
 
 
