@@ -1,10 +1,11 @@
 """A replica for `informers run`. Each reconcile notes its steps in the file `$JOURNAL`."""
 
 import asyncio
+import contextlib
 import os
 import time
 
-from informers import Permission
+from informers import Fenced, Permission
 from informers.api.core_v1 import ConfigMap
 
 
@@ -14,15 +15,19 @@ def note(what, key):
 
 
 def setup(manager):
+    async def finish(obj, ctx):
+        # Every third key is slow enough to outlast a hand-over that would not wait for it.
+        await asyncio.sleep(0.1 if int(obj.metadata.name[1:]) % 3 else 1.5)
+        done = {"data": {"done": obj.data["wanted"]}}
+        with contextlib.suppress(Fenced):  # nobody may be left to catch it
+            await ctx.cluster.patch(obj, done, if_unchanged=False)
+
     async def reconcile(obj, ctx):
-        wanted = obj.data.get("wanted")
         note("begin", obj.metadata.name)
         try:
-            if obj.data.get("done") != wanted:
-                await asyncio.sleep(0.1)
-                # Unguarded, so only the fence keeps a deposed replica from undoing a newer write.
-                done = {"data": {"done": wanted, "by": str(os.getpid())}}
-                await ctx.cluster.patch(obj, done, if_unchanged=False)
+            if obj.data.get("done") != obj.data.get("wanted"):
+                # Shielded and unguarded: only the fence keeps this from undoing a newer write.
+                await asyncio.shield(finish(obj, ctx))
         finally:
             note("end", obj.metadata.name)
 

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from itertools import cycle, takewhile
 from pathlib import Path
 
 import pytest
@@ -100,8 +101,7 @@ async def test_joins_kills_and_a_pause_cause_no_overlap_and_lose_no_key(fleet, c
     wanted, done, undone = dict.fromkeys(names, 0), dict.fromkeys(names, 0), []
 
     async def edit(editing):
-        while editing:
-            name = editing[0].choice(names)
+        for name in takewhile(lambda _: editing, cycle(chance.sample(names, len(names)))):
             wanted[name] += 1
             await cluster.apply(parent(namespace, name, wanted=str(wanted[name])), force=True)
             await asyncio.sleep(0.02)
@@ -127,7 +127,7 @@ async def test_joins_kills_and_a_pause_cause_no_overlap_and_lose_no_key(fleet, c
         return victim
 
     async with cluster.informer(ConfigMap, namespace=namespace, labels="role=parent") as parents:
-        editing = [random.Random(9)]
+        editing = [True]
         editor = asyncio.create_task(edit(editing))
         auditor = asyncio.create_task(audit(parents.changes()))
         try:
@@ -137,7 +137,7 @@ async def test_joins_kills_and_a_pause_cause_no_overlap_and_lose_no_key(fleet, c
 
             paused = await strike(signal.SIGSTOP)
             before = dict(wanted)
-            await eventually(lambda: all(done[name] >= before[name] for name in names))
+            await eventually(lambda: all(done[name] > before[name] for name in names))
             paused.send_signal(signal.SIGCONT)
             fleet.live.append(paused)
             await eventually(even)
