@@ -50,7 +50,7 @@ async def handover_table(kubeconfig: Path) -> list[str]:
 @click.command()
 @click.option("--parents", type=click.IntRange(100), default=1000, show_default=True)
 @click.option("--rounds", type=click.IntRange(1), default=3, show_default=True)
-@click.option("--seconds", type=click.FloatRange(0.5), default=5, show_default=True)
+@click.option("--seconds", type=click.FloatRange(0.5), default=4, show_default=True)
 @click.option("--write", is_flag=True, help="Also put the tables in docs/scaling.md.")
 def main(parents: int, rounds: int, seconds: float, write: bool) -> None:
     load = os.getloadavg()[0]
