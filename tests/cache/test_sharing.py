@@ -122,17 +122,14 @@ def test_other_kinds_of_class_keep_their_values(cls):
 
 
 def test_churn_does_not_pile_up_young_objects_for_one_long_collection(request):
-    def running(number):
-        return pod(f"p{number}") | {"status": {"conditions": [{"type": "Ready"}]}}
-
     watch = Watch()
-    watch.list(*map(running, range(3000)))
+    watch.list(*(pod(f"p{number}") for number in range(3000)))
     # In a real watch, frees cancel out allocations, and no threshold is ever reached.
     request.addfinalizer(partial(gc.set_threshold, *gc.get_threshold()))
     gc.set_threshold(10**9)
     gc.collect()
     for number in range(3000):
-        watch.send(running(number))
+        watch.send(pod(f"p{number}") | {"status": {"conditions": [{"type": "Ready"}]}})
     assert len(gc.get_objects(generation=0)) < 2000
 
 
