@@ -16,8 +16,8 @@ class Missed:
         self._enqueued, self._changed = OrderedDict[Key, Cause](), OrderedDict[Key, Cause]()
 
     def note(self, key: Key, cause: Cause) -> None:
-        if cause is INITIAL or cause is RESYNC:
-            return
+        if cause is INITIAL or cause is RESYNC or cause.what == "added":
+            return  # the caches lead to it, until a later change that is noted
         latest = self._enqueued if cause.key is None else self._changed
         latest[key] = cause
         latest.move_to_end(key)

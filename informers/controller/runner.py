@@ -78,11 +78,15 @@ class Runner:
         """Queue, at low priority, every key that the caches lead to, or every `wanted` one."""
         triggers = self.triggers
         if wanted is not None:
-            for key, cause in self._missed.take(wanted):
+            missed = dict(self._missed.take(wanted))
+            for key, cause in missed.items():
                 self.wake(key, cause)
-            triggers = triggers_for(
-                self.declared, lambda key, cause: self.wake(key, cause) if wanted(key) else None
-            )
+
+            def wake_once(key: Key, cause: Cause) -> None:
+                if wanted(key) and key not in missed:
+                    self.wake(key, cause)
+
+            triggers = triggers_for(self.declared, wake_once)
         for trigger in triggers if self.declared.by_key else triggers[:1]:
             await trigger.replay()
 

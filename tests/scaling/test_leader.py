@@ -9,6 +9,7 @@ from informers import Fenced, Forbidden, InformersError, Key, Manager, UsageErro
 from informers.api.coordination_v1 import Lease
 from informers.api.core_v1 import ConfigMap
 from informers.manager.manager import lifecycle_of, plan_of
+from informers.tasks import Pacer
 from tests.scaling.support import Replica, create_parents, parent
 from tests.support import config_map, eventually
 
@@ -118,7 +119,10 @@ async def test_a_leader_that_is_cut_off_cancels_its_work_before_another_starts(
         await eventually(lambda: first.reconciled["p0"] == 2)
 
 
-async def test_a_new_leader_gets_the_keys_that_no_cache_leads_to(control_plane, cluster, namespace):
+async def test_a_new_leader_gets_each_key_once_even_if_no_cache_leads_to_it(
+    control_plane, cluster, namespace, monkeypatch
+):
+    monkeypatch.setattr(Pacer, "SLICE", -1)  # workers run between any two keys of the replay
     first = Replica(control_plane.kubeconfig, namespace).declare()
     second, keys = Replica(control_plane.kubeconfig, namespace), []
 
@@ -127,16 +131,18 @@ async def test_a_new_leader_gets_the_keys_that_no_cache_leads_to(control_plane, 
 
     controller = second.manager.key_controller("keys", reconcile, source=second.parents)
     controller.enqueue(Key("", "enqueued"))
-    await create_parents(cluster, namespace, 2)
+    names = await create_parents(cluster, namespace, 10)
     async with contextlib.AsyncExitStack() as leading:
         await leading.enter_async_context(first.manager)
         async with second.manager:
             await cluster.delete(config_map(namespace, "p1"))
+            await cluster.apply(parent(namespace, "p9", version="2"))
             await second.manager.settle()
             assert keys == []
             await leading.aclose()
-            await eventually(lambda: len(keys) == 3)
-    assert sorted(keys) == ["enqueued", "p0", "p1"]
+            await eventually(lambda: len(keys) >= 11)
+            await second.manager.settle()
+    assert sorted(keys) == ["enqueued", *names]
 
 
 async def test_work_that_ignores_its_cancellation_stops_the_manager_and_keeps_the_lease(
