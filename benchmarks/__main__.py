@@ -36,7 +36,7 @@ from benchmarks.subjects.catalog import SUBJECTS
 @click.option(
     "--patience",
     type=click.FloatRange(1, 3600),
-    default=60,
+    default=100,
     help="Seconds that one step may take before its subject has failed.",
 )
 @click.option(

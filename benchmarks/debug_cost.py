@@ -5,9 +5,9 @@ import time
 
 from informers import Context, Key, Manager
 from informers.controller.attempt import Attempt
+from informers.controller.secrets import CachedSecrets
 from informers.controller.triggers import INITIAL
 from informers.manager.debug.inspector import Inspector
-from informers.manager.debug.redaction import CachedSecrets
 from informers.manager.manager import plan_of
 
 RECONCILES = 20_000

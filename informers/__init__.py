@@ -9,7 +9,7 @@ from informers.client.errors import (
     ApiError,
     Conflict,
     Forbidden,
-    Invalid,
+    InvalidRequest,
     NotFound,
     OutcomeUnknown,
     ProtocolError,
@@ -18,7 +18,7 @@ from informers.client.errors import (
 )
 from informers.client.scope import Fenced
 from informers.cluster import Cluster, connect
-from informers.controller.attempt import ReconcileFields
+from informers.controller.attempt import ReconcileLogFilter
 from informers.controller.context import Context
 from informers.controller.controller import Controller
 from informers.controller.outcomes import Blocked, NotOwned, Terminal
@@ -50,7 +50,7 @@ from informers.objects import (
     with_condition,
 )
 from informers.schema.documents import read_documents
-from informers.schema.markers import Column, Rule, Scale
+from informers.schema.markers import Column, ScaleSubresource, ValidationRule
 
 __all__ = [
     "AlreadyExists",
@@ -71,8 +71,8 @@ __all__ = [
     "Index",
     "Informer",
     "InformersError",
-    "Invalid",
     "InvalidObject",
+    "InvalidRequest",
     "Key",
     "LabelSelector",
     "LabelSelectorRequirement",
@@ -85,18 +85,18 @@ __all__ = [
     "OwnerReference",
     "Permission",
     "ProtocolError",
-    "ReconcileFields",
+    "ReconcileLogFilter",
     "Resource",
     "ResourceStatus",
     "ResourceType",
-    "Rule",
-    "Scale",
+    "ScaleSubresource",
     "Struct",
     "Terminal",
     "Unauthorized",
     "Unreachable",
     "Unstructured",
     "UsageError",
+    "ValidationRule",
     "annotations_changed",
     "connect",
     "controller_reference",

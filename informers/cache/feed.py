@@ -14,7 +14,13 @@ from informers.errors import ConfigError, InformersError, UsageError
 from informers.objects import Key, LabelSelector, Resource, resource_type
 from informers.tasks import Pacer, Signal, jittered, stop
 
-_HOPELESS = (errors.Unauthorized, errors.Forbidden, errors.Invalid, errors.Untrusted, ConfigError)
+_HOPELESS = (
+    errors.Unauthorized,
+    errors.Forbidden,
+    errors.InvalidRequest,
+    errors.Untrusted,
+    ConfigError,
+)
 _FIRST_WATCH_PATIENCE = 2.0
 Namespaces = Iterable[str] | LabelSelector
 

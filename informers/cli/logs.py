@@ -5,7 +5,7 @@ import logging
 from datetime import UTC, datetime
 
 from informers.client.errors import printable
-from informers.controller.attempt import ReconcileFields
+from informers.controller.attempt import ReconcileLogFilter
 
 _FIELDS = ("controller", "key", "reconcile_id")
 
@@ -45,7 +45,7 @@ class _Json(logging.Formatter):
 
 def log_to_stderr(level: str, style: str) -> None:
     handler = logging.StreamHandler()
-    handler.addFilter(ReconcileFields())
+    handler.addFilter(ReconcileLogFilter())
     handler.setFormatter(_Json() if style == "json" else _Text())
     logging.basicConfig(level=level.upper(), handlers=[handler], force=True)
     # At debug level, these print whole responses, Secrets included.

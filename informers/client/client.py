@@ -146,7 +146,7 @@ class Client:
             call = replace(call, body=encode([*patch, *checks]), content_type=_JSON_PATCH)
         try:
             answer = await self._write(call, uid=obj.metadata.uid)
-        except errors.Invalid:
+        except errors.InvalidRequest:
             if if_unchanged and isinstance(patch, builtins.list):
                 await self._raise_if_changed(call, guard)
             raise
@@ -232,7 +232,7 @@ class Client:
             answer = await self._transport.request(call)
             header = read_header(answer)
         except errors.ApiError as error:
-            refused = error.status < 500 or isinstance(error, errors.Invalid)
+            refused = error.status < 500 or isinstance(error, errors.InvalidRequest)
             outcome: Any = "rejected" if refused else "unknown"
             scope.after_write(replace(write, outcome=outcome, status=error.status))
             raise

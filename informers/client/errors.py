@@ -46,7 +46,7 @@ class Conflict(ApiError):
     """409: the object changed after it was read, or another manager owns an applied field."""
 
 
-class Invalid(ApiError):
+class InvalidRequest(ApiError):
     """400, 422, or 500 for a malformed apply: the request can never succeed as it stands."""
 
 
@@ -96,8 +96,8 @@ class _Status(msgspec.Struct):
 
 
 _BY_STATUS = {
-    400: Invalid, 401: Unauthorized, 403: Forbidden, 404: NotFound, 409: Conflict, 410: Expired,
-    422: Invalid,
+    400: InvalidRequest, 401: Unauthorized, 403: Forbidden, 404: NotFound, 409: Conflict,
+    410: Expired, 422: InvalidRequest,
 }  # fmt: skip
 _CONFIDENTIAL = {"secrets", "tokenreviews.authentication.k8s.io"}
 _LONGEST_RETRY_AFTER = 300
@@ -123,7 +123,7 @@ def error_from(call: Call, status: int, body: bytes, retry_after: str = "") -> A
     ):
         cls = Expired
     elif status == 500 and answer.message.startswith(_UNFIT_FOR_APPLY):
-        cls = Invalid
+        cls = InvalidRequest
     text = _ECHOED_OBJECT.sub("", answer.message, count=1)
     message = " ".join(text[:2000].split()) or answer.reason or "no reason given"
     if call.is_write and str(call.target) in _CONFIDENTIAL and not _names_only(status, message):

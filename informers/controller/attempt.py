@@ -66,7 +66,7 @@ class Attempt:
         self._on_write(self, write)
 
 
-class ReconcileFields(logging.Filter):
+class ReconcileLogFilter(logging.Filter):
     """Add to a log handler, to tag every record made in a reconcile, by any logger.
 
     Each record gets the attributes `controller`, `key` and `reconcile_id`, empty outside one.

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Sequence
 from typing import Any
 
 from informers.cache.feed import Feed
-from informers.client.errors import Conflict, Invalid, NotFound
+from informers.client.errors import Conflict, InvalidRequest, NotFound
 from informers.client.scope import Fenced
 from informers.controller.attempt import Attempt
 from informers.controller.children import Children
@@ -15,11 +15,12 @@ from informers.controller.context import Context
 from informers.controller.declaration import Declaration, Handler
 from informers.controller.events import Recorder
 from informers.controller.outcomes import Blocked, explanation_of
+from informers.controller.secrets import CachedSecrets, without_secrets
 from informers.controller.status import condition_for, conditions_of, with_staged_status
 from informers.errors import InformersError, UsageError
-from informers.objects import InvalidObject, find_condition
+from informers.objects import InvalidObject, find_condition, replace
 
-_UNWRITABLE = (Invalid, InvalidObject, TypeError)
+_UNWRITABLE = (InvalidRequest, InvalidObject, TypeError)
 
 
 async def _with_plain_errors(work: Awaitable[None]) -> None:
@@ -46,7 +47,12 @@ async def _with_plain_errors(work: Awaitable[None]) -> None:
 class Reconciler:
     def __init__(self, declared: Declaration, feeds: Sequence[Feed], recorder: Recorder) -> None:
         self._declared, self._recorder = declared, recorder
-        self._children = Children(declared, feeds)
+        self._children, self._secrets = Children(declared, feeds), CachedSecrets(feeds)
+
+    def redact(self, attempt: Attempt, error: BaseException, text: str) -> str:
+        """Make text that tells of `error` fit for a log, a condition or an Event."""
+        suspects = [attempt.object, *self._secrets.of(attempt.key.namespace)]
+        return without_secrets(text, error, suspects)
 
     def wants(self, obj: Any) -> bool:
         """An object that is being deleted is no longer reconciled, only finalized."""
@@ -127,7 +133,10 @@ class Reconciler:
         own = self._declared.condition if judge else None
         if own and (error or not find_condition(attempt.conditions, own)):
             others = (each for each in attempt.conditions if each.type != own)
-            attempt.conditions = (*others, condition_for(own, error))
+            verdict = condition_for(own, error)
+            if error is not None:
+                verdict = replace(verdict, message=self.redact(attempt, error, verdict.message))
+            attempt.conditions = (*others, verdict)
         if not (attempt.status or attempt.conditions):
             return
         before = attempt.latest

@@ -9,9 +9,7 @@ from informers.controller.attempt import Attempt, Result
 from informers.controller.gate import Gate
 from informers.controller.outcomes import Blocked, explanation_of
 from informers.controller.permissions import same_kind
-from informers.controller.status import describe
 from informers.controller.triggers import Cause
-from informers.errors import InformersError
 from informers.objects import Key
 from informers.tasks import Backoff
 from workqueue import Queue
@@ -64,8 +62,6 @@ class Retries:
         key, queue = attempt.key, self._queue
         if attempt.result in ("success", "blocked"):
             self.forget(key)
-            if attempt.error:
-                log.info("blocked: %s", attempt.error, extra=attempt.log_fields)
             if attempt.requeue_after is None:
                 return None
             attempt.next_run_in = max(attempt.requeue_after, _SHORTEST_REQUEUE)
@@ -76,7 +72,6 @@ class Retries:
         trouble.echoes = {_echo(write) for write in attempt.writes if write.outcome == "done"}
         trouble.echoes.discard(("", ""))
         if attempt.result == "terminal":
-            log.error("giving up until it changes: %s", attempt.error, extra=attempt.log_fields)
             if attempt.object is None:  # no deletion will come to clear what we remember
                 self.forget(key)
             return None
@@ -88,7 +83,6 @@ class Retries:
             queue.add(key, delay=attempt.next_run_in, priority=queue.priority(key))
         else:
             attempt.next_run_in = queue.retry(key)
-        _log_failure(attempt)
         return Cause("retry")
 
     def _after_conflict(self, attempt: Attempt, trouble: Trouble) -> None:
@@ -126,18 +120,3 @@ def _echo(write: Write) -> tuple[str, str]:
         return write.uid, ""
     gone = write.call.verb == "delete" and not metadata.deletion_timestamp
     return metadata.uid, "" if gone else metadata.resource_version
-
-
-def _log_failure(attempt: Attempt) -> None:
-    error = attempt.error
-    assert error is not None
-    expected = isinstance(error, InformersError) or attempt.timed_out
-    log.log(
-        logging.INFO if attempt.result == "interrupted" else logging.ERROR,
-        "%s; trying again in %.2g s"
-        if (attempt.next_run_in or 0) < 10
-        else "%s; trying again in %d s",
-        *(describe(error), attempt.next_run_in),
-        exc_info=None if expected else error,
-        extra=attempt.log_fields,
-    )

@@ -11,6 +11,7 @@ from informers.cluster import Cluster
 from informers.controller.attempt import Attempt
 from informers.controller.declaration import Declaration
 from informers.controller.events import Recorder
+from informers.controller.failure_log import log_failure
 from informers.controller.gate import Gate
 from informers.controller.metrics import ReconcileMetrics
 from informers.controller.missed import Missed
@@ -209,6 +210,8 @@ class Runner:
         self.metrics.count(attempt)
         if not self._stopping and (cause := self.retries.schedule(attempt)):
             self._remember(key, cause)
+        if attempt.error is not None:
+            log_failure(attempt, attempt.error, self._reconciler.redact)
         for cause in attempt.woken_by:
             self.wake(key, cause)
         for observer in self.observers:

@@ -52,9 +52,12 @@ def condition_for(type: str, error: BaseException | None) -> Condition:
 def describe(error: BaseException) -> str:
     if isinstance(error, BaseExceptionGroup):
         return "; ".join(dict.fromkeys(map(describe, error.exceptions)))
-    if isinstance(error, InformersError):
-        return str(error)
-    return f"{type(error).__name__}: {error}".removesuffix(": ")
+    try:
+        text = str(error)
+    except Exception:  # a user's `__str__` may raise anything
+        return type(error).__name__
+    named = f"{type(error).__name__}: {text}".removesuffix(": ")
+    return text if isinstance(error, InformersError) else named
 
 
 def conditions_of(obj: Any) -> list[Condition]:

@@ -57,7 +57,7 @@ class Election:
         """Stand once, raising if that can never work, and then go on in the background."""
         try:
             await self._round()
-        except (errors.Forbidden, errors.NotFound, errors.Invalid):
+        except (errors.Forbidden, errors.NotFound, errors.InvalidRequest):
             raise
         except InformersError as error:
             self._complain(error)

@@ -26,7 +26,7 @@ from informers.manager.plan import BackgroundTask, Plan
 from informers.manager.settling import settle_within
 from informers.objects import Key, LabelSelector, Resource
 from informers.schema.crd import crd_for
-from informers.schema.markers import Column, Scale
+from informers.schema.markers import Column, ScaleSubresource
 from informers.tasks import TaskSet
 from workqueue import Limiter, Queue
 
@@ -155,7 +155,7 @@ class Manager:
         short_names: Iterable[str] = (),
         categories: Iterable[str] = (),
         columns: Iterable[Column] = (),
-        scale: Scale | None = None,
+        scale: ScaleSubresource | None = None,
     ) -> None:
         """Declare that `cls` defines its kind, for `install_crds` and `informers manifests`.
 

@@ -34,6 +34,7 @@ class LabelSelectorRequirement(Struct):
     values: Sequence[str] = ()
 
     def matches(self, labels: Mapping[str, str]) -> bool:
+        """Whether an object with these labels passes."""
         value = labels.get(self.key)
         match self.operator:
             case "In":

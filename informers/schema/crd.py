@@ -7,10 +7,8 @@ from typing import Any
 from informers.errors import UsageError
 from informers.objects import Resource, Unstructured, resource_type
 from informers.objects.builtin_kinds import BUILTIN_KINDS
-from informers.schema.markers import Column, Rule, Scale
+from informers.schema.markers import Column, ScaleSubresource
 from informers.schema.structural import PRESERVE, Schema, schema_of
-
-__all__ = ["Column", "Rule", "Scale", "crd_for"]
 
 _AGE = Column("Age", ".metadata.creationTimestamp")
 _STEP = re.compile(r"\.((?:\\.|[^.\[\\])+)|\[[^\]]*\]")
@@ -22,7 +20,7 @@ def crd_for(
     short_names: Iterable[str] = (),
     categories: Iterable[str] = (),
     columns: Iterable[Column] = (),
-    scale: Scale | None = None,
+    scale: ScaleSubresource | None = None,
 ) -> dict[str, Any]:
     """The CRD that stores exactly the fields of `cls`, as plain data.
 
@@ -103,7 +101,7 @@ def _column_type(path: str, schema: Schema) -> str:
     return schema["type"] if schema.get("type") in ("integer", "number", "boolean") else "string"
 
 
-def _subresources(schema: Schema, scale: Scale | None) -> dict[str, Any]:
+def _subresources(schema: Schema, scale: ScaleSubresource | None) -> dict[str, Any]:
     subresources: dict[str, Any] = {"status": {}} if "status" in schema["properties"] else {}
     if scale is not None:
         paths = subresources["scale"] = {}
@@ -113,8 +111,8 @@ def _subresources(schema: Schema, scale: Scale | None) -> dict[str, Any]:
             ("labelSelectorPath", scale.selector, "string"),
         ):
             if path is not None:
-                if _follow(schema, path, "Scale").get("type", kind) != kind:
-                    raise UsageError(f"Scale needs {path} to be of type {kind}")
+                if _follow(schema, path, "ScaleSubresource").get("type", kind) != kind:
+                    raise UsageError(f"ScaleSubresource needs {path} to be of type {kind}")
                 paths[key] = path
     return subresources
 

@@ -158,7 +158,7 @@ def _class_name(kind: str) -> str:
 
 
 def _words(path: Path) -> list[str]:
-    """("Route", "spec", "rules", "*") -> ["Spec", "Rule"]."""
+    """("Route", "spec", "rules", "*") -> ["Spec", "ValidationRule"]."""
     words: list[str] = []
     for step in path[1:]:
         if step == "*" and words:

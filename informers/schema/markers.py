@@ -5,11 +5,11 @@ from typing import Literal
 
 
 @dataclass(frozen=True)
-class Rule:
+class ValidationRule:
     """A CEL expression that the server requires to be true. It uses JSON's field names.
 
-    Put it on a field, `Annotated[str, Rule("self == oldSelf", "cannot change")]`, or on a whole
-    class, as an unannotated attribute of any name that holds one `Rule` or a tuple of them.
+    Put it on a field, `Annotated[str, ValidationRule("self == oldSelf", "cannot change")]`, or on
+    a whole class, as an unannotated attribute of any name that holds one rule or a tuple of them.
     `message`, or the CEL `message_expression`, is what a refused user reads.
     """
 
@@ -36,7 +36,7 @@ class Column:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scale:
+class ScaleSubresource:
     """The scale subresource, used by `kubectl scale` and autoscalers. Each value is a path.
 
     `selector` names a string that holds a label selector; a HorizontalPodAutoscaler needs it.

@@ -20,7 +20,7 @@ from informers.objects import Condition, Resource, Struct, Unstructured
 from informers.objects.annotations import with_tuples
 from informers.objects.convert import to_plain
 from informers.objects.struct import FieldInfo, fields_of
-from informers.schema.markers import Rule
+from informers.schema.markers import ValidationRule
 from informers.schema.projection import is_library_class
 
 Schema = dict[str, Any]
@@ -213,7 +213,7 @@ def _constrain(schema: Schema, meta: msgspec.Meta) -> None:
 
 def _add_rules(schema: Schema, candidates: Iterable[object]) -> None:
     for rule in candidates:
-        if isinstance(rule, Rule):
+        if isinstance(rule, ValidationRule):
             texts = {"message": rule.message, "messageExpression": rule.message_expression}
             entry = {"rule": rule.rule} | {key: text for key, text in texts.items() if text}
             schema.setdefault("x-kubernetes-validations", []).append(entry)

@@ -5,7 +5,7 @@ import pytest
 from informers import (
     AlreadyExists,
     Conflict,
-    Invalid,
+    InvalidRequest,
     Key,
     NotFound,
     ObjectMeta,
@@ -122,7 +122,7 @@ async def test_discovery_takes_the_names_that_kubectl_takes(cluster, name):
 async def test_mistakes_get_clear_errors(cluster, control_plane, namespace):
     with pytest.raises(NotFound, match="no resource type 'nonesuch'"):
         await cluster.discover("nonesuch")
-    with pytest.raises(Invalid, match="unknown field"):
+    with pytest.raises(InvalidRequest, match="unknown field"):
         await cluster.create({**pod_manifest(namespace), "spek": 1})
     with pytest.raises(UsageError, match="cannot be the name"):
         await cluster.get(ConfigMap, "../secrets/a", namespace=namespace)
@@ -132,7 +132,7 @@ async def test_mistakes_get_clear_errors(cluster, control_plane, namespace):
 
 async def test_a_rejected_secret_is_not_quoted(cluster, namespace):
     secret = await cluster.create(Secret(metadata=ObjectMeta(name="s", namespace=namespace)))
-    with pytest.raises(Invalid) as raised:
+    with pytest.raises(InvalidRequest) as raised:
         await cluster.patch(secret, {"data": {"password": "hunter2 is not base64"}})
     assert "hunter2" not in str(raised.value)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pytest
 
-from informers import Invalid, Key, ObjectMeta, Resource, ResourceStatus, Struct, Terminal
+from informers import InvalidRequest, Key, ObjectMeta, Resource, ResourceStatus, Struct, Terminal
 from informers.manager.manager import plan_of
 from tests.support import Widget, config_map, install, widget
 
@@ -47,12 +47,12 @@ async def test_defaults_that_the_server_fills_in_cause_no_write(
 
 async def test_a_misspelt_field_is_invalid_and_its_error_is_short(cluster, namespace):
     obj = await cluster.create(config_map(namespace, "x", text='"long" ' * 1000))
-    with pytest.raises(Invalid, match=r'unknown field "date"') as refused:
+    with pytest.raises(InvalidRequest, match=r'unknown field "date"') as refused:
         await cluster.patch(obj, {"date": {}})
     assert "long" not in str(refused.value)
     metadata = {"name": "x", "namespace": namespace}
     for mistake in ({"date": {}}, {"binaryData": {"a": "not base64"}}):
-        with pytest.raises(Invalid):
+        with pytest.raises(InvalidRequest):
             await cluster.apply(
                 {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, **mistake}
             )

@@ -10,9 +10,10 @@ import pytest
 from informers import Key, ObjectMeta, Resource, Struct, Unstructured, from_dict, to_dict
 from informers.api.core_v1 import Secret
 from informers.controller.attempt import Attempt
+from informers.controller.secrets import CachedSecrets
 from informers.manager.debug import history
 from informers.manager.debug.history import History
-from informers.manager.debug.redaction import CachedSecrets, safe_description
+from informers.manager.debug.redaction import safe_description
 from tests.support import config_map, widget
 
 PASSWORD = "correct-horse-battery-staple"

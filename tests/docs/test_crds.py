@@ -1,6 +1,6 @@
 import pytest
 
-from informers import Invalid, Manager, ObjectMeta, connect
+from informers import InvalidRequest, Manager, ObjectMeta, connect
 from tests.docs.blocks import python_blocks
 
 [PROGRAM] = python_blocks("docs/crds.md")
@@ -19,5 +19,5 @@ async def test_the_example_installs_and_is_enforced(control_plane, namespace):
         names["setup"](manager)
         async with manager:
             assert (await cluster.create(cache("small"))).spec.replicas == 1
-            with pytest.raises(Invalid, match="replicas is above maxReplicas"):
+            with pytest.raises(InvalidRequest, match="replicas is above maxReplicas"):
                 await cluster.create(cache("large", replicas=11))

@@ -10,7 +10,8 @@ from informers.api.apiextensions_v1 import CustomResourceDefinition
 from informers.api.core_v1 import PersistentVolumeClaim, Pod, PodTemplateSpec
 from informers.errors import UsageError
 from informers.objects import Resource, ResourceStatus, Struct, Unstructured, from_dict, to_dict
-from informers.schema.crd import Column, Rule, Scale, crd_for
+from informers.schema.crd import crd_for
+from informers.schema.markers import Column, ScaleSubresource, ValidationRule
 from informers.schema.narrowing import narrowings
 from informers.testing import ControlPlaneError
 from tests.schema.server import CRDS, collection, install, request
@@ -33,7 +34,9 @@ class Retry(Struct):
 class ShopSpec(Struct):
     """What the shop should be."""
 
-    image: Annotated[str, Meta(pattern="^[a-z]+$", max_length=8), Rule("self == oldSelf", "fixed")]
+    image: Annotated[
+        str, Meta(pattern="^[a-z]+$", max_length=8), ValidationRule("self == oldSelf", "fixed")
+    ]
     """Cannot change."""
     replicas: Annotated[int, Meta(ge=0)] = 1
     most: Annotated[int, Meta(lt=100)] | None = None
@@ -55,7 +58,7 @@ class ShopSpec(Struct):
     template: PodTemplateSpec = PodTemplateSpec()
     claims: Sequence[PersistentVolumeClaim] = ()
 
-    rules = (Rule("!has(self.most) || self.replicas <= self.most", "too many replicas"),)
+    rules = (ValidationRule("!has(self.most) || self.replicas <= self.most", "too many replicas"),)
 
 
 class ShopStatus(ResourceStatus):
@@ -67,7 +70,7 @@ class Shop(Resource, api="crd-test.example.com/v1"):
     spec: ShopSpec
     status: ShopStatus = ShopStatus()
 
-    short_name = Rule(
+    short_name = ValidationRule(
         "self.metadata.name.size() < 20", message_expression="'name is too ' + 'long'"
     )
 
@@ -81,7 +84,7 @@ CRD = crd_for(
         Column("Ready", '.status.conditions[?(@.type=="Ready")].status'),
         Column("Image", ".spec.image", wide=True),
     ],
-    scale=Scale(selector=".status.selector"),
+    scale=ScaleSubresource(selector=".status.selector"),
 )
 PROPERTIES = CRD["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]
 
@@ -220,7 +223,7 @@ class NeedsStatus(Resource, api="example.com/v1"):
             "no field 'first_retry'.*firstRetry",
         ),
         (Shop, {"columns": [Column("A", "spec.image")]}, "start with a dot"),
-        (Shop, {"scale": Scale(spec_replicas=".spec.image")}, "of type integer"),
+        (Shop, {"scale": ScaleSubresource(spec_replicas=".spec.image")}, "of type integer"),
     ],
 )
 def test_what_cannot_work_is_explained(cls, options, advice):

@@ -11,7 +11,7 @@ import math
 import re
 from collections.abc import Collection
 
-from informers import Column, ConfigError, Manager, Permission, Scale
+from informers import Column, ConfigError, Manager, Permission, ScaleSubresource
 from informers.api.core_v1 import Secret
 
 from . import config_change, image_change, image_stream, openshift, rollout, status
@@ -62,7 +62,7 @@ def setup(
         raise ConfigError(f"the import interval is seconds above 0, not {import_interval}")
     registries = allow_list(allow_registries)
 
-    scale = Scale(selector=".status.selector")
+    scale = ScaleSubresource(selector=".status.selector")
     manager.crd(
         DeploymentConfig,
         short_names=["dc"],

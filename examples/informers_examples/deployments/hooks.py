@@ -1,6 +1,6 @@
 """Lifecycle hooks: execNewPod and tagImages."""
 
-from informers import AlreadyExists, Blocked, Context, Forbidden, InformersError, Invalid
+from informers import AlreadyExists, Blocked, Context, Forbidden, InformersError, InvalidRequest
 from informers.api.core_v1 import ObjectReference
 
 from . import names
@@ -50,7 +50,7 @@ async def run_hook(
         ctx.event("HookRefused", f"the {at} hook cannot start: {error}", warning=True)
         ctx.requeue_after(_SECONDS_BETWEEN_TRIES)
         raise Blocked("HookRefused", str(error)) from None
-    except (Invalid, RolloutFailed) as error:
+    except (InvalidRequest, RolloutFailed) as error:
         if hook.failure_policy != "Ignore":
             raise RolloutFailed(f"the {at} hook failed: {error}") from None
         ctx.event("HookFailed", f"ignoring that the {at} hook failed: {error}", warning=True)

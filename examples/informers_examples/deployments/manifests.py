@@ -4,7 +4,7 @@ import json
 
 from informers import (
     Context,
-    Invalid,
+    InvalidRequest,
     ObjectMeta,
     OwnerReference,
     Resource,
@@ -127,7 +127,7 @@ async def create(manifest: Json, ctx: Context) -> Resource:
     """Old manifests have fields that Kubernetes has dropped. Go on without them, and say so."""
     try:
         return await ctx.cluster.create(manifest)
-    except Invalid as error:
+    except InvalidRequest as error:
         _, found, fields = str(error).partition("strict decoding error: ")
         if not found:
             raise

@@ -5,7 +5,7 @@ from informers import (
     Blocked,
     Context,
     Forbidden,
-    Invalid,
+    InvalidRequest,
     Key,
     Manager,
     NotFound,
@@ -78,7 +78,7 @@ async def _create(config: DeploymentConfig, caches: Caches, ctx: Context) -> Non
         return
     try:
         await create(version_for(config), ctx)
-    except (AlreadyExists, Forbidden, Invalid) as error:
+    except (AlreadyExists, Forbidden, InvalidRequest) as error:
         if isinstance(error, AlreadyExists):
             holder = await ctx.cluster.get(Version, Key(ctx.key.namespace, version_name(config)))
             if History.of(config, [holder]).latest:

@@ -11,8 +11,9 @@ from typing import Any, Protocol
 from informers.cache.watches import Watch
 from informers.cluster import watches_of
 from informers.controller.runner import Runner
+from informers.controller.secrets import CachedSecrets
 from informers.manager.debug.inspector import Inspector
-from informers.manager.debug.redaction import CachedSecrets, safe_description, safe_text
+from informers.manager.debug.redaction import safe_description, safe_text
 from informers.manager.debug.shapes import (
     ControllerState,
     InformerState,

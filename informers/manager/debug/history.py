@@ -8,8 +8,9 @@ import msgspec
 
 from informers.client.scope import Write
 from informers.controller.attempt import Attempt, Result
+from informers.controller.secrets import CachedSecrets
 from informers.controller.triggers import Cause
-from informers.manager.debug.redaction import CachedSecrets, safe_description
+from informers.manager.debug.redaction import safe_description
 from informers.manager.debug.shapes import Frame
 from informers.manager.debug.stacks import raised_at
 from informers.objects import Key

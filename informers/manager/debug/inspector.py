@@ -7,10 +7,11 @@ from typing import Any
 
 from informers.cache.store import Store
 from informers.controller.runner import Runner
+from informers.controller.secrets import CachedSecrets
 from informers.manager.debug.causes import describe_causes
 from informers.manager.debug.history import History, Run, run_so_far
 from informers.manager.debug.hot_loops import HotLoops
-from informers.manager.debug.redaction import CachedSecrets, safe_text
+from informers.manager.debug.redaction import safe_text
 from informers.manager.debug.shapes import Explanation, Pass, Standing, State
 from informers.manager.debug.stacks import await_stack, own_frame
 from informers.objects import Key

@@ -1,0 +1,37 @@
+"""The log line for a reconcile that raised."""
+
+import logging
+import traceback
+from collections.abc import Callable
+
+from informers.controller.attempt import Attempt
+from informers.controller.status import describe
+from informers.errors import InformersError
+
+log = logging.getLogger("informers.controller")
+Redact = Callable[[Attempt, BaseException, str], str]
+
+
+def log_failure(attempt: Attempt, error: BaseException, redact: Redact) -> None:
+    """Conflicts are left to `Retries`, which knows when they have become worth a line."""
+    level = logging.INFO if attempt.result in ("blocked", "interrupted") else logging.ERROR
+    if attempt.result == "conflict" or not log.isEnabledFor(level):
+        return
+    message, details = redact(attempt, error, _sentence(attempt, error)), None
+    if attempt.result == "error" and not (isinstance(error, InformersError) or attempt.timed_out):
+        printed = "".join(traceback.format_exception(error))
+        if (safe := redact(attempt, error, printed)) == printed:
+            details = error
+        else:  # a handler would print the exception's own text
+            message += "\n" + safe.rstrip()
+    log.log(level, "%s", message, exc_info=details, extra=attempt.log_fields)
+
+
+def _sentence(attempt: Attempt, error: BaseException) -> str:
+    if attempt.result == "blocked":
+        return f"blocked: {describe(error)}"
+    if attempt.result == "terminal":
+        return f"giving up until it changes: {describe(error)}"
+    if (delay := attempt.next_run_in) is None:
+        return describe(error)
+    return f"{describe(error)}; trying again in {delay:.{'2g' if delay < 10 else '0f'}} s"
