@@ -18,6 +18,7 @@ BY_OUTCOME = {"code", "cause", "priority"}
 class Vitals(NamedTuple):
     resident_mib: float
     heap_blocks: int
+    malloc_kib: int
     tasks: int
     sockets: int
     pooled_sockets: int
@@ -75,7 +76,7 @@ class Replica:
         status = Path(f"/proc/{self.process.pid}/status").read_text()  # noqa: ASYNC240
         return Vitals(
             round(int(re.search(r"VmRSS:\s*(\d+)", status)[1]) / 1024, 1),
-            *(int(values[f"chaos_{name}"]) for name in Vitals._fields[1:5]),
+            *(int(values[f"chaos_{name}"]) for name in Vitals._fields[1:-2]),
             len(samples) - by_outcome,
             by_outcome,
         )

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ctypes
 import gc
 import os
 import sys
@@ -16,6 +17,23 @@ from informers_examples import deployments
 def heap_blocks():
     gc.collect()
     return sys.getallocatedblocks()
+
+
+class _MallocInfo(ctypes.Structure):
+    """glibc's `struct mallinfo2`."""
+
+    _fields_ = [("fields", ctypes.c_size_t * 10)]
+
+
+def malloc_kib():
+    """What is in use outside Python's small blocks: buffers, large tables and OpenSSL."""
+    read = getattr(ctypes.CDLL(None), "mallinfo2", None)
+    if read is None:
+        return 0
+    read.restype = _MallocInfo
+    fields = read().fields
+    mapped, in_arenas = fields[4], fields[7]
+    return (mapped + in_arenas) // 1024
 
 
 def sockets():
@@ -56,5 +74,6 @@ def setup(manager):
     manager.task("come and go", come_and_go, leader_only=False)
     manager.task("count tasks", count_tasks, leader_only=False)
     gauge("heap_blocks", heap_blocks)
+    gauge("malloc_kib", malloc_kib)
     gauge("sockets", lambda: sockets() - pooled_sockets())
     gauge("pooled_sockets", pooled_sockets)
