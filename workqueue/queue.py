@@ -3,13 +3,13 @@
 import asyncio
 import time
 from collections.abc import Callable, Hashable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from prometheus_client import CollectorRegistry
 
 from workqueue import checks
 from workqueue.delayed import DelayedKeys
-from workqueue.exposition import Report, expose
+from workqueue.exposition import Report, Source, expose
 from workqueue.limiters import Exponential, Jitter, Limiter, checked
 from workqueue.metrics import QueueMetrics
 from workqueue.ready import ReadyKeys
@@ -348,3 +348,8 @@ class Queue(Generic[K]):
 
     def _write_metrics(self, report: Report) -> None:
         self._metrics.write(report, self._ready, self._held_for())
+
+
+def metrics_of(queue: Queue[Any]) -> Source:
+    """For an owner that decides for itself when the queue's series appear and go."""
+    return queue._write_metrics

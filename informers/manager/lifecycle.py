@@ -23,6 +23,7 @@ from informers.manager.preflight import patiently, preflight
 from informers.manager.replica import Replica
 from informers.tasks import TaskSet, now
 from workqueue.exposition import expose
+from workqueue.queue import metrics_of
 
 log = logging.getLogger("informers.manager")
 _LAST_WORDS = 2.0
@@ -59,6 +60,8 @@ class Lifecycle:
         """Returns once the main cluster's informers are synced and its controllers at work."""
         plan, stack = self.plan, self._stack
         await self._connect()
+        for runner in plan.runners:
+            stack.callback(expose(plan.registry, metrics_of(runner.queue)))
         debugger = await stack.enter_async_context(Debugger(plan, self).running())
         if self.settings.listen is not None:
             await self._serve(self.settings.listen, debugger)

@@ -2,12 +2,9 @@
 
 import asyncio
 import math
-import signal
-import threading
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Any, Self, TypedDict, TypeVar, Unpack
 
-import anyio
 from prometheus_client import CollectorRegistry
 
 from informers.cache.feed import Feed
@@ -23,11 +20,11 @@ from informers.errors import UsageError
 from informers.manager.leases import Terms
 from informers.manager.lifecycle import Lifecycle, Settings
 from informers.manager.plan import BackgroundTask, Plan
+from informers.manager.running import run_until_stopped
 from informers.manager.settling import settle_within
 from informers.objects import Key, LabelSelector, Resource
 from informers.schema.crd import crd_for
 from informers.schema.markers import Column, ScaleSubresource
-from informers.tasks import TaskSet
 from workqueue import Limiter, Queue
 
 T = TypeVar("T")
@@ -121,6 +118,11 @@ class Manager:
     def namespaces(self) -> Sequence[str] | LabelSelector | None:
         """The list or selector that informers cover by default, if one was given."""
         return self._plan.namespaces
+
+    @property
+    def shards(self) -> int | None:
+        """How many shards the keys are divided into, or None if one replica gets them all."""
+        return (self._plan.lease and self._plan.lease.shards) or None
 
     @property
     def registry(self) -> CollectorRegistry:
@@ -292,21 +294,7 @@ class Manager:
 
     async def run(self) -> None:
         """Run until `stop()`, SIGTERM or SIGINT. A second signal cuts the grace period short."""
-        helpers = TaskSet()
-        try:
-            if threading.current_thread() is threading.main_thread():
-                helpers.spawn(self._obey_signals(), "signals")
-            starting = asyncio.ensure_future(self.__aenter__())
-            stopping = helpers.spawn(self._lifecycle.should_stop.wait(), "stop")
-            try:
-                await asyncio.wait([starting, stopping], return_when=asyncio.FIRST_COMPLETED)
-                if starting.done():
-                    starting.result()
-                    await stopping
-            finally:
-                await self._finish(starting)
-        finally:
-            await helpers.close()
+        await run_until_stopped(self, self._lifecycle)
 
     def stop(self) -> None:
         """Ask `run` to end gracefully. Returns at once."""
@@ -323,23 +311,6 @@ class Manager:
         if not self._used:
             raise UsageError("the manager is not running: settle inside `async with manager:`")
         await settle_within(self._lifecycle, timeout)
-
-    async def _finish(self, starting: "asyncio.Future[Self]") -> None:
-        if not starting.done():
-            if not self._lifecycle.stopping:  # else it has failed, and is cleaning up
-                starting.cancel()
-            with anyio.CancelScope(shield=True):
-                await asyncio.wait([starting])
-        if not starting.cancelled():
-            starting.result()
-            await self.__aexit__(None)
-
-    async def _obey_signals(self) -> None:
-        with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
-            async for _ in signals:
-                if self._lifecycle.should_stop.is_set():
-                    self._lifecycle.out_of_patience.set()
-                self.stop()
 
     def _add_controller(
         self, name: str, source: Informer[Any] | None, options: ControllerOptions, **rest: Any
@@ -372,7 +343,6 @@ class Manager:
             limiter=options.get("limiter"),
             debounce=options.get("debounce", 0),
             group=lambda key: key.namespace,
-            registry=plan.registry,
         )
         plan.runners.append(Runner(declared, queue, plan.clusters, plan.feeds))
         return Controller(plan.runners[-1])

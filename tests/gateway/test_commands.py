@@ -5,6 +5,7 @@ import logging
 import pytest
 from click.testing import CliRunner
 
+from informers.cli.main import main
 from informers_examples.gateway.agent import installation
 from informers_examples.gateway.agent.link import read_token
 from informers_examples.gateway.certificates import self_signed
@@ -55,3 +56,17 @@ def test_without_nginx_the_agent_says_what_to_install(agent, monkeypatch):
 def test_a_token_saved_on_windows_is_read(tmp_path):
     (tmp_path / "token").write_bytes(b"\xef\xbb\xbfa-token\r\n")
     assert read_token(tmp_path / "token") == "a-token"
+
+
+@pytest.mark.parametrize("shards", ["1", "8"])
+def test_shards_are_refused_however_it_is_run(shards, monkeypatch):
+    monkeypatch.setattr(logging.root, "handlers", [])
+    setup, nowhere = "informers_examples.gateway:setup", "--kubeconfig=unread"
+    for command, arguments in (
+        (gateway, ["run", nowhere]),
+        (main, ["run", setup, nowhere]),
+        (main, ["manifests", setup]),
+    ):
+        result = CliRunner().invoke(command, [*arguments, "--shards", shards])
+        assert (result.exit_code, result.stdout) == (1, "")
+        assert "use --lease without --shards" in result.stderr

@@ -94,3 +94,15 @@ def test_a_mistake_in_a_declaration_says_what_to_change(reconcile, options, advi
     manager = Manager()
     with pytest.raises(UsageError, match=advice):
         manager.controller("c", manager.informer(ConfigMap), reconcile, **options)
+
+
+async def test_queue_metrics_exist_only_while_it_runs(cluster, namespace):
+    abandoned, manager = Manager(cluster), Manager(cluster, namespace=namespace)
+    for each, name in ((abandoned, "abandoned"), (manager, "started")):
+        each.key_controller(name, lambda key, ctx: asyncio.sleep(0))
+    assert b"workqueue_" not in generate_latest(cluster.registry)
+    async with manager:
+        scraped = generate_latest(cluster.registry)
+    assert b'workqueue_adds_total{controller="started"' in scraped
+    assert b"abandoned" not in scraped
+    assert b"workqueue_" not in generate_latest(cluster.registry)

@@ -78,8 +78,6 @@ def gateway() -> None:
 def run(manager: Manager, **options: Any) -> None:
     """Run the control plane."""
     given = click.get_current_context().params
-    if given.get("shards") not in (None, 1):
-        raise click.UsageError("agents need one leader to dial: use --lease without --shards")
     declare(manager, Settings(own_crds=given["install_crds"], **options))
 
 

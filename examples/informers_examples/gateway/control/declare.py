@@ -11,7 +11,7 @@ import logging
 import os
 from collections.abc import Iterable
 
-from informers import Key, Manager, Permission
+from informers import Key, Manager, Permission, UsageError
 from informers.api.authentication_v1 import TokenReview
 from informers.api.core_v1 import Secret
 
@@ -38,6 +38,8 @@ def setup(manager: Manager) -> None:
 
 def declare(manager: Manager, settings: Settings) -> None:
     """Declare the informers, three controllers and the server. Only the leader serves agents."""
+    if manager.shards:  # even a single shard may be held by another replica than the leader
+        raise UsageError("agents need one leader to dial: use --lease without --shards")
     for cls in KINDS if settings.own_crds else ():
         manager.crd(cls)
 
