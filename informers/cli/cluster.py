@@ -2,12 +2,12 @@
 
 import asyncio
 import shlex
-import signal
 from contextlib import AsyncExitStack, suppress
 
 import click
 
-from informers import InformersError, connect
+from informers import connect
+from informers.cli.commands import async_command
 
 
 @click.command()
@@ -17,25 +17,19 @@ from informers import InformersError, connect
     help="By default $INFORMERS_KUBERNETES_VERSION, or else the newest that is tested.",
 )
 @click.option("--no-node", is_flag=True, help="Run no simulated node, so that Pods stay Pending.")
-def cluster(kubernetes_version: str | None, no_node: bool) -> None:
+@async_command
+async def cluster(kubernetes_version: str | None, no_node: bool) -> None:
     """Run a local control plane and a simulated node until Ctrl-C.
 
     Prints the kubeconfig's path once it is ready. Nothing is kept afterwards.
     """
-    try:
-        with suppress(asyncio.CancelledError):
-            asyncio.run(_serve(kubernetes_version, with_node=not no_node))
-    except InformersError as error:
-        raise click.ClickException(str(error)) from None
+    with suppress(asyncio.CancelledError):  # a signal is the usual way to end, not a failure
+        await _serve(kubernetes_version, with_node=not no_node)
 
 
 async def _serve(version: str | None, with_node: bool) -> None:
     from informers.testing import ControlPlane, SimulatedNode  # other commands need none of it
 
-    task = asyncio.current_task()
-    assert task
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, task.cancel)
     async with AsyncExitStack() as stack:
         plane = ControlPlane(version)
         click.echo("Starting a local control plane...", err=True)

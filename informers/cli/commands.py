@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import os
 import signal
 import sys
 import threading
@@ -12,7 +11,10 @@ from typing import Any
 import click
 
 from informers.cli.logs import log_to_stderr
+from informers.cli.output import discard_output
 from informers.errors import InformersError
+
+_KILLED_BY_SIGPIPE = 141  # what a shell reports for any other program
 
 
 def async_command(function: Callable[..., Coroutine[Any, Any, int | None]]) -> Callable[..., None]:
@@ -20,6 +22,7 @@ def async_command(function: Callable[..., Coroutine[Any, Any, int | None]]) -> C
 
     Warnings are logged to stderr. An `InformersError` is printed without a traceback, and exits
     with 1. SIGINT and SIGTERM cancel the function, which can clean up, and exit with 130 and 143.
+    A `BrokenPipeError`, as when the output's reader has left, exits quietly with 141.
     """
 
     @functools.wraps(function)
@@ -35,9 +38,9 @@ def run_to_the_end(work: Coroutine[Any, Any, int | None]) -> None:
         status = _run(work)
     except InformersError as error:
         raise click.ClickException(str(error)) from None
-    except BrokenPipeError:  # as in `informers watch pods | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = 0
+    except BrokenPipeError:
+        discard_output()
+        status = _KILLED_BY_SIGPIPE
     if status:
         sys.exit(status)
 

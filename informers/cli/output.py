@@ -34,6 +34,11 @@ class Output:
             await asyncio.sleep(_LOOK_EVERY)
 
 
+def discard_output() -> None:
+    """After a broken pipe, or Python complains at exit that it cannot flush."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def _is_a_pipe() -> bool:
     try:
         return stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode)

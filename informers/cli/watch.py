@@ -7,9 +7,10 @@ from datetime import datetime
 import click
 
 from informers.cache.changes import Change, Changes
+from informers.cache.informer import Informer
 from informers.cli.commands import async_command
 from informers.cli.options import ClusterOptions, cluster_options
-from informers.cli.output import Output
+from informers.cli.output import Output, discard_output
 from informers.client.errors import printable
 from informers.objects import Unstructured, to_dict
 from informers.objects.convert import encode
@@ -42,7 +43,6 @@ async def watch(
     """
     kind, _, name = resource.partition("/")
     fields = ",".join(filter(None, [field_selector, name and f"metadata.name={name}"]))
-    out, show = Output(), _as_json if output == "json" else _as_text
     async with target.connect() as cluster:
         informer = cluster.informer(
             await cluster.discover(kind),
@@ -52,17 +52,24 @@ async def watch(
             mode="poll" if poll else "watch",
         )
         async with informer:
-            changes, initial = informer.changes(), len(informer)
-            for _ in range(initial):
-                await _print(out, show, await anext(changes))
-            await _print(out, show, None)
-            helper = TaskSet()
-            helper.spawn(_end_when_nobody_reads(out, changes), "output")
             try:
-                async for change in changes:
-                    await _print(out, show, change)
-            finally:
-                await helper.close()
+                await _follow(informer, Output(), _as_json if output == "json" else _as_text)
+            except BrokenPipeError:  # `| head` is a usual way to end
+                discard_output()
+
+
+async def _follow(informer: Informer[Unstructured], out: Output, show: _Show) -> None:
+    changes, initial = informer.changes(), len(informer)
+    for _ in range(initial):
+        await _print(out, show, await anext(changes))
+    await _print(out, show, None)
+    helper = TaskSet()
+    helper.spawn(_end_when_nobody_reads(out, changes), "output")
+    try:
+        async for change in changes:
+            await _print(out, show, change)
+    finally:
+        await helper.close()
 
 
 async def _end_when_nobody_reads(out: Output, changes: Changes[Unstructured]) -> None:

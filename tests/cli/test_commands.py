@@ -1,0 +1,27 @@
+"""`async_command`, as the body of a user's own program."""
+
+import os
+import subprocess
+import sys
+
+PRINTS_THEN_FAILS = """
+import click
+from informers.cli import async_command
+
+@click.command()
+@async_command
+async def main():
+    print("checking", flush=True)
+    return 3
+
+main()
+"""
+
+
+def test_a_closed_output_is_quiet_but_no_success():
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as closed:
+        program = [sys.executable, "-c", PRINTS_THEN_FAILS]
+        result = subprocess.run(program, stdout=closed, stderr=subprocess.PIPE)
+    assert (result.returncode, result.stderr) == (141, b"")
