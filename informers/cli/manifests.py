@@ -3,19 +3,25 @@
 import contextlib
 import re
 import sys
+from collections.abc import Sequence
+from typing import Any
 
 import click
 
 from informers.cli.loading import load_setup
 from informers.cli.options import selected_namespaces
+from informers.cli.run import run
 from informers.errors import InformersError, UsageError
-from informers.manager.installation import access, deployment
-from informers.manager.manager import Manager, lifecycle_of, plan_of
+from informers.manager.installation import PORT, access, deployment
+from informers.manager.manager import Manager, plan_of
 from informers.schema.yaml_text import dump_documents
+
+_SHAPING_THE_ROLES = ("namespace", "namespace_selector", "lease", "shards")
 
 
 @click.command()
 @click.argument("setup", metavar="MODULE:setup")
+@click.argument("run_flags", metavar="[-- RUN_FLAGS]", nargs=-1)
 @click.option("--image", help="Also print a Deployment of this image, which holds your module.")
 @click.option("--name", help="For the account, roles and Deployment; by default the module's.")
 @click.option("-n", "--namespace", metavar="NAME", help="Work only in this namespace.")
@@ -28,6 +34,7 @@ from informers.schema.yaml_text import dump_documents
 @click.option("--replicas", type=click.IntRange(0), default=2, show_default=True)
 def manifests(
     setup: str,
+    run_flags: tuple[str, ...],
     image: str | None,
     name: str | None,
     namespace: str | None,
@@ -37,14 +44,27 @@ def manifests(
     shards: int | None,
     replicas: int,
 ) -> None:
-    """Print the CRDs, the least RBAC and, given an image, a Deployment. Contacts no cluster."""
+    """Print the CRDs, the least RBAC and, given an image, a Deployment. Contacts no cluster.
+
+    Flags after -- go to the Deployment's `informers run`, as in: -- --log-format json
+    """
     try:
+        if run_flags and not image:
+            raise UsageError("flags after -- are for the Deployment, so give --image too")
+        given = _as_run_reads(setup, run_flags)
         name = _label("--name", name or _name_for(setup))
         home = _label("the namespace", install_in or namespace or "default")
         lease = lease or (name if image or shards else None)
         lease = lease if lease is None or "/" in lease else f"{home}/{lease}"
         selector = selected_namespaces(namespace_selector, namespace)
-        manager = Manager(namespace=namespace, namespaces=selector, lease=lease, shards=shards)
+        manager = Manager(
+            namespace=namespace,
+            namespaces=selector,
+            lease=lease,
+            shards=shards,
+            grace_period=given["grace_period"],
+            lease_duration=given["lease_duration"],
+        )
         with contextlib.redirect_stdout(sys.stderr):  # a stray print would end up in kubectl
             load_setup(setup)(manager)
         plan = plan_of(manager)
@@ -55,9 +75,24 @@ def manifests(
         flags = {"--namespace": namespace, "--lease": lease, "--shards": shards}
         flags["--namespace-selector"] = namespace_selector
         arguments = [setup, *(f"{flag}={value}" for flag, value in flags.items() if value)]
-        grace = lifecycle_of(manager).settings.grace_period
-        documents.append(deployment(name, home, image, arguments, replicas, grace))
+        arguments += run_flags
+        documents.append(deployment(name, home, image, arguments, replicas, given["grace_period"]))
     click.echo(dump_documents(documents), nl=False)
+
+
+def _as_run_reads(setup: str, flags: Sequence[str]) -> dict[str, Any]:
+    """A mistake shows now, and not as a Pod that crashes."""
+    if "--" in flags:
+        raise UsageError("give -- only once")
+    given = run.make_context("informers run", [setup, *flags]).params
+    if given["listen"] is not None:
+        raise UsageError(f"leave out --listen: the Deployment's probes need port {PORT}")
+    if given["all_namespaces"]:
+        raise UsageError("leave out -A: without -n, it works in all namespaces")
+    for name in _SHAPING_THE_ROLES:
+        if given[name] is not None:
+            raise UsageError(f"the roles depend on --{name.replace('_', '-')}: give it before --")
+    return given
 
 
 def _name_for(setup: str) -> str:

@@ -8,6 +8,7 @@ from click.testing import CliRunner
 
 from informers.cli.manifests import manifests
 
+SHOP = "tests.manager.shop:setup"
 CLUSTER_SCOPED = """
 from informers.api.core_v1 import ConfigMap, Node
 
@@ -52,4 +53,38 @@ def test_a_cluster_scoped_owner_may_write_only_where_its_children_are(run):
 def test_a_mistake_is_one_message(run, module, source, advice):
     result = run(module, source)
     assert (result.exit_code, result.stdout) == (1, "")
+    assert advice in result.stderr
+
+
+def test_flags_after_two_dashes_reach_the_deployment():
+    flags = ["--log-format", "json", "--grace-period=90"]
+    printed = CliRunner().invoke(manifests, [SHOP, "--image=shop:1", "--", *flags]).stdout
+    pod = list(yaml.safe_load_all(printed))[-1]["spec"]["template"]["spec"]
+    assert pod["containers"][0]["args"] == [
+        SHOP,
+        "--lease=default/tests-manager-shop",
+        *flags,
+        "--listen",
+        ":8080",
+    ]
+    assert pod["terminationGracePeriodSeconds"] == 100
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        ("-- --qps=5", "give --image too"),
+        ("--image=a -- --qsp=5", "No such option"),
+        ("--image=a -- --qps=fast", "not a valid float"),
+        ("--image=a -- --grace-period=nan", "a number of seconds"),
+        ("--image=a -- --shards=4", "--shards: give it before --"),
+        ("--image=a -- -n shop", "--namespace: give it before --"),
+        ("--image=a -n shop -- -A", "leave out -A"),
+        ("--image=a -- --listen=:1", "probes need port 8080"),
+        ("--image=a -- --", "only once"),
+    ],
+)
+def test_flags_that_would_break_the_deployment_are_refused(arguments, advice):
+    result = CliRunner().invoke(manifests, [SHOP, *arguments.split()], catch_exceptions=False)
+    assert (result.exit_code != 0, result.stdout) == (True, "")
     assert advice in result.stderr
