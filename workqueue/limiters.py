@@ -35,9 +35,11 @@ class _PerKey:
         self._failures: dict[Hashable, int] = {}
 
     def forget(self, key: Hashable) -> None:
+        """Set the count of `key` back to 0."""
         self._failures.pop(key, None)
 
     def failures(self, key: Hashable) -> int:
+        """Failures of `key` since it was last forgotten."""
         return self._failures.get(key, 0)
 
     def _record_failure(self, key: Hashable) -> int:
@@ -56,6 +58,7 @@ class Exponential(_PerKey):
         self._cap = checks.seconds("cap", cap)
 
     def delay(self, key: Hashable) -> float:
+        """Count a failure of `key`, and return `base * 2**earlier_failures`, at most `cap`."""
         try:
             return min(math.ldexp(self._base, self._record_failure(key)), self._cap)
         except OverflowError:
@@ -72,6 +75,7 @@ class FastSlow(_PerKey):
         self._attempts = checks.count("attempts", attempts, least=0)
 
     def delay(self, key: Hashable) -> float:
+        """Count a failure of `key`, and return `fast` or `slow`."""
         return self._fast if self._record_failure(key) < self._attempts else self._slow
 
 
@@ -90,6 +94,7 @@ class TokenBucket:
         self._counted_at = -math.inf
 
     def delay(self, key: Hashable) -> float:
+        """Reserve a token, and return the seconds until it is earned: 0 within the burst."""
         try:
             now = asyncio.get_running_loop().time()
         except RuntimeError:
@@ -100,9 +105,10 @@ class TokenBucket:
         return max(0.0, -self._tokens / self._rate)
 
     def forget(self, key: Hashable) -> None:
-        pass
+        """Does nothing: a reserved token is not given back."""
 
     def failures(self, key: Hashable) -> int:
+        """Always 0."""
         return 0
 
 
@@ -115,13 +121,16 @@ class MaxOf:
         self._limiters = [checked(limiter) for limiter in limiters]
 
     def delay(self, key: Hashable) -> float:
+        """Tell every limiter of the failure, and return the longest of their delays."""
         return max(limiter.delay(key) for limiter in self._limiters)
 
     def forget(self, key: Hashable) -> None:
+        """Have every limiter forget `key`."""
         for limiter in self._limiters:
             limiter.forget(key)
 
     def failures(self, key: Hashable) -> int:
+        """The highest count that any limiter has for `key`."""
         return max(limiter.failures(key) for limiter in self._limiters)
 
 
@@ -130,9 +139,11 @@ class _Wrapper:
         self._limiter = checked(limiter)
 
     def forget(self, key: Hashable) -> None:
+        """Have the wrapped limiter forget `key`."""
         self._limiter.forget(key)
 
     def failures(self, key: Hashable) -> int:
+        """The wrapped limiter's count for `key`."""
         return self._limiter.failures(key)
 
 
@@ -144,6 +155,7 @@ class MaxWait(_Wrapper):
         self._cap = checks.seconds("cap", cap)
 
     def delay(self, key: Hashable) -> float:
+        """The wrapped limiter's next delay for `key`, at most `cap`."""
         return min(self._limiter.delay(key), self._cap)
 
 
@@ -164,4 +176,5 @@ class Jitter(_Wrapper):
         self._random = random or Random()
 
     def delay(self, key: Hashable) -> float:
+        """The wrapped limiter's next delay for `key`, times `1 - fraction` to 1."""
         return self._limiter.delay(key) * (1 - self._fraction * self._random.random())

@@ -73,6 +73,7 @@ class ReconcileLogFilter(logging.Filter):
     """
 
     def filter(self, record: logging.LogRecord) -> bool:
+        """Add the attributes that `record` lacks. No record is ever dropped."""
         scope = write_scope.get()
         fields = scope.log_fields if isinstance(scope, Attempt) else {}
         for name in ("controller", "key", "reconcile_id"):

@@ -24,10 +24,12 @@ class ResourceType(NamedTuple):
 
     @property
     def group(self) -> str:
+        """The API group, such as "apps". Empty for the core group."""
         return self.api.rpartition("/")[0]
 
     @property
     def version(self) -> str:
+        """The API version without its group, such as "v1"."""
         return self.api.rpartition("/")[2]
 
     def __str__(self) -> str:
