@@ -8,8 +8,7 @@ import tempfile
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-import yaml
-
+from informers.schema.yaml_text import dump_documents
 from informers.testing.control_plane.errors import require
 
 CA_CERTIFICATE = "ca.crt"
@@ -107,5 +106,5 @@ def save_kubeconfig(directory: Path, config: object) -> Path:
     """Save `config` in a new file that only this user can read."""
     descriptor, path = tempfile.mkstemp(prefix="kubeconfig-", suffix=".yaml", dir=directory)
     with os.fdopen(descriptor, "w") as file:
-        yaml.safe_dump(config, file, sort_keys=False)
+        file.write(dump_documents([config]))
     return Path(path)

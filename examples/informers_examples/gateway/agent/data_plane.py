@@ -2,10 +2,11 @@
 
 import asyncio
 import logging
-import random
 from typing import NoReturn
 
 from msgspec.structs import replace
+
+from workqueue import Exponential, Jitter
 
 from ..protocol import Configuration, FormatError, Routing
 from .installation import NginxError
@@ -69,17 +70,16 @@ class DataPlane:
 
     async def supervise(self) -> NoReturn:
         """Start nginx again whenever it has died."""
-        pause = _CHECK_SECONDS
+        pauses = Jitter(Exponential(_CHECK_SECONDS, _LONGEST_PAUSE))
         while True:
-            await asyncio.sleep(pause * random.uniform(0.8, 1.2))
+            await asyncio.sleep(pauses.delay(self))
             async with self._changing:
                 if self._nginx.running or self.serving is None:
-                    pause = _CHECK_SECONDS
+                    pauses.forget(self)
                     continue
                 log.error("nginx is not running; starting it")
                 self.metrics.failures["run"] += 1
                 await self._start_again()
-                pause = min(pause * 2, _LONGEST_PAUSE)
 
     async def _start_again(self) -> None:
         assert self.serving is not None

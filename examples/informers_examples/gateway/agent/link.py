@@ -4,7 +4,6 @@ import asyncio
 import itertools
 import logging
 import math
-import random
 import ssl
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +14,7 @@ import anyio
 import msgspec
 
 from informers import ConfigError, InformersError, Key
+from workqueue import Exponential, Jitter
 
 from ..protocol import FORMAT, MAX_MESSAGE_BYTES, PATH, SERVER_NAME, Push, Reply, decode
 from .data_plane import DataPlane
@@ -71,19 +71,18 @@ class Link:
         self._token_file = token_file
 
     async def run(self) -> NoReturn:
-        pause, told = _FIRST_PAUSE, dict[str, str]()
+        pauses, told = Jitter(Exponential(_FIRST_PAUSE, _LONGEST_PAUSE), 0.5), dict[str, str]()
         urls = itertools.cycle(self._urls)
         async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout()) as session:
             while True:
                 url, began = next(urls), anyio.current_time()
                 problem = await self._call(session, url)
                 if anyio.current_time() - began > _LONGEST_PAUSE and self.connected:
-                    pause = _FIRST_PAUSE
+                    pauses.forget(self)
                 if self.connected or told.get(url) != problem:
                     log.warning("no control plane at %s: %s", url, problem)
                 self.connected, told[url] = False, problem
-                await asyncio.sleep(pause * random.uniform(0.5, 1) / len(self._urls))
-                pause = min(pause * 2, _LONGEST_PAUSE)
+                await asyncio.sleep(pauses.delay(self) / len(self._urls))
 
     async def _call(self, session: aiohttp.ClientSession, url: str) -> str:
         """Returns why the call ended."""
@@ -124,7 +123,7 @@ class Link:
     ) -> None:
         """Apply each push and reply. A rejected one is retried: its port may have come free."""
         push: Push | None = None
-        pause, retry_at = _FIRST_RETRY, math.inf
+        pauses, retry_at = Jitter(Exponential(_FIRST_RETRY, _LONGEST_RETRY)), math.inf
         try:
             while True:
                 with anyio.CancelScope(deadline=retry_at):
@@ -133,10 +132,10 @@ class Link:
                 due = anyio.current_time() >= retry_at
                 error = await self._apply(push, retry=due)
                 if error is None:
-                    pause, retry_at = _FIRST_RETRY, math.inf
+                    pauses.forget(self)
+                    retry_at = math.inf
                 elif due or retry_at == math.inf:
-                    retry_at = anyio.current_time() + pause * random.uniform(0.8, 1.2)
-                    pause = min(2 * pause, _LONGEST_RETRY)
+                    retry_at = anyio.current_time() + pauses.delay(self)
                 await socket.send_bytes(msgspec.json.encode(Reply(FORMAT, push.serial, error)))
         except (InformersError, aiohttp.ClientError, OSError) as error:
             log.error("cannot follow the control plane's message: %s", error)
