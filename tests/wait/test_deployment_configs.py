@@ -5,7 +5,7 @@ import math
 import pytest
 
 from informers import Key, Manager, connect, from_dict
-from informers_examples.deployments import operations, setup
+from informers_examples.deployments import names, operations, setup
 from informers_examples.wait import configs, objects
 from tests.wait.support import Listed, watched, workload
 
@@ -113,3 +113,9 @@ def test_a_complete_version_must_also_have_its_pods():
     assert verdict(complete, spec={"replicas": 2}) == "waiting"
     assert verdict(complete, spec={"paused": True}) == "waiting"
     assert verdict(complete, spec={"test": True}, **empty) == "ready"
+
+
+def test_it_reads_the_names_that_the_controllers_write():
+    """They are spelled twice, so that either example can be copied without the other."""
+    read = (configs._PHASE, configs._HOOK_FOR, configs._REQUEST, configs._RETRY)
+    assert read == (names.PHASE, names.HOOK_FOR, names.REQUEST, names.RETRY)
