@@ -51,6 +51,7 @@ from informers.objects import (
 )
 from informers.schema.documents import read_documents
 from informers.schema.markers import Column, ScaleSubresource, ValidationRule
+from informers.text import printable
 
 __all__ = [
     "AlreadyExists",
@@ -105,6 +106,7 @@ __all__ = [
     "from_dict",
     "generation_changed",
     "labels_changed",
+    "printable",
     "read_documents",
     "replace",
     "resource_type",

@@ -8,10 +8,10 @@ import msgspec
 from yarl import URL
 
 from informers.cli.commands import async_command
-from informers.client.errors import printable
 from informers.errors import InformersError, UsageError
 from informers.manager.debug.inspector import duration
 from informers.manager.debug.shapes import Explanation, Pass
+from informers.text import printable
 
 _TIMEOUT = 10
 _LARGEST_ANSWER = 2**20

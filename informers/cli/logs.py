@@ -4,8 +4,8 @@ import json
 import logging
 from datetime import UTC, datetime
 
-from informers.client.errors import printable
 from informers.controller.attempt import ReconcileLogFilter
+from informers.text import printable
 
 _FIELDS = ("controller", "key", "reconcile_id")
 

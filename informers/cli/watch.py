@@ -11,11 +11,11 @@ from informers.cache.informer import Informer
 from informers.cli.commands import async_command
 from informers.cli.options import ClusterOptions, cluster_options
 from informers.cli.output import Output, discard_output
-from informers.client.errors import printable
 from informers.objects import Unstructured, to_dict
 from informers.objects.convert import encode
 from informers.objects.difference import differing_paths
 from informers.tasks import TaskSet
+from informers.text import printable
 
 log = logging.getLogger("informers.cli")
 _Show = Callable[[Change[Unstructured] | None], bytes]

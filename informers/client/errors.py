@@ -9,6 +9,7 @@ import msgspec
 from informers.client.call import Call
 from informers.errors import InformersError
 from informers.objects import ResourceType
+from informers.text import printable
 
 
 class ApiError(InformersError):
@@ -151,8 +152,3 @@ def _names_only(status: int, message: str) -> bool:
         status == 403
         and re.search(r"cannot \w+ resource|exceeded quota|being terminated", message) is not None
     )
-
-
-def printable(text: str) -> str:
-    """Text from outside must not move a terminal's cursor or forge a log line."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from informers import Cluster, Key, Manager, replace
+from informers import Cluster, Key, Manager, printable, replace
 from informers.api.core_v1 import ObjectReference
 from informers.cli import ClusterOptions, async_command, cluster_options, manager_command
 
@@ -152,7 +152,7 @@ async def history(cluster: Cluster, key: Key) -> str:
             ",".join(images_of(version.template).values()),
             version.note(names.STATUS_REASON) if version.phase == "Failed" else "",
         )
-        rows.append(tuple(cell if cell.isprintable() else ascii(cell) for cell in cells))
+        rows.append(tuple(map(printable, cells)))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 

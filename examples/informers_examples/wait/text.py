@@ -1,5 +1,7 @@
 """Make text from the cluster safe for a terminal or a CI log."""
 
+from informers import printable
+
 _LONGEST = 700
 
 
@@ -8,4 +10,4 @@ def one_line(text: str) -> str:
     text = " ".join(text.split())
     if len(text) > _LONGEST:
         text = f"{text[: _LONGEST // 2]} ... {text[-_LONGEST // 2 :]}"
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    return printable(text)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from informers.client.errors import printable
 from informers.controller.secrets import without_secrets
 from informers.controller.status import describe
+from informers.text import printable
 
 _LONGEST = 500
 _LONGEST_READ = 20_000
