@@ -1,10 +1,17 @@
 """Write the reference, and add to the listings. A promised line is never taken out of them."""
 
-from .listing import DIRECTORY, ROOT, listings
+import sys
+
+from . import ROOT
+from .listing import DIRECTORY, broken, listings, promised
 from .reference import page
 
+lost = []
 for name, lines in listings().items():
-    path = DIRECTORY / name
-    promised = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
-    path.write_text("".join(f"{line}\n" for line in sorted({*promised, *lines})), encoding="utf-8")
+    before = promised(name)
+    lost += broken(before, lines)
+    text = "".join(f"{line}\n" for line in sorted({*before, *lines}))
+    (DIRECTORY / name).write_text(text, encoding="utf-8")
 (ROOT / "docs" / "api.md").write_text(page(), encoding="utf-8")
+if lost:
+    sys.exit("\n  ".join(["These promises are no longer kept:", *lost]))

@@ -26,11 +26,38 @@ def _leaves(context: click.Context) -> Iterator[click.Context]:
 
 def promises(context: click.Context) -> Iterator[str]:
     yield "command"
+    required, position = [], 0
     for parameter in context.command.params:
-        shape = "flag" if getattr(parameter, "is_flag", False) else parameter.param_type_name
-        default = parameter.default if isinstance(parameter.default, str | int | float) else None
-        given = "required" if parameter.required else f"default {default or None}"
-        for spelling in (*parameter.opts, *parameter.secondary_opts):
-            yield f"{shape} {spelling} {given}"
-        for choice in getattr(parameter.type, "choices", ()):
-            yield f"{parameter.opts[-1]} takes {choice}"
+        if isinstance(parameter, click.Argument):
+            position += 1
+            spellings, shape = [f"argument {position}"], "takes a value"
+        else:
+            spellings = [*parameter.opts, *parameter.secondary_opts]
+            shape = "is a flag" if parameter.is_flag else "takes a value"
+        name = spellings[0]
+        required += [name] * parameter.required
+        yield from (f"{spelling} {shape}" for spelling in spellings)
+        yield from (f"{name} may be {choice}" for choice in choices_of(parameter))
+        if parameter.multiple or parameter.nargs == -1:
+            yield f"{name} may be repeated"
+        if default := default_of(parameter):
+            yield f"{name} defaults to {default}"
+    yield f"needs only ({', '.join(required)})"
+
+
+def choices_of(parameter: click.Parameter) -> list[str]:
+    return list(getattr(parameter.type, "choices", ()))
+
+
+def default_of(parameter: click.Parameter) -> str:
+    """Empty for none, which versions of click spell as None, False or a sentinel."""
+    match parameter.default:
+        case bool(on):
+            return "on" if on else ""
+        case int(number) | float(number):
+            return f"{number:g}"
+        case str(text):
+            return text
+        case [*values]:
+            return ", ".join(map(str, values))
+    return ""

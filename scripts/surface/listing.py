@@ -3,24 +3,50 @@
 import importlib
 import pkgutil
 import re
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Collection, Iterator
 
 import informers.api
 from informers.objects.struct import fields_of
 
-from . import commands, python_api
+from . import ROOT, commands, python_api, runtime
 
-ROOT = Path(__file__).parents[2]
 DIRECTORY = ROOT / "tests" / "surface"
 
 
 def listings() -> dict[str, list[str]]:
-    return {
-        "python.txt": sorted(_python()),
-        "builtin_types.txt": sorted(_builtin_types()),
-        "commands.txt": sorted(_commands()),
+    found = {
+        "python.txt": _python(),
+        "builtin_types.txt": _builtin_types(),
+        "commands.txt": _commands(),
+        "metrics.txt": runtime.metrics(),
+        "routes.txt": runtime.routes(),
+        "environment.txt": runtime.environment(),
+        "stored_names.txt": runtime.stored_names(),
     }
+    return {name: sorted(set(lines)) for name, lines in found.items()}
+
+
+def promised(name: str) -> list[str]:
+    path = DIRECTORY / name
+    return path.read_text(encoding="utf-8").splitlines() if path.exists() else []
+
+
+def broken(promises: Collection[str], lines: Collection[str]) -> list[str]:
+    """The promises that today's `lines` do not keep. Needing fewer arguments keeps one."""
+    needs = dict(filter(None, map(_needs, lines)))
+
+    def needs_less(promise: str) -> bool:
+        match _needs(promise):
+            case (name, before) if name in needs:
+                return needs[name] <= before
+        return False
+
+    return sorted(each for each in set(promises) - set(lines) if not needs_less(each))
+
+
+def _needs(line: str) -> tuple[str, set[str]] | None:
+    found = re.fullmatch(r"(.*): needs only \((.*)\)", line)
+    return (found[1], set(filter(None, found[2].split(", ")))) if found else None
 
 
 def _python() -> Iterator[str]:

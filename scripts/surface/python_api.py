@@ -1,29 +1,34 @@
-"""The public names, as their source declares them. Source reads the same on every Python."""
+"""The public names, as their source declares them."""
 
 import ast
 import importlib
 import inspect
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
+
+from . import source
+from .source import Function
 
 MODULES = (
     "informers",
     "workqueue",
     "informers.testing",
     "informers.cli",
+    "informers_examples.deployments",
+    "informers_examples.gateway",
     "informers_examples.wait",
+    "informers_examples.webapp",
 )
-_OURS = ("informers", "workqueue")
 _INTERNAL_DUNDERS = {
     "__repr__", "__rich_repr__", "__getattr__", "__post_init__", "__init_subclass__", "__slots__",
     "__aexit__", "__exit__", "__anext__",
 }  # fmt: skip
 # Users get these from a function, so their constructors are ours to change.
 _HANDED_OUT = {"Changes", "Cluster", "Context", "Controller", "Fault", "Index", "Informer"}
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 @dataclass
@@ -34,6 +39,31 @@ class Entry:
     promises: list[str]
     """One line for each thing a caller may rely on, so that an addition changes no line."""
     members: list["Entry"] = field(default_factory=list)
+    is_attribute: bool = False
+
+
+class Slot(NamedTuple):
+    """A parameter or an attribute."""
+
+    name: str
+    type: ast.expr | None
+    default: str | None
+    module: str
+
+    @classmethod
+    def of(cls, name: str, type: ast.expr | None, default: ast.expr | None, module: str) -> "Slot":
+        written = type and source.annotation(type, module)
+        return cls(name, written, source.default(default, module), module)
+
+    def __str__(self) -> str:
+        text = f"{self.name}: {ast.unparse(self.type)}" if self.type else self.name
+        return text if self.default is None else f"{text} = {self.default}"
+
+    def promises(self, prefix: str = "") -> Iterator[str]:
+        for each in source.alternatives(self.type) if self.type else ():
+            yield f"{prefix}may be {_public(each, self.module)}"
+        if self.default is not None:
+            yield f"{prefix}defaults to {_public(self.default, self.module)}"
 
 
 def entries(module_name: str) -> list[Entry]:
@@ -42,102 +72,116 @@ def entries(module_name: str) -> list[Entry]:
 
 
 def _entry(name: str, obj: Any) -> Entry:
-    node = _definition(obj)
+    node = source.definition(obj)
     if not isinstance(node, ast.ClassDef):
         return _function(name, node, obj.__module__)
     members: dict[str, Entry] = {}
     for cls in reversed(obj.__mro__):
-        if cls is obj or (_is_ours(cls) and not _is_public(cls)):
+        if cls is obj or (cls.__module__.startswith(source.OURS) and not _is_public(cls)):
             members |= {each.name: each for each in _members(cls)}
+    bases = [cls.__name__ for cls in obj.__mro__[1:] if _is_public(cls) or cls is Exception]
+    promises = ["class", *(f"subclass of {base}" for base in bases)]
     if name in _HANDED_OUT:
         members.pop("__init__", None)
-    bases = [cls.__name__ for cls in obj.__mro__[1:] if _is_public(cls) or cls is Exception]
-    promises = ["class", *(f"is a {base}" for base in bases)]
+    elif "__init__" not in members and not issubclass(obj, Exception):
+        promises += _generated_constructor(obj)
     signature = f"class {name}({bases[0]})" if bases else f"class {name}"
     return Entry(name, signature, ast.get_docstring(node) or "", promises, list(members.values()))
+
+
+def _generated_constructor(cls: type) -> Iterator[str]:
+    parameters = inspect.signature(cls).parameters.values()
+    named = [p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+    yield f"needs only ({', '.join(p.name for p in named if p.default is p.empty)})"
+    for number, parameter in enumerate(named, 1):
+        if parameter.kind is parameter.POSITIONAL_OR_KEYWORD and _is_shown(parameter.name):
+            yield f"argument {number} is {parameter.name}"
 
 
 def _members(cls: type) -> Iterator[Entry]:
     if cls.__name__ == "_Base":
         return
-    body, position = _definition(cls).body, 0
+    body, module = source.definition(cls).body, cls.__module__
     for node, following in zip(body, [*body[1:], None], strict=True):
         if isinstance(node, ast.AnnAssign) and _is_shown(name := ast.unparse(node.target)):
-            entry = _attribute(name, ast.unparse(node), following)
-            position += 1
-            entry.promises += [f"field {position}"] if issubclass(cls, tuple) else []
-            yield entry
+            yield _attribute(Slot.of(name, node.annotation, node.value, module), _doc(following))
         elif isinstance(node, Function) and _is_shown(node.name) and not _has(node, "overload"):
-            yield _function(node.name, node, cls.__module__)
-            yield from _documented_attributes(node)
+            yield _function(node.name, node, module)
+            yield from _documented_attributes(node, module)
 
 
-def _documented_attributes(method: Function) -> Iterator[Entry]:
+def _documented_attributes(method: Function, module: str) -> Iterator[Entry]:
     for node, following in zip(method.body, method.body[1:], strict=False):
         match node:
             case ast.Assign([ast.Attribute(attr=name)]) | ast.AnnAssign(ast.Attribute(attr=name)):
-                if _is_shown(name) and (entry := _attribute(name, name, following)).doc:
-                    yield entry
+                if _is_shown(name) and (doc := _doc(following)):
+                    type = getattr(node, "annotation", None)
+                    yield _attribute(Slot.of(name, type, None, module), doc)
 
 
-def _attribute(name: str, text: str, following: ast.stmt | None) -> Entry:
+def _doc(following: ast.stmt | None) -> str:
     match following:
         case ast.Expr(ast.Constant(str(doc))):
-            return Entry(name, text, inspect.cleandoc(doc), [f"attribute {text}"])
-    return Entry(name, text, "", [f"attribute {text}"])
+            return inspect.cleandoc(doc)
+    return ""
+
+
+def _attribute(slot: Slot, doc: str) -> Entry:
+    return Entry(slot.name, str(slot), doc, ["attribute", *slot.promises()], is_attribute=True)
 
 
 def _function(name: str, node: Function, module: str) -> Entry:
-    doc, returns = ast.get_docstring(node) or "", node.returns and ast.unparse(node.returns)
+    doc, result = ast.get_docstring(node) or "", Slot.of(name, node.returns, None, module)
     if _has(node, "property"):
-        return Entry(name, f"{name}: {returns}", doc, [f"attribute {name}: {returns}"])
+        return _attribute(result, doc)
     positional, keywords = _parameters(node.args, module)
-    star = ["*"] if keywords and not node.args.vararg else []
+    star = ["*"] if node.args.kwonlyargs or any(s.name[0] != "*" for s in keywords) else []
+    listed = ", ".join(map(str, [*positional, *([] if node.args.vararg else star), *keywords]))
     prefix = "async " if isinstance(node, ast.AsyncFunctionDef) else ""
-    signature = f"{prefix}{name}({', '.join([*positional, *star, *keywords])}) -> {returns}"
+    prefix += "classmethod " if _has(node, "classmethod") or _has(node, "staticmethod") else ""
+    returns, slots = ast.unparse(result.type) if result.type else "Any", [*positional, *keywords]
+    required = [each.name for each in slots if each.default is None and each.name[0] != "*"]
     promises = [
-        f"{prefix}function returning {returns}",
-        *(f"argument {number} {text}" for number, text in enumerate(positional, 1)),
-        *(f"keyword {text}" for text in keywords),
+        f"{prefix}function returning {_public(returns, module)}",
+        f"needs only ({', '.join(required)})",
+        *(f"argument {number} is {each.name}" for number, each in enumerate(positional, 1)),
+        *(promise for each in slots for promise in each.promises(f"{each.name} ")),
     ]
-    return Entry(name, signature, doc, promises)
+    return Entry(name, f"{prefix}{name}({listed}) -> {returns}", doc, promises)
 
 
-def _parameters(arguments: ast.arguments, module: str) -> tuple[list[str], list[str]]:
-    def show(argument: ast.arg, default: ast.expr | None) -> str:
-        return ast.unparse(argument) + ("" if default is None else f" = {ast.unparse(default)}")
+def _parameters(arguments: ast.arguments, module: str) -> tuple[list[Slot], list[Slot]]:
+    def slot(argument: ast.arg, default: ast.expr | None = None, stars: str = "") -> Slot:
+        return Slot.of(stars + argument.arg, argument.annotation, default, module)
 
     named = [*arguments.posonlyargs, *arguments.args]
     defaults = [None] * (len(named) - len(arguments.defaults)) + arguments.defaults
     pairs = zip(named, defaults, strict=True)
-    positional = [
-        show(*pair) for pair in pairs if pair[0].arg not in ("self", "cls") or pair[0].annotation
-    ]
-    positional += [f"*{ast.unparse(arguments.vararg)}"] if arguments.vararg else []
-    keywords = [
-        show(*pair) for pair in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
-    ]
+    positional = [slot(*pair) for pair in pairs if pair[0].annotation]  # `self` has none
+    positional += [slot(arguments.vararg, stars="*")] if arguments.vararg else []
+    keywords = list(map(slot, arguments.kwonlyargs, arguments.kw_defaults))
     match arguments.kwarg:
-        case ast.arg(annotation=ast.Subscript(ast.Name("Unpack"), ast.Name(options))):
-            declared = _definition(getattr(sys.modules[module], options)).body
-            keywords += [
-                f"{ast.unparse(n)} = ..." for n in declared if isinstance(n, ast.AnnAssign)
-            ]
+        case ast.arg(annotation=ast.Subscript(ast.Name("Unpack"), ast.Name(name))):
+            keywords += _options(getattr(sys.modules[module], name))
         case ast.arg() as rest:
-            keywords.append(f"**{ast.unparse(rest)}")
+            keywords.append(slot(rest, stars="**"))
     return positional, keywords
 
 
-def _definition(obj: Any) -> ast.ClassDef | Function:
-    body = _parsed(obj.__module__).body
-    return [n for n in body if isinstance(n, ast.ClassDef | Function) and n.name == obj.__name__][
-        -1
-    ]
+def _options(typed_dict: type) -> Iterator[Slot]:
+    module, declared = typed_dict.__module__, source.definition(typed_dict)
+    for base in declared.bases:
+        if (name := ast.unparse(base)) != "TypedDict":
+            yield from _options(getattr(sys.modules[module], name))
+    for node in declared.body:
+        if isinstance(node, ast.AnnAssign):
+            yield Slot.of(ast.unparse(node.target), node.annotation, ast.Constant(...), module)
 
 
-@cache
-def _parsed(module: str) -> ast.Module:
-    return ast.parse(inspect.getsource(sys.modules[module]))
+def _public(text: str, module: str) -> str:
+    """A class that cannot be imported may be renamed, so it is listed as `...`."""
+    private = source.own_classes(module) - _public_names()
+    return re.sub(r"(?<!')\b(\w+)(\(\))?", lambda m: "..." if m[1] in private else m[0], text)
 
 
 def _has(node: Function, decorator: str) -> bool:
@@ -148,8 +192,10 @@ def _is_shown(name: str) -> bool:
     return not name.startswith("_") or (name.endswith("__") and name not in _INTERNAL_DUNDERS)
 
 
-def _is_ours(cls: type) -> bool:
-    return cls.__module__.startswith(_OURS)
+@cache
+def _public_names() -> frozenset[str]:
+    modules = map(importlib.import_module, (*MODULES, "informers.api.core_v1"))
+    return frozenset(name for module in modules for name in module.__all__)
 
 
 def _is_public(cls: type) -> bool:

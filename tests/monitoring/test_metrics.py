@@ -7,6 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from informers import Manager
 from informers.manager import server
+from scripts.surface.manual import manager_metrics, manager_routes
 from tests.docs.blocks import ROOT
 
 MANUAL = (ROOT / "docs/metrics.md").read_text(encoding="utf-8")
@@ -28,20 +29,9 @@ def exported(text):
     return found
 
 
-def documented():
-    """A section's first line gives the labels that all its metrics have."""
-    found = {}
-    for section in MANUAL.split("\n### ")[1:]:
-        shared = re.search(r"^Labels: (.*?)\.", section, re.MULTILINE)
-        rows = re.findall(r"^\| `(\w+)` \| (gauge|counter|histogram) \|(.*?)\|", section, re.M)
-        for name, kind, more in rows:
-            found[name] = kind, set(re.findall(r"`(\w+)`", more + (shared[1] if shared else "")))
-    return found
-
-
 async def test_every_metric_is_documented_and_passes_promtool(busy_manager, promtool):
     text = await scrape(busy_manager)
-    assert {name: facts[:2] for name, facts in exported(text).items()} == documented()
+    assert {name: facts[:2] for name, facts in exported(text).items()} == manager_metrics()
     await promtool("check", "metrics", stdin=text.encode())
 
 
@@ -66,7 +56,7 @@ async def test_every_route_is_documented(cluster, monkeypatch):
         server, "serving", lambda *given: served.extend(given[2]) or serving(*given)
     )
     async with Manager(cluster, listen="127.0.0.1:0"):
-        assert served == re.findall(r"^\| `(/[\w/]*)", MANUAL, re.MULTILINE)
+        assert served == manager_routes()
 
 
 def test_every_alert_is_documented():

@@ -9,6 +9,7 @@ from .resources import WebApp
 
 
 def setup(manager: Manager) -> None:
+    """Declare the WebApp CRD and its controller."""
     manager.crd(WebApp, columns=[Column("Ready", ".status.readyReplicas")])
     apps, configs = manager.informer(WebApp), manager.informer(ConfigMap)
     services = manager.informer(Service)

@@ -8,6 +8,8 @@ from informers import Resource, ResourceStatus, Struct
 
 
 class WebAppSpec(Struct):
+    """What to run. `configMap` names a ConfigMap in its namespace, which gives the environment."""
+
     image: Annotated[str, Meta(min_length=1)]
     config_map: str
     replicas: Annotated[int, Meta(ge=0)] = 1
@@ -18,5 +20,7 @@ class WebAppStatus(ResourceStatus):
 
 
 class WebApp(Resource, api="shop.example.com/v1"):
+    """A web server, run as a Deployment behind a Service."""
+
     spec: WebAppSpec
     status: WebAppStatus = WebAppStatus()

@@ -1,0 +1,59 @@
+"""What both the recorder and the tests ask the product for."""
+
+import dataclasses
+
+from msgspec.structs import replace
+
+from informers import Manager
+from informers_examples import deployments, webapp
+from informers_examples.gateway.certificates import self_signed
+from tests.gateway import objects
+
+
+def crds():
+    from informers.manager.manager import plan_of
+
+    manager = Manager()
+    webapp.setup(manager)
+    deployments.setup(manager)
+    return {crd["metadata"]["name"]: crd for crd in plan_of(manager).crds.values()}
+
+
+def gateway_plan():
+    """It uses both of our annotations, and has words in place of the certificate and its key."""
+    match = {
+        "method": "GET",
+        "headers": [{"name": "canary", "value": "yes"}],
+        "queryParams": [{"name": "page", "value": "1"}],
+    }
+    headers = objects.modify(
+        set=[{"name": "a", "value": "1"}], add=[{"name": "b", "value": "2"}], remove=["c"]
+    )
+    to = {"scheme": "https", "hostname": "new.example.com", "port": 8443, "statusCode": 301}
+    prefix = {"type": "ReplacePrefixMatch", "replacePrefixMatch": "/new"}
+    whole = {"type": "ReplaceFullPath", "replaceFullPath": "/"}
+    route = objects.route(
+        "store",
+        objects.rule("/", match=match, filters=[headers], web=3, missing=1),
+        objects.rule("/old", filters=[objects.redirect(path=prefix, **to)]),
+        objects.rule(
+            match={"path": {"type": "Exact", "value": "/home"}},
+            filters=[objects.redirect(path=whole)],
+        ),
+        hostnames=["shop.example.com"],
+        meta={"annotations": {"gateway.informers/empty-backends": "strict"}},
+    )
+    ewma = {"annotations": {"gateway.informers/balancer": "ewma"}}
+    plan = objects.plan_for(
+        objects.gateway(objects.https()),
+        route,
+        objects.service("web", ("127.0.0.2", 8080), meta=ewma),
+        objects.secret("tls", self_signed(["shop.example.com"])),
+    )
+    traffic = plan.configuration.traffic
+    harmless = {
+        listener: tuple(replace(each, chain="a chain", key="a key") for each in certificates)
+        for listener, certificates in traffic.certificates.items()
+    }
+    configuration = replace(plan.configuration, traffic=replace(traffic, certificates=harmless))
+    return dataclasses.replace(plan, configuration=configuration)

@@ -1,0 +1,121 @@
+"""What an earlier release stored still loads whole, and means the same."""
+
+import json
+import shutil
+
+import msgspec
+import pytest
+
+from informers import Key, from_dict, to_dict
+from informers.api.apps_v1 import Deployment
+from informers.api.coordination_v1 import Lease
+from informers.manager.replicas.lease_board import GROUP_LABEL, LEADER, MEMBER, SHARD, Board
+from informers.manager.replicas.leases import Terms
+from informers.manager.replicas.shards import shard_of
+from informers.schema.narrowing import narrowings
+from informers.testing import reconcile_once
+from informers_examples import webapp
+from informers_examples.deployments import DeploymentConfig, ImageStream
+from informers_examples.gateway.agent.saved import StateDirectory
+from informers_examples.gateway.commands import gateway
+from informers_examples.gateway.control import agent_objects
+from informers_examples.gateway.control.settings import Settings
+
+from .samples import STORED, stored
+from .subjects import crds, gateway_plan
+
+
+def leaves(value, path=()):
+    """An empty or false value is left out, as writing it back may do."""
+    if isinstance(value, dict | list | tuple):
+        parts = value.items() if isinstance(value, dict) else enumerate(value)
+        return {leaf for name, part in parts for leaf in leaves(part, (*path, name))}
+    return {(path, value)} if value else set()
+
+
+def test_every_custom_object_loads_whole():
+    classes = {cls.__name__: cls for cls in (webapp.WebApp, DeploymentConfig, ImageStream)}
+    objects = [each for path in STORED.glob("*.yaml") for each in stored(path.stem).values()]
+    ours = [each for each in objects if each["kind"] in classes]
+    assert {each["kind"] for each in ours} == set(classes)
+    for each in ours:
+        assert leaves(each) - leaves(to_dict(from_dict(classes[each["kind"]], each))) == set()
+
+
+def test_no_crd_is_narrowed():
+    released = list(map(json.loads, (STORED / "crds.jsonl").read_text().splitlines()))
+    today = crds()
+    assert sorted(crd["metadata"]["name"] for crd in released) == sorted(today)
+    for crd in released:
+        assert narrowings(crd, today[crd["metadata"]["name"]]) == []
+
+
+async def reconcile_webapp(objects):
+    app = from_dict(webapp.WebApp, objects.pop("WebApp/front"))
+    return await reconcile_once(webapp.setup, app, *objects.values())
+
+
+async def test_an_upgrade_rewrites_no_child_finalizer_or_status():
+    outcome = await reconcile_webapp(stored("webapp"))
+    assert (outcome.error, outcome.writes) == (None, [])
+
+
+async def test_the_same_child_gets_the_same_hash():
+    objects = stored("webapp")
+    annotations = objects.pop("Deployment/front")["metadata"]["annotations"]
+    (applied,) = (await reconcile_webapp(objects)).applied(Deployment)
+    name = "applied.informers/webapp"
+    assert applied.metadata.annotations == {name: annotations[name]}
+
+
+async def test_the_stored_finalizer_is_still_ours():
+    objects = stored("webapp")
+    objects["WebApp/front"]["metadata"]["deletionTimestamp"] = "2030-01-01T00:00:00Z"
+    outcome = await reconcile_webapp(objects)
+    assert [write.verb for write in outcome.writes] == ["delete", "patch"]
+    assert not outcome.object.metadata.finalizers
+
+
+def test_the_leases_are_held_in_the_same_roles():
+    board, terms = Board(lambda: 0, 1, lambda: None), Terms.parse("shop/operator", 2, 15)
+    for each in stored("leases").values():
+        assert each["metadata"]["labels"][GROUP_LABEL] == terms.name
+        board.see(from_dict(Lease, each))
+    leaders, (member,), shards = map(board.held, (LEADER, MEMBER, SHARD))
+    assert [each.lease.metadata.name for each in leaders] == [terms.name]
+    assert [each.lease.metadata.name for each in shards] == list(map(terms.shard_lease, (0, 1)))
+    assert {each.shards for each in (member, *shards)} == {2}
+    assert set(map(board.holder, board.sightings)) == {member.lease.spec.holder_identity}
+    assert board.next_expiry() == 15
+
+
+@pytest.mark.parametrize(
+    ("key", "of_2_7_and_256"),
+    [("shop/front", [0, 0, 0]), ("default/web-1", [1, 1, 223]), ("node-7", [1, 1, 105])],
+)
+def test_a_key_stays_in_its_shard(key, of_2_7_and_256):
+    assert [shard_of(Key.parse(key), shards) for shards in (2, 7, 256)] == of_2_7_and_256
+
+
+def test_the_agents_file_loads_whole_and_routes_the_same(tmp_path):
+    file = STORED / "configuration.json"
+    shutil.copy(file, tmp_path)
+    configuration = StateDirectory(tmp_path, "shop/edge").read()
+    saved = json.loads(file.read_text())["configuration"]
+    assert leaves(saved) - leaves(msgspec.to_builtins(configuration)) == set()
+    assert configuration == gateway_plan().configuration
+
+
+def test_running_agents_keep_their_names_selectors_and_flags():
+    plan, (deployment, service) = gateway_plan(), stored("gateway-agent").values()
+    today = to_dict(agent_objects.deployment(plan.gateway, Settings(), "a certificate"))
+    for old, new in (
+        (deployment, today),
+        (service, to_dict(agent_objects.service(plan, Settings()))),
+    ):
+        assert new["metadata"]["name"] == old["metadata"]["name"]
+        assert new["spec"]["selector"] == old["spec"]["selector"]
+    template = deployment["spec"]["template"]
+    assert leaves(template["metadata"]) <= leaves(today["spec"]["template"]["metadata"])
+    flags = {flag for each in gateway.commands["agent"].params for flag in each.opts}
+    assert {each.partition("=")[0] for each in template["spec"]["containers"][0]["args"]} <= flags
