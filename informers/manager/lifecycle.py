@@ -15,12 +15,12 @@ from informers.controller.runner import Runner
 from informers.errors import InformersError
 from informers.manager.crds import install_crds
 from informers.manager.debug.debugger import Debugger
-from informers.manager.duties import Duties
 from informers.manager.liveness import Liveness
 from informers.manager.outages import log_outages, report_outages
 from informers.manager.plan import BackgroundTask, Plan
 from informers.manager.preflight import patiently, preflight
-from informers.manager.replica import Replica
+from informers.manager.replicas.duties import Duties
+from informers.manager.replicas.replica import Replica
 from informers.tasks import TaskSet, now
 from workqueue.exposition import expose
 from workqueue.queue import metrics_of

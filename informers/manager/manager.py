@@ -17,9 +17,9 @@ from informers.controller.permissions import Permission
 from informers.controller.predicates import Predicate
 from informers.controller.runner import Runner
 from informers.errors import UsageError
-from informers.manager.leases import Terms
 from informers.manager.lifecycle import Lifecycle, Settings
 from informers.manager.plan import BackgroundTask, Plan
+from informers.manager.replicas.leases import Terms
 from informers.manager.running import run_until_stopped
 from informers.manager.settling import settle_within
 from informers.objects import Key, LabelSelector, Resource

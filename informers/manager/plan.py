@@ -14,7 +14,7 @@ from informers.cluster import Cluster, watches_of
 from informers.controller.permissions import Permission
 from informers.controller.runner import Runner
 from informers.errors import UsageError
-from informers.manager.leases import Terms
+from informers.manager.replicas.leases import Terms
 from informers.objects import LabelSelector
 from informers.objects.resource import describe_kind
 

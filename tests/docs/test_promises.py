@@ -11,8 +11,8 @@ from informers.cache.informer import feed_of
 from informers.client import errors, lines, listing, salvage, transport
 from informers.client.access import credentials, plugin
 from informers.controller import events, gate, retries
-from informers.manager import leases
 from informers.manager.manager import plan_of
+from informers.manager.replicas import leases
 from informers.schema import documents
 from tests.docs.blocks import ROOT
 

@@ -9,7 +9,7 @@ from kubernetes_asyncio.client import V1Secret
 from informers import Key, ObjectMeta
 from informers.api.core_v1 import ConfigMap, Secret
 from informers.cli.main import main
-from informers.manager.shards import shard_of
+from informers.manager.replicas.shards import shard_of
 from tests.scaling.support import Replica, create_parents, parent
 from tests.support import config_map, eventually
 

@@ -6,9 +6,9 @@ from itertools import count
 from informers import AlreadyExists, Conflict, NotFound, from_dict, to_dict
 from informers.api.coordination_v1 import Lease
 from informers.client.errors import Silent
-from informers.manager.election import Election
-from informers.manager.lease_board import GROUP_LABEL
-from informers.manager.leases import Terms
+from informers.manager.replicas.election import Election
+from informers.manager.replicas.lease_board import GROUP_LABEL
+from informers.manager.replicas.leases import Terms
 
 LATENCY = 0.01
 

@@ -23,7 +23,7 @@ from informers.manager.debug.shapes import (
 )
 from informers.manager.debug.watchdog import Block, Watchdog
 from informers.manager.plan import Plan
-from informers.manager.shards import shard_of
+from informers.manager.replicas.shards import shard_of
 from informers.objects import Key
 from informers.tasks import TaskSet, now
 from workqueue.exposition import Report, expose

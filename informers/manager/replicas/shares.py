@@ -11,7 +11,7 @@ from informers.controller.declaration import Declaration
 from informers.controller.runner import Runner
 from informers.controller.triggers import Cause
 from informers.manager.plan import Plan
-from informers.manager.shards import shard_of
+from informers.manager.replicas.shards import shard_of
 from informers.objects import Key, ObjectMeta
 from informers.tasks import Pacer
 

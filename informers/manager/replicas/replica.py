@@ -8,11 +8,11 @@ from informers.api.coordination_v1 import Lease
 from informers.cache.feed import Feed
 from informers.cache.spec import WatchSpec
 from informers.cluster import urgent, watches_of
-from informers.manager.duties import Duties
-from informers.manager.election import Election
-from informers.manager.lease_board import GROUP_LABEL
-from informers.manager.leases import Terms
 from informers.manager.plan import Plan
+from informers.manager.replicas.duties import Duties
+from informers.manager.replicas.election import Election
+from informers.manager.replicas.lease_board import GROUP_LABEL
+from informers.manager.replicas.leases import Terms
 from workqueue.exposition import Report, expose
 
 

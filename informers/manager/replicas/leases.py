@@ -15,7 +15,7 @@ from informers.api.coordination_v1 import Lease
 from informers.client import errors
 from informers.client.client import Client
 from informers.errors import InformersError, UsageError
-from informers.manager.lease_board import (
+from informers.manager.replicas.lease_board import (
     GROUP_LABEL,
     MEMBER,
     ROLE_LABEL,

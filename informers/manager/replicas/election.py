@@ -9,9 +9,17 @@ from typing import Any, Protocol
 from informers.client import errors
 from informers.client.client import Client
 from informers.errors import InformersError
-from informers.manager.lease_board import LEADER, MEMBER, SHARD, Board, Clock, Sighting, uptime
-from informers.manager.leases import Leases, Tenure, Terms
-from informers.manager.shards import divide
+from informers.manager.replicas.lease_board import (
+    LEADER,
+    MEMBER,
+    SHARD,
+    Board,
+    Clock,
+    Sighting,
+    uptime,
+)
+from informers.manager.replicas.leases import Leases, Tenure, Terms
+from informers.manager.replicas.shards import divide
 from informers.tasks import TaskSet, jittered, stop
 
 log = logging.getLogger("informers.manager")

@@ -10,12 +10,12 @@ from informers.client.scope import Fenced, Write, write_scope
 from informers.controller.attempt import Attempt
 from informers.controller.runner import Runner
 from informers.errors import InformersError
-from informers.manager.lease_board import LEADER, MEMBER
-from informers.manager.leases import Tenure, Terms
 from informers.manager.plan import BackgroundTask, Plan
+from informers.manager.replicas.lease_board import LEADER, MEMBER
+from informers.manager.replicas.leases import Tenure, Terms
+from informers.manager.replicas.shards import shard_of
+from informers.manager.replicas.shares import Share, Widening, share_out
 from informers.manager.settling import catch_up
-from informers.manager.shards import shard_of
-from informers.manager.shares import Share, Widening, share_out
 from informers.objects import Key
 from informers.tasks import Signal, TaskSet, now
 
