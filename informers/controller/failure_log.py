@@ -17,10 +17,14 @@ def log_failure(attempt: Attempt, error: BaseException, redact: Redact) -> None:
     level = logging.INFO if attempt.result in ("blocked", "interrupted") else logging.ERROR
     if attempt.result == "conflict" or not log.isEnabledFor(level):
         return
-    message, details = redact(attempt, error, _sentence(attempt, error)), None
+
+    def fit(text: str) -> str:  # a lone surrogate would make a UTF-8 handler lose the record
+        return redact(attempt, error, text).encode(errors="backslashreplace").decode()
+
+    message, details = fit(_sentence(attempt, error)), None
     if attempt.result == "error" and not (isinstance(error, InformersError) or attempt.timed_out):
         printed = "".join(traceback.format_exception(error))
-        if (safe := redact(attempt, error, printed)) == printed:
+        if (safe := fit(printed)) == printed:
             details = error
         else:  # a handler would print the exception's own text
             message += "\n" + safe.rstrip()

@@ -6,7 +6,17 @@ import itertools
 
 import pytest
 
-from informers import Forbidden, NotSynced, ObjectMeta, Resource, Struct, Unstructured, connect
+from informers import (
+    Forbidden,
+    Manager,
+    NotSynced,
+    ObjectMeta,
+    Resource,
+    Struct,
+    Unstructured,
+    connect,
+)
+from informers.api.coordination_v1 import Lease
 from informers.api.core_v1 import ConfigMap
 from informers.client import listing
 from informers.testing import ControlPlane
@@ -78,6 +88,14 @@ async def test_two_hundred_open_watches_hold_up_no_write(control_plane, namespac
         await asyncio.gather(*map(stack.enter_async_context, informers))
         async with asyncio.timeout(35):  # before any watch has ended and freed its connection
             await cluster.create(config_map(namespace, "a"))
+            async with Manager(cluster, lease=f"{namespace}/busy"):
+                leases = await stack.enter_async_context(
+                    cluster.informer(Lease, namespace=namespace)
+                )
+                held = await leases.wait_for("busy", lambda lease: lease.spec.holder_identity)
+                await leases.wait_for(
+                    "busy", lambda lease: lease.spec.renew_time > held.spec.renew_time
+                )
         for informer in informers:
             await informer.wait_for("a", timeout=45)
 
