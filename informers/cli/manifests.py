@@ -46,7 +46,7 @@ def manifests(
 ) -> None:
     """Print the CRDs, the least RBAC and, given an image, a Deployment. Contacts no cluster.
 
-    Flags after -- go to the Deployment's `informers run`, as in: -- --log-format json
+    Flags after -- go to the Deployment's `informers run`: -- --qps 50
     """
     try:
         if run_flags and not image:

@@ -75,7 +75,7 @@ class OfflineCluster(Cluster):
     async def __aexit__(self, *exception: object) -> None:
         await self._watches.close()
 
-    async def create(self, obj: Any) -> Any:
+    async def create(self, obj: Any, *, strict: bool = True) -> Any:
         return self._record("create", await self._as_object(obj))
 
     async def apply(self, obj: Any, *, field_manager: str = "", force: bool = False) -> Any:

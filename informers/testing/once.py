@@ -63,8 +63,9 @@ async def reconcile_once(
     setup(manager)
     plan = plan_of(manager)
     runner = _choose(plan, controller, subject)
-    key = subject
-    if not isinstance(key, Key):
+    if isinstance(subject, Key):
+        key: Key = subject
+    else:
         metadata = cluster.given.bodies[0]["metadata"]
         key = Key(metadata.get("namespace", ""), metadata["name"])
     with forbid_mutation():

@@ -44,6 +44,14 @@ async def test_direct_reads_see_only_the_given_objects():
         await reconcile_once(setup, widget(""))
 
 
+async def test_create_takes_the_options_of_a_real_cluster():
+    async def reconcile(obj, ctx):
+        await ctx.cluster.create(config_map("shop", "a"), strict=False)
+
+    outcome = await reconcile_once(one_controller(reconcile), widget("shop"))
+    assert [write.verb for write in outcome.writes] == ["create"]
+
+
 async def returns_a_delay(obj, ctx):
     return 30
 

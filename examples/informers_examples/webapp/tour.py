@@ -85,7 +85,7 @@ async def _change(stage: Stage, local: LocalCluster, manager: Manager) -> None:
     stage.step("Tamper with the children", "Delete the Service, change the image, add a sidecar.")
     await cluster.delete(await cluster.get(Service, SHOP))
     path = "/spec/template/spec/containers"
-    edits = [
+    edits: list[dict[str, object]] = [
         {"op": "replace", "path": f"{path}/0/image", "value": "tampered"},
         {"op": "add", "path": f"{path}/-", "value": {"name": "sidecar", "image": "sidecar:1"}},
     ]
