@@ -134,7 +134,7 @@ def _function(name: str, node: Function, module: str) -> Entry:
     doc, result = ast.get_docstring(node) or "", Slot.of(name, node.returns, None, module)
     if _has(node, "property"):
         return _attribute(result, doc)
-    positional, keywords = _parameters(node.args, module)
+    positional, keywords = _parameters(node, module)
     star = ["*"] if node.args.kwonlyargs or any(s.name[0] != "*" for s in keywords) else []
     listed = ", ".join(map(str, [*positional, *([] if node.args.vararg else star), *keywords]))
     prefix = "async " if isinstance(node, ast.AsyncFunctionDef) else ""
@@ -150,10 +150,11 @@ def _function(name: str, node: Function, module: str) -> Entry:
     return Entry(name, f"{prefix}{name}({listed}) -> {returns}", doc, promises)
 
 
-def _parameters(arguments: ast.arguments, module: str) -> tuple[list[Slot], list[Slot]]:
+def _parameters(function: Function, module: str) -> tuple[list[Slot], list[Slot]]:
     def slot(argument: ast.arg, default: ast.expr | None = None, stars: str = "") -> Slot:
         return Slot.of(stars + argument.arg, argument.annotation, default, module)
 
+    arguments = function.args
     named = [*arguments.posonlyargs, *arguments.args]
     defaults = [None] * (len(named) - len(arguments.defaults)) + arguments.defaults
     pairs = zip(named, defaults, strict=True)
@@ -162,7 +163,9 @@ def _parameters(arguments: ast.arguments, module: str) -> tuple[list[Slot], list
     keywords = list(map(slot, arguments.kwonlyargs, arguments.kw_defaults))
     match arguments.kwarg:
         case ast.arg(annotation=ast.Subscript(ast.Name("Unpack"), ast.Name(name))):
-            keywords += _options(getattr(sys.modules[module], name))
+            own = _fallbacks(function, "setdefault", module)
+            for each in _options(getattr(sys.modules[module], name)):
+                keywords.append(each._replace(default=own.get(each.name, each.default)))
         case ast.arg() as rest:
             keywords.append(slot(rest, stars="**"))
     return positional, keywords
@@ -173,9 +176,22 @@ def _options(typed_dict: type) -> Iterator[Slot]:
     for base in declared.bases:
         if (name := ast.unparse(base)) != "TypedDict":
             yield from _options(getattr(sys.modules[module], name))
+    defaults = _fallbacks(source.parsed(module), "get", module)
     for node in declared.body:
         if isinstance(node, ast.AnnAssign):
-            yield Slot.of(ast.unparse(node.target), node.annotation, ast.Constant(...), module)
+            slot = Slot.of(ast.unparse(node.target), node.annotation, None, module)
+            yield slot._replace(default=defaults.get(slot.name, "..."))
+
+
+def _fallbacks(code: ast.AST, method: str, module: str) -> dict[str, str | None]:
+    """A TypedDict has no defaults: they stand in calls such as `options.get("workers", 1)`."""
+    found = {}
+    for node in ast.walk(code):
+        match node:
+            case ast.Call(ast.Attribute(ast.Name("options"), called), [ast.Constant(name), value]):
+                if called == method:
+                    found[name] = source.default(value, module)
+    return found
 
 
 def _public(text: str, module: str) -> str:
