@@ -214,6 +214,8 @@ async def test_other_namespaces_are_read_only_if_allowed(idle_world, cluster, co
         await World(cluster, name).tag("base:v", f"{name}:1")
         await world.create(manifest(name, " ", triggers=[follows("base:v", namespace=name)]))
     await world.tag("copy:v", "base:v", "ImageStreamTag", namespace=private)
+    await World(cluster, shared).tag("base:latest", "base:v", "ImageStreamTag")
+    await world.tag("copy:chained", "base:latest", "ImageStreamTag", namespace=shared)
     async with (
         controllers(kubeconfig, shared),
         controllers(kubeconfig, private),
@@ -222,6 +224,7 @@ async def test_other_namespaces_are_read_only_if_allowed(idle_world, cluster, co
         await world.app(shared).rolled_out(1)
         await World(cluster, shared).tag("base:v", "app:2")
         await world.app(shared).rolled_out(2)
+        await world.tag_points_at("copy:chained", "app:2")
         await world.app(private).condition("ImagesResolved", "NamespaceNotAllowed")
         await world.app(private).stays_at(0)
         await world.tag_fails("copy:v", "NamespaceNotAllowed")

@@ -59,8 +59,9 @@ class Caches:
         self.hook_pods = manager.informer(PodPhase, labels=names.HOOK_FOR)
         self.streams = self._shared_streams = manager.informer(ImageStream)
         confined = manager.namespace or manager.namespaces is not None
-        if confined and (outside := self._shared - {manager.namespace}):
-            self._shared_streams = manager.informer(ImageStream, namespaces=sorted(outside))
+        self._outside = self._shared - {manager.namespace} if confined else frozenset()
+        if self._outside:
+            self._shared_streams = manager.informer(ImageStream, namespaces=sorted(self._outside))
         self._versions_of = self.versions.index(self.config_of)
         self._pods_of = self.pods.index(_owners)
         self._hook_pods_of = self.hook_pods.index(_owners)
@@ -99,7 +100,7 @@ class Caches:
                 f"ImageStreams in {key.namespace!r} are not shared: "
                 "the controller needs --allow-namespace for it",
             )
-        streams = self.streams if key.namespace == reader else self._shared_streams
+        streams = self._shared_streams if key.namespace in self._outside else self.streams
         try:
             stream = streams.get(key)
         except (NotSynced, InvalidObject) as error:
