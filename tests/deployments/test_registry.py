@@ -89,6 +89,23 @@ async def test_a_push_causes_a_rollout(idle_world, control_plane, tmp_path, capl
     assert LOGIN.split()[1] not in shown
 
 
+async def test_an_old_answer_does_not_undo_what_another_replica_wrote(idle_world, control_plane):
+    world, newer = idle_world, "sha256:" + "1" * 64
+    async with (
+        serving(answering(Docker_Content_Digest=DIGEST)) as (host, _),
+        controllers(control_plane.kubeconfig, world.namespace, allow_registries=[host]) as manager,
+    ):
+        await world.tag("web:v", f"{host}/app:v", scheduled=True, insecure=True)
+        await world.tag_points_at("web:v", f"{host}/app@{DIGEST}")
+        item = {"dockerImageReference": f"{host}/app@{newer}", "image": newer}
+        tags = [{"tag": "v", "items": [{**item, "source": f"{host}/app:v"}]}]
+        stream = world.streams.get("web")
+        await world.cluster.patch(stream, {"status": {"tags": tags}}, subresource="status")
+        await manager.settle()
+        stream = await world.cluster.get(type(stream), stream.key)
+    assert stream.status.tags[0].items[0].image == newer
+
+
 @needs_registry
 async def test_an_unknown_certificate_needs_insecure(tmp_path):
     async with Registry(tmp_path, tls=True).running() as registry:

@@ -54,7 +54,8 @@ def _refreshed(
         raise Unresolved("InvalidTag", f"{name[:200]!r} is not the name of an image")
     if (source := Source.of(tag)) is None:
         return _pointing(history, name, name, image.digest)
-    outcome = importer.outcome(stream.key, source)
+    shown = history.items[0].image if history.items and history.items[0].source == name else ""
+    outcome = importer.outcome(stream.key, source, shown)
     if outcome is None:
         return history
     if isinstance(outcome, str):

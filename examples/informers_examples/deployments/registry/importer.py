@@ -37,6 +37,8 @@ class _Answer(NamedTuple):
     outcome: str | ImportFailed
     due: float
     failures: int
+    replaces: frozenset[str] = frozenset()
+    """The digests that were known when it was asked for."""
 
 
 def backoff(failures: int, retry_after: float) -> float:
@@ -58,13 +60,20 @@ class Importer:
     def allows(self, source: Source) -> bool:
         return source.image.host in self._allowed
 
-    def outcome(self, stream: Key, source: Source) -> str | ImportFailed | None:
-        """The digest, or why there is none. None while there is no fresh answer."""
+    def outcome(self, stream: Key, source: Source, shown: str) -> str | ImportFailed | None:
+        """The digest, or why there is none. None while there is no fresh answer.
+
+        `shown` is the digest that the tag has from this source now, or empty.
+        """
         if not self.allows(source):
             return not_allowed(source.image.host)
         answer = self._answers.get(stream, {}).get(source)
-        # An old answer could be from before another replica's turn as the leader.
-        return answer.outcome if answer and _now() < answer.due + self._interval else None
+        if answer is None or _now() >= answer.due + self._interval:
+            return None
+        if shown and isinstance(answer.outcome, str) and shown not in answer.replaces:
+            # If it differs, another replica has asked since: ours would roll the tag back.
+            return shown if shown == answer.outcome else None
+        return answer.outcome
 
     async def reconcile(self, key: Key, ctx: Context) -> None:
         stream, known = self._streams.get(key), self._answers.pop(key, {})
@@ -76,8 +85,10 @@ class Importer:
 
         async def refresh(source: Source) -> None:
             async with turns:
-                failures = answers[source].failures if source in answers else 0
-                answers[source] = await self._ask(source, failures, ctx)
+                last = answers.get(source)
+                replaces = self._digests(key, last)
+                answer = await self._ask(source, last.failures if last else 0, ctx)
+                answers[source] = answer._replace(replaces=replaces)
             self.on_answer(key)
 
         async with asyncio.TaskGroup() as lookups:
@@ -85,6 +96,14 @@ class Importer:
                 if source not in answers or answers[source].due <= _now():
                     lookups.create_task(refresh(source))
         ctx.requeue_after(min(each.due for each in answers.values()) - _now())
+
+    def _digests(self, key: Key, last: _Answer | None) -> frozenset[str]:
+        """Those that the stream's tags point at, and the one that may be on its way there."""
+        stream = self._streams.get(key) or ImageStream()
+        shown = {item.image for tag in stream.status.tags for item in tag.items[:1]}
+        if last and isinstance(last.outcome, str):
+            shown.add(last.outcome)
+        return frozenset(shown)
 
     async def _ask(self, source: Source, failures: int, ctx: Context) -> _Answer:
         async def logins() -> list[Login]:
