@@ -77,6 +77,18 @@ async def rollback_needs_no_trigger(app):
 
 
 @scenario
+async def a_rollback_never_reuses_a_number(app):
+    await app.start(replicas=0)
+    await app.edit(template={"spec": {"restartPolicy": "Never"}})
+    await app.condition("Progressing", "ReplicationControllerCreateError")
+    request = {"metadata": {"annotations": {names.REQUEST: "rollback 1 now"}}}
+    await app.cluster.patch(app.config, request, if_unchanged=False)
+    assert (await app.until(lambda: app.config.status.answer)).version == 3
+    await app.rolled_out(3)
+    assert list(app.sizes) == [1, 3]
+
+
+@scenario
 async def a_rollback_that_would_be_invalid_is_refused(app):
     await app.start(replicas=0)
     await app.edit(selector={"tier": "web"}, template={"metadata": {"labels": {"tier": "web"}}})

@@ -23,10 +23,8 @@ def declare(manager: Manager, caches: Caches) -> None:
         elif request.refusal:
             ctx.set_status(answer=Answer(request=request.text, refusal=request.refusal))
             ctx.event("RequestRefused", request.refusal, warning=True)
-        elif history.rolling_out and history.latest is None:
-            # A rollback, and the version that is yet to be created will have its template.
-            ctx.set_status(answer=Answer(request=request.text, version=history.latest_number))
         else:
+            # Even if the latest version seems not to exist: its creation may be under way.
             answer = Answer(request=request.text, version=number)
             ctx.set_status(latest_version=number, details=MANUAL, answer=answer)
 

@@ -22,6 +22,7 @@ from .hooks import RolloutFailed, remove_pods
 from .image_api import ImageStream
 from .images import wanted_spec
 from .manifests import create, version_for, version_name
+from .requests import pending_request
 from .steps import Progress, Steps
 from .templates import images_of
 from .validation import problem_with
@@ -74,6 +75,8 @@ async def _create(config: DeploymentConfig, caches: Caches, ctx: Context) -> Non
         return
     if wanted_spec(config, caches) != config.spec:
         return
+    if (request := pending_request(config, caches)) and request.rollback_to:
+        return  # its template belongs to the next version
     if not all(images_of(config.spec.template).values()):
         return
     try:
