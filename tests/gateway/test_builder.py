@@ -134,6 +134,26 @@ def test_moved_weight_is_reported_only_when_it_moves():
     assert not moved(*one_empty, a=1, b=1, meta=strict)
 
 
+def test_weight_does_not_count_as_restored_when_the_last_sibling_stops():
+    def flowing(*objects):
+        plan = plan_for(gateway(), route("r", rule(a=1, b=1)), *objects)
+        return plan.routes[Key("shop", "r")].flowing
+
+    assert flowing(service("a", ONE), service("b", TWO))
+    assert not flowing(service("a"), service("b"))
+
+
+def test_one_route_cannot_fill_the_configuration():
+    headers = [{"name": f"h{n}", "value": "x" * 4096} for n in range(16)]
+    rules = [rule(f"/{n}", match={"headers": headers}, a=1) for n in range(16)]
+    large = route("large", *rules, hostnames=[f"h{n}.test" for n in range(16)])
+    listeners, others = (http(80), http(81, "other")), (route("r", rule(a=1)), service("a", ONE))
+    plan = plan_for(gateway(*listeners), large, *others)
+    accepted = verdicts(plan, "large")["Accepted"]
+    assert not accepted.holds and "exceeds 2 MiB" in accepted.message
+    assert plan.configuration == plan_for(gateway(*listeners), *others).configuration
+
+
 def test_a_dual_stack_service_counts_each_pod_once():
     _, *slices = service("a", ONE, ("fd00::1", 8080))
     dual = made(Service, "a", spec={"ports": [{"port": 80}], "ipFamilies": ["IPv6", "IPv4"]})

@@ -33,6 +33,9 @@ def build(gateway: Gateway, world: World) -> Plan:
     for route in sorted(world.routes_of_gateway(gateway.key), key=_seniority):
         translated = translate_route(route, backends)
         parents, places = _attach(route, translated, gateway.key, listeners, world)
+        if places and (refusal := translated.too_large(sum(map(len, places.values())))):
+            translated.refusal = refusal
+            parents, places = _attach(route, translated, gateway.key, listeners, world)
         for listener, patterns in places.items():
             attached[listener] += 1
             for pattern in sorted(patterns):
@@ -40,7 +43,8 @@ def build(gateway: Gateway, world: World) -> Plan:
         if places:
             served.append(translated)
         moved = "; ".join(translated.moved) if places else ""
-        reports[route.key] = RouteReport(version_of(route), parents, moved)
+        flowing = bool(places) and not translated.stranded
+        reports[route.key] = RouteReport(version_of(route), parents, moved, flowing)
 
     usable = [listener for listener in listeners if accepted.holds and not listener.problem]
     configuration = _configuration(usable, hosts, served, backends) if usable else Configuration()

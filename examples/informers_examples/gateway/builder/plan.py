@@ -25,6 +25,8 @@ class RouteReport(NamedTuple):
     version: tuple[object, ...]
     parents: tuple[tuple[ParentReference, tuple[Verdict, ...]], ...]
     moved: str
+    flowing: bool
+    """It is served, and no rule with several backends has lost them all."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+import msgspec
+
 from ..api import HTTPRoute, RouteRule
 from ..names import EMPTY_BACKENDS_ANNOTATION
 from ..protocol import Filters, Match, Share, Split
@@ -11,11 +13,15 @@ from .rules import translate_filters, translate_matches
 from .verdict import Refusal, Verdict, fine, unsupported
 
 _RESOLVED = fine("ResolvedRefs")
+_LARGEST_ROUTE = 2 * 2**20
 
 
 @dataclass(slots=True)
 class TranslatedRoute:
-    """With a `refusal`, none of the route is served. `moved` says where weight has gone."""
+    """With a `refusal`, none of the route is served.
+
+    `moved` says where weight has gone. If `stranded`, some rule has siblings, and all are empty.
+    """
 
     matches: list[Match] = field(default_factory=list)
     filters: dict[str, Filters] = field(default_factory=dict)
@@ -23,7 +29,16 @@ class TranslatedRoute:
     resolved: Verdict = _RESOLVED
     dropped: list[str] = field(default_factory=list)
     moved: list[str] = field(default_factory=list)
+    stranded: bool = False
     refusal: Refusal | None = None
+
+    def too_large(self, copies: int) -> Refusal | None:
+        """Matches are repeated for each listener and hostname, so one route could fill a push."""
+        encode = msgspec.json.encode
+        if copies * len(encode(self.matches)) + len(encode(self.filters)) <= _LARGEST_ROUTE:
+            return None
+        message = f"over all its listeners and hostnames it exceeds {_LARGEST_ROUTE >> 20} MiB"
+        return Refusal("UnsupportedValue", message)
 
 
 def translate_route(route: HTTPRoute, backends: Backends) -> TranslatedRoute:
@@ -46,6 +61,10 @@ def translate_route(route: HTTPRoute, backends: Backends) -> TranslatedRoute:
         result.splits[rule_id] = Split(shares, strict=policy == "strict")
         if policy != "strict" and (move := _moved_weight(shares, backends)):
             result.moved.append(f"rule {index}: {move}")
+        elif len(shares) > 1 and not any(
+            backends.by_name[share.backend].endpoints for share in shares if share.backend
+        ):
+            result.stranded = True
 
     if policy not in ("redistribute", "strict"):
         message = f"{EMPTY_BACKENDS_ANNOTATION} must be redistribute or strict"

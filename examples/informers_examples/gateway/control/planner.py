@@ -54,7 +54,7 @@ class Planner:
             route = self._caches.routes.get(key)
             if report.moved:
                 ctx.event("WeightMoved", report.moved, warning=True, on=route)
-            else:
+            elif report.flowing:  # weight also stops moving when the last sibling stops
                 ctx.event("WeightRestored", "requests follow the declared weights again", on=route)
         for key in plan.misnamed_balancers.difference(before.misnamed_balancers if before else ()):
             known = ", ".join(sorted(self._caches.world.balancers))
