@@ -13,14 +13,14 @@ from informers.client import errors
 from informers.client.scope import Fenced
 from informers.cluster import Cluster
 from informers.errors import InformersError
-from informers.objects import Resource, from_dict, resource_type, timestamp
+from informers.objects import Key, Resource, from_dict, resource_type, timestamp
 from informers.tasks import Backoff, Signal, now
 
 log = logging.getLogger("informers.controller")
 T = TypeVar("T")
 
 _BUFFER = 1000
-_REMEMBERED = 4096
+_SUBJECTS_REMEMBERED, _FACTS_PER_SUBJECT = 4096, 64
 _BURST, _SECONDS_PER_TOKEN = 25, 300
 _DISTINCT_MESSAGES, _SIMILAR_SECONDS = 10, 600
 _LONGEST_MESSAGE = 1024
@@ -67,24 +67,29 @@ class Recorder:
         self.unsent: deque[Note] = deque()
         self.changed = Signal()
         self._controller, self._cluster = controller, cluster
-        self._memory: OrderedDict[tuple[str, ...], Any] = OrderedDict()
+        self._memory: OrderedDict[tuple[str, Key], OrderedDict[tuple[str, ...], Any]] = (
+            OrderedDict()
+        )
 
     def record(self, obj: Any, type: str, reason: str, message: str) -> None:
         kind, metadata = resource_type(obj.__class__), obj.metadata
-        allowance = self._recall(("allowance", metadata.uid, type), _Allowance())
+        subject = {
+            "apiVersion": kind.api, "kind": kind.kind, "namespace": metadata.namespace or "",
+            "name": metadata.name, "uid": metadata.uid,
+        }  # fmt: skip
+        allowance = self._recall(subject, ("allowance", metadata.uid, type), _Allowance())
         earned = (now() - allowance.at) / _SECONDS_PER_TOKEN
         allowance.tokens, allowance.at = min(_BURST, allowance.tokens + earned), now()
         if allowance.tokens < 1 or len(self.unsent) >= _BUFFER:
             self.dropped["spam" if allowance.tokens < 1 else "overflow"] += 1
             return
         allowance.tokens -= 1
-        subject = {
-            "apiVersion": kind.api, "kind": kind.kind, "namespace": metadata.namespace or "",
-            "name": metadata.name, "uid": metadata.uid,
-        }  # fmt: skip
         message = message.encode(errors="replace")[:_LONGEST_MESSAGE].decode(errors="ignore")
         self.unsent.append(Note(subject, type, reason, message, timestamp()))
         self.changed.fire()
+
+    def forget(self, kind: str, key: Key) -> None:
+        self._memory.pop((kind, key), None)
 
     async def run(self) -> None:
         while True:
@@ -141,7 +146,7 @@ class Recorder:
 
     def _series_of(self, note: Note) -> tuple[_Series, str]:
         topic = (note.subject["uid"], note.type, note.reason)
-        similar = self._recall(("similar", *topic), _Similar())
+        similar = self._recall(note.subject, ("similar", *topic), _Similar())
         if now() - similar.at > _SIMILAR_SECONDS:
             similar.messages.clear()
         similar.at = now()
@@ -150,12 +155,20 @@ class Recorder:
         combined = note.message not in similar.messages
         stem = re.sub(r"[^a-z0-9]+", "-", note.subject["name"].lower())[:200].strip("-") or "event"
         identity = ("series", *topic, _COMBINED if combined else note.message)
-        series = self._recall(identity, _Series(f"{stem}.{time.time_ns():x}"))
+        series = self._recall(note.subject, identity, _Series(f"{stem}.{time.time_ns():x}"))
         return series, _COMBINED + note.message if combined else note.message
 
-    def _recall(self, identity: tuple[str, ...], fresh: T) -> T:
-        found: T = self._memory.setdefault(identity, fresh)
-        self._memory.move_to_end(identity)
-        if len(self._memory) > _REMEMBERED:
-            self._memory.popitem(last=False)
+    def _recall(self, subject: dict[str, str], identity: tuple[str, ...], fresh: T) -> T:
+        about = subject["kind"], Key(subject["namespace"], subject["name"])
+        facts = _touch(self._memory, about, OrderedDict(), _SUBJECTS_REMEMBERED)
+        found: T = _touch(facts, identity, fresh, _FACTS_PER_SUBJECT)
         return found
+
+
+def _touch(recent: OrderedDict[Any, T], key: Any, fresh: T, limit: int) -> T:
+    """The value under `key`, or `fresh`. The longest unused one makes room."""
+    found = recent.setdefault(key, fresh)
+    recent.move_to_end(key)
+    if len(recent) > limit:
+        recent.popitem(last=False)
+    return found

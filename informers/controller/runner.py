@@ -56,6 +56,8 @@ class Runner:
         self.finished = Signal()
         self.observers: list[Callable[[Attempt], None]] = []
         """Called with each attempt that has ended."""
+        self.on_gone: list[Callable[[Key], None]] = []
+        """Called with each key whose object is deleted, or is now another replica's."""
         self.admits: Callable[[Key], bool] | None = None
         """Keys that fail this test are dropped: they are another replica's."""
         self.fence: Callable[[Key], None] = lambda key: None
@@ -95,6 +97,8 @@ class Runner:
         """Keep, for a later `replay`, a key that is not this replica's for now."""
         for cause in causes if self.declared.by_key else ():
             self._missed.note(key, cause)
+        if not self._stopping:
+            self._let_go(key)
 
     def wake(self, key: Key, cause: Cause) -> None:
         if self._stopping or (self.admits is not None and not self.admits(key)):
@@ -178,9 +182,17 @@ class Runner:
             obj = reflector.store.objects.get(key)
         if not (declared.by_key or self._reconciler.wants(obj)):
             self._drop(key)
+            if obj is None:
+                self._let_go(key)
             return None
         causes = self.causes.pop(key, ())
         return Attempt(declared.name, key, obj, causes, now, worker, self.fence, self._note_write)
+
+    def _let_go(self, key: Key) -> None:
+        if self.declared.source is not None:
+            self.recorder.forget(self.declared.source.kind.kind, key)
+        for tell in self.on_gone:
+            tell(key)
 
     def _drop(self, key: Key) -> None:
         self.causes.pop(key, None)

@@ -1,4 +1,4 @@
-"""Test controllers on a real, local control plane. Needs `pip install 'informers[testing]'`."""
+"""Test controllers on a real, local control plane. Needs the `testing` extra."""
 
 from informers.testing.control_plane.errors import ControlPlaneError
 from informers.testing.control_plane.plane import ControlPlane

@@ -2,6 +2,7 @@ import base64
 
 from informers import ObjectMeta
 from informers.api.core_v1 import Event, Secret
+from informers.manager.manager import plan_of
 from tests.support import Widget, eventually, widget
 
 
@@ -57,3 +58,19 @@ async def test_an_exception_that_quotes_a_secret_shows_it_nowhere(
     for text in (event.message, condition.message, caplog.text):
         assert ("b'[secret]'" in text, "hunter2" in text) == (True, False)
     assert "in reconcile" in caplog.text  # the traceback is still there
+
+
+async def test_a_deleted_object_frees_what_was_remembered_of_it(manager, cluster, namespace):
+    async def reconcile(obj, ctx):
+        ctx.event("Noted", "hello")
+
+    manager.controller("c", manager.informer(Widget), reconcile)
+    (runner,) = plan_of(manager).runners
+    obj = await cluster.create(widget(namespace))
+    async with manager:
+        await manager.settle()
+        history = runner.observers[0].__self__
+        assert history.healthy and runner.recorder._memory
+        await cluster.delete(obj)
+        await manager.settle()
+        assert not history.healthy and not runner.recorder._memory

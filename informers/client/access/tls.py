@@ -81,7 +81,9 @@ def _identify(context: ssl.SSLContext, certificate: bytes, key: bytes) -> None:
         with _path_in_memory(certificate) as certificate_path, _path_in_memory(key) as key_path:
             context.load_cert_chain(certificate_path, key_path, password=refuse_to_prompt)
     except OSError as error:
-        reason = getattr(error, "reason", None) or "they are not both in PEM format"
+        # Reading from a pipe, OpenSSL cannot tell these two apart.
+        unclear = "key values mismatch, or they are not both in PEM format"
+        reason = getattr(error, "reason", None) or unclear
         reason = reason.lower().replace("_", " ") if reason.isupper() else reason
         raise CredentialError(f"cannot use the client certificate and key: {reason}") from None
 

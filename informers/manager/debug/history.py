@@ -18,6 +18,7 @@ from informers.objects import Key
 RUNS_KEPT = 8
 HEALTHY_KEYS_KEPT = 1000
 TROUBLED_KEYS_KEPT = 2000
+GONE_KEYS_KEPT = 20
 _WRITES_KEPT = 10
 _VERSIONS_KEPT = 10
 
@@ -49,11 +50,19 @@ class History:
         """A `busy` key is never evicted. One that is not `wanted` is no longer in trouble."""
         self.healthy: OrderedDict[Key, Runs] = OrderedDict()
         self.troubled: OrderedDict[Key, Runs] = OrderedDict()
+        self.gone: OrderedDict[Key, Runs] = OrderedDict()
         self._busy, self._wanted, self._secrets = busy, wanted, secrets
 
     def of(self, key: Key) -> Runs:
         """The oldest first."""
-        return self.troubled.get(key) or self.healthy.get(key, ())
+        return self.troubled.get(key) or self.healthy.get(key) or self.gone.get(key, ())
+
+    def forget(self, key: Key) -> None:
+        """Keep only the last run, and only of the few keys that went most recently."""
+        if runs := self.healthy.pop(key, None) or self.troubled.pop(key, None):
+            self.gone[key] = runs[-1:]
+            if len(self.gone) > GONE_KEYS_KEPT:
+                self.gone.popitem(last=False)
 
     def record(self, attempt: Attempt) -> None:
         key, healthy = attempt.key, self.healthy

@@ -30,6 +30,7 @@ class Inspector:
         self.history = History(self._is_busy, self._is_wanted, secrets)
         self.hot_loops = HotLoops(runner)
         runner.observers += [self.history.record, self.hot_loops.record]
+        runner.on_gone.append(self.history.forget)
 
     def standing(self, key: Key) -> Standing:
         state, summary = self._elsewhere_or_running(key) or self._waiting(key) or self._resting(key)

@@ -17,5 +17,5 @@ def require(module: str) -> None:
     """Say what to install unless `module`, a part of the `testing` extra, is there."""
     if find_spec(module) is None:
         raise ExtraMissing(
-            f"a local control plane needs the module {module}: pip install 'informers[testing]'"
+            f"a local control plane needs {module}: in your clone, pip install '.[testing]'"
         )
