@@ -15,8 +15,8 @@ from tests.support import config_map, eventually
 
 WARM_UP = 30
 IDLE_CONNECTIONS_CLOSE = 35
-# The debugger's bounded history is still filling. Allocators keep what the busiest moment needed,
-# so it is the memory in use, and not the resident size, that must come back.
+# Allocators keep what the busiest moment needed, so it is the memory in use, and not the resident
+# size, that must come back.
 GROWTH_ALLOWED = {"resident_mib": 1.5, "heap_blocks": 1.05, "malloc_kib": 1.1, "outcome_series": 2}
 MOST_POOLED_SOCKETS = 32
 
