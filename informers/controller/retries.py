@@ -59,13 +59,12 @@ class Retries:
 
     def schedule(self, attempt: Attempt) -> Cause | None:
         """Queue the next run, if there is to be one, and return its cause."""
-        key, queue = attempt.key, self._queue
+        key = attempt.key
         if attempt.result in ("success", "blocked"):
             self.forget(key)
             if attempt.requeue_after is None:
                 return None
-            attempt.next_run_in = max(attempt.requeue_after, _SHORTEST_REQUEUE)
-            queue.add(key, delay=attempt.next_run_in, priority=queue.priority(key))
+            self._run_again(attempt, max(attempt.requeue_after, _SHORTEST_REQUEUE))
             return Cause("requeue_after")
         # Were its own writes to wake a failed key, it would never back off.
         trouble = self.troubled.setdefault(key, Trouble())
@@ -79,16 +78,18 @@ class Retries:
             self._after_conflict(attempt, trouble)
             return Cause("conflict")
         if asked := wait_asked_by(attempt.error):
-            attempt.next_run_in = max(asked, trouble.backoff.next())
-            queue.add(key, delay=attempt.next_run_in, priority=queue.priority(key))
+            self._run_again(attempt, max(asked, trouble.backoff.next()))
         else:
-            attempt.next_run_in = queue.retry(key)
+            attempt.next_run_in = self._queue.retry(key)
         return Cause("retry")
+
+    def _run_again(self, attempt: Attempt, delay: float) -> None:
+        attempt.next_run_in = delay
+        self._queue.add(attempt.key, delay=delay, priority=self._queue.priority(attempt.key))
 
     def _after_conflict(self, attempt: Attempt, trouble: Trouble) -> None:
         """Usually the cache is a moment behind, and its next event wakes the key sooner."""
-        attempt.next_run_in, key = trouble.backoff.next(), attempt.key
-        self._queue.add(key, delay=attempt.next_run_in, priority=self._queue.priority(key))
+        self._run_again(attempt, trouble.backoff.next())
         trouble.conflicts += 1
         level = logging.DEBUG if trouble.conflicts % _CONFLICTS_BEFORE_WARNING else logging.WARNING
         log.log(

@@ -43,7 +43,7 @@ class Runner:
     ) -> None:
         """`clusters` and `feeds` are all those of the manager, which may still grow."""
         self.declared, self.queue = declared, queue
-        self.gate = Gate(declared.name, clusters, lambda key, rank: queue.add(key, priority=rank))
+        self.gate = Gate(declared.name, clusters, self._release)
         self.retries = Retries(queue, self.gate)
         self.recorder = Recorder(declared.name, declared.cluster)
         self.metrics = ReconcileMetrics()
@@ -62,7 +62,7 @@ class Runner:
         """Keys that fail this test are dropped: they are another replica's."""
         self.fence: Callable[[Key], None] = lambda key: None
         """Raises `Fenced` if this replica may no longer write for the key."""
-        self.namespace_gate = NamespaceGate(lambda key, rank: queue.add(key, priority=rank))
+        self.namespace_gate = NamespaceGate(self._release)
         self._feeds = feeds
         self._reconciler = Reconciler(declared, feeds, self.recorder)
         self._note_write = WriteLog(declared, self.gate).note
@@ -156,6 +156,10 @@ class Runner:
         for cause, count in recorder.dropped.items():
             by_cause = {**labels, "cause": cause}
             report.counter("controller_events_dropped_total", "Events lost", by_cause, count)
+
+    def _release(self, key: Key, priority: int) -> None:
+        """Queue again a key that a gate has held."""
+        self.queue.add(key, priority=priority)
 
     def _remember(self, key: Key, cause: Cause) -> None:
         if earlier := self.causes.get(key):
