@@ -16,8 +16,9 @@ from informers.cache.versions import is_older
 from informers.client import errors
 from informers.client.call import Call
 from informers.client.codec import codec_for, read_page
+from informers.client.event_lines import EventLines
 from informers.client.listing import list_call, pages
-from informers.client.transport import EventLines, Transport
+from informers.client.transport import Transport
 from informers.errors import InformersError
 from informers.tasks import Pacer, Signal, jittered, now
 

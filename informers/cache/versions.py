@@ -4,7 +4,7 @@
 def is_older(version: str, other: str) -> bool:
     """False also where the two cannot be ordered, so that a strange version never blocks."""
     return (
-        _is_number(version) and _is_number(other) and (len(version), version) < (len(other), other)
+        (len(version), version) < (len(other), other) and _is_number(version) and _is_number(other)
     )
 
 

@@ -1,8 +1,11 @@
 """Cut a watch's bytes into lines, in bounded memory."""
 
+from collections.abc import Iterator
+
 from informers.client.errors import ProtocolError
 
 LONGEST_LINE = 64 * 2**20
+_LINE_FEED = ord("\n")
 
 
 class LineSplitter:
@@ -13,19 +16,14 @@ class LineSplitter:
         self._unfinished: list[bytes] = []
         self._size = 0
 
-    def feed(self, chunk: bytes) -> list[bytes]:
-        """The lines that `chunk` completes, without their line feeds."""
-        lines, start = [], 0
-        while (end := chunk.find(b"\n", start)) >= 0:  # find() is many times faster than split()
-            line = chunk[start:end]
-            if self._size or len(line) > self._limit:
-                self._hold(line)
-                line = b"".join(self._unfinished)
-                self._unfinished, self._size = [], 0
-            lines.append(line)
-            start = end + 1
-        if start < len(chunk):
-            self._hold(chunk[start:])
+    def feed(self, *chunks: bytes) -> list[bytes]:
+        """The lines that `chunks` complete. They keep their line feeds, which spares a copy."""
+        lines = []
+        for chunk in chunks:
+            if not self._size and 0 < chunk.find(_LINE_FEED) + 1 == len(chunk) <= self._limit:
+                lines.append(chunk)  # as an API server sends them
+            else:
+                lines += self._split(chunk)
         return lines
 
     @property
@@ -36,6 +34,18 @@ class LineSplitter:
         """Hand over the unfinished line, as no more of it will come."""
         line, self._unfinished = b"".join(self._unfinished), []
         return line
+
+    def _split(self, chunk: bytes) -> Iterator[bytes]:
+        start = 0
+        while end := chunk.find(_LINE_FEED, start) + 1:  # find() is many times faster than split()
+            line = chunk[start:end]
+            if self._size or len(line) > self._limit:
+                self._hold(line)
+                line, self._size = self.finish(), 0
+            yield line
+            start = end
+        if start < len(chunk):
+            self._hold(chunk[start:])
 
     def _hold(self, part: bytes) -> None:
         self._unfinished.append(part)

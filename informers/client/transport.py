@@ -7,20 +7,19 @@ from dataclasses import dataclass, field
 from itertools import count
 
 import aiohttp
-import msgspec
 from aiohttp.abc import AbstractStreamWriter
 
 from informers.client import errors
-from informers.client.access import Session
+from informers.client.access import NETWORK_ERRORS, Session
 from informers.client.call import Call
-from informers.client.lines import LineSplitter
+from informers.client.chunks import TappedResponse
+from informers.client.event_lines import SILENCE_TIMEOUT, EventLines
 from informers.client.metrics import RequestMetrics
 from informers.client.rate_limit import RateLimit
 from informers.client.scope import write_scope
 from informers.tasks import Backoff, now
 
 _CONNECT_TIMEOUT = 10
-_SILENCE_TIMEOUT = 55
 _LIST_TIMEOUT = 600
 _LARGEST_RESPONSE = 2**30
 _LARGEST_ERROR = 2**20
@@ -79,13 +78,21 @@ class Transport:
         return body
 
     @contextlib.asynccontextmanager
-    async def watch(self, call: Call) -> AsyncIterator["EventLines"]:
+    async def watch(self, call: Call) -> AsyncIterator[EventLines]:
         """Open a watch. Watches skip the rate limit, and never wait for a pooled connection."""
-        deadline = aiohttp.ClientTimeout(sock_connect=_CONNECT_TIMEOUT, sock_read=_SILENCE_TIMEOUT)
-        async with await self._open(call, deadline) as response:
-            yield EventLines(response, lambda error: self._explain(call, error))
+        deadline = aiohttp.ClientTimeout(sock_connect=_CONNECT_TIMEOUT, sock_read=SILENCE_TIMEOUT)
+        async with await self._open(call, deadline, TappedResponse) as response:
+            assert isinstance(response, TappedResponse)
+            lines = EventLines(response, lambda error: self._explain(call, error))
+            with contextlib.closing(lines):
+                yield lines
 
-    async def _open(self, call: Call, deadline: aiohttp.ClientTimeout) -> aiohttp.ClientResponse:
+    async def _open(
+        self,
+        call: Call,
+        deadline: aiohttp.ClientTimeout,
+        response_class: type[aiohttp.ClientResponse] | None = None,
+    ) -> aiohttp.ClientResponse:
         headers, payload, path = {"Accept": call.accept}, None, call.path
         scope = write_scope.get() if call.is_write else None
         fence = scope.before_write if scope else lambda: None
@@ -101,8 +108,9 @@ class Transport:
                 headers=headers,
                 data=payload,
                 timeout=deadline,
+                response_class=response_class,
             )
-        except _NETWORK_ERRORS as error:
+        except NETWORK_ERRORS as error:
             self.metrics.requests["<error>", call.method] += 1
             if payload is None or not payload.sent:
                 fence()
@@ -112,7 +120,7 @@ class Transport:
             return response
         body = b""
         async with response:
-            with contextlib.suppress(*_NETWORK_ERRORS):
+            with contextlib.suppress(*NETWORK_ERRORS):
                 body = await _read(response, _LARGEST_ERROR)
         raise errors.error_from(
             call, response.status, body, response.headers.get("Retry-After", "")
@@ -123,7 +131,7 @@ class Transport:
         self._reading.add(response)
         try:
             yield
-        except _NETWORK_ERRORS as error:
+        except NETWORK_ERRORS as error:
             raise self._explain(call, error) from None
         finally:
             self._reading.discard(response)
@@ -147,9 +155,6 @@ class Transport:
         return (errors.Silent if timed_out else errors.Unreachable)(f"{start} {what}")
 
 
-_NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
-
-
 def _retries_for(call: Call, error: errors.ApiError | errors.Unreachable) -> int:
     if isinstance(error, errors.ApiError):
         if error.status == 429:  # turned away before anything was done
@@ -169,53 +174,6 @@ async def _read(response: aiohttp.ClientResponse, limit: int) -> bytes:
         chunks.append(chunk)
         size += len(chunk)
     return b"".join(chunks)
-
-
-class EventLines:
-    """The lines of an open watch, in the batches in which they arrive."""
-
-    def __init__(
-        self, response: aiohttp.ClientResponse, explain: Callable[[Exception], Exception]
-    ) -> None:
-        self._content, self._explain = response.content, explain
-        self._splitter = LineSplitter()
-        self._spoke = now()
-        self._only_blanks = False
-
-    @property
-    def mid_line(self) -> bool:
-        return self._splitter.mid_line
-
-    def __aiter__(self) -> "EventLines":
-        return self
-
-    async def __anext__(self) -> list[bytes]:
-        try:
-            if self._only_blanks:  # a proxy's keep-alives do not show that the server is there
-                async with asyncio.timeout_at(self._spoke + _SILENCE_TIMEOUT):
-                    chunk = await self._content.readany()
-            else:
-                chunk = await self._content.readany()
-        except _NETWORK_ERRORS as error:
-            raise self._explain(error) from None
-        if not chunk:
-            return self._last_line()
-        self._only_blanks = chunk.isspace()
-        if not self._only_blanks:
-            self._spoke = now()
-        return self._splitter.feed(chunk)
-
-    def _last_line(self) -> list[bytes]:
-        """A proxy can end the response properly although the server's connection broke."""
-        line = self._splitter.finish()
-        if not line.strip():
-            raise StopAsyncIteration
-        try:
-            msgspec.json.decode(line, type=msgspec.Raw)
-        except (msgspec.DecodeError, RecursionError):
-            if line.lstrip().startswith(b"{"):
-                raise self._explain(EOFError()) from None
-        return [line]
 
 
 class _FencedBody(aiohttp.BytesPayload):

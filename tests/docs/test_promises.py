@@ -8,7 +8,7 @@ from informers import Manager, connect
 from informers.api.core_v1 import Pod
 from informers.cache import changes, health, recovery, reflector, relists
 from informers.cache.informer import feed_of
-from informers.client import errors, lines, listing, salvage, transport
+from informers.client import errors, event_lines, lines, listing, salvage, transport
 from informers.client.access import credentials, plugin
 from informers.controller import events, gate, retries
 from informers.manager.manager import plan_of
@@ -60,7 +60,7 @@ def from_the_code():
         "Resync": feed_of(pods)._resync / 3600,
         "Life of one watch": reflector._WATCH_SECONDS,
         "Least time between watches": recovery.SHORTEST_GOOD_WATCH,
-        "Silence": transport._SILENCE_TIMEOUT,
+        "Silence": event_lines.SILENCE_TIMEOUT,
         "Pause in a streaming list": reflector._STREAM_PATIENCE,
         "Watch backoff": watch_backoff(errors.ApiError("")),
         "Its cap": watch_backoff(errors.Refused())[1],

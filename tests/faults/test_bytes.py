@@ -1,6 +1,7 @@
 """Odd but legal bytes cost no relist; bytes past a limit are refused in bounded memory."""
 
 import asyncio
+import io
 import tracemalloc
 
 import pytest
@@ -31,7 +32,7 @@ STREAMS = st.lists(PIECES, max_size=40).map(b"".join)
 @given(STREAMS, st.lists(st.integers(0, 500)))
 def test_lines_do_not_depend_on_where_chunks_end(data, positions):
     splitter, (*complete, rest) = LineSplitter(), data.split(b"\n")
-    assert [each for chunk in cut(data, positions) for each in splitter.feed(chunk)] == complete
+    assert splitter.feed(*cut(data, positions)) == [each + b"\n" for each in complete]
     assert (splitter.mid_line, splitter.finish()) == (bool(rest), rest)
 
 
@@ -43,7 +44,7 @@ def test_exactly_the_lines_over_the_limit_are_refused(data, positions, limit):
             splitter.feed(chunk)
     except ProtocolError:
         refused = True
-    assert refused == (max(map(len, data.split(b"\n"))) > limit)
+    assert refused == (max(map(len, io.BytesIO(data)), default=0) > limit)
 
 
 JSON = st.recursive(

@@ -11,7 +11,7 @@ from yarl import URL
 
 from informers.client.access.keyring import Keyring, Keys
 from informers.client.access.target import Target
-from informers.client.access.transport import Interrupted, new_http_session, route
+from informers.client.access.transport import Interrupted, answered_with, new_http_session, route
 from informers.errors import UsageError
 
 if TYPE_CHECKING:
@@ -52,6 +52,7 @@ class Session:
         headers: Mapping[str, str] | None = None,
         data: aiohttp.Payload | None = None,
         timeout: aiohttp.ClientTimeout = _DEFAULT_TIMEOUT,
+        response_class: type[aiohttp.ClientResponse] | None = None,
     ) -> aiohttp.ClientResponse:
         """Send a request and return the response, whatever its status, with the body unread.
 
@@ -65,6 +66,8 @@ class Session:
             url = url.extend_query(params)
 
         def request(**options: Any) -> Awaitable[aiohttp.ClientResponse]:
+            if response_class is not None:
+                options["middlewares"] = answered_with(response_class)
             return self._http.request(
                 method, url, data=data, timeout=timeout, allow_redirects=False, **options
             )

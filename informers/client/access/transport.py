@@ -1,11 +1,14 @@
 """An aiohttp session that takes one route and never repeats a write."""
 
+from collections.abc import Awaitable
 from typing import Any
 
 import aiohttp
 from yarl import URL
 
 from informers.client.access.proxy import Proxy
+
+NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 
 
 class Interrupted(Exception):
@@ -36,6 +39,20 @@ def route(server: URL, proxy: Proxy | None) -> tuple[dict[str, Any], dict[str, s
     if server.scheme == "https":
         return {"proxy": proxy.url, "proxy_headers": proxy.headers}, {}
     return {"proxy": proxy.url}, proxy.headers
+
+
+def answered_with(
+    response_class: type[aiohttp.ClientResponse],
+) -> tuple[aiohttp.ClientMiddlewareType, ...]:
+    """The middlewares of a request whose response is of another class than the session's."""
+
+    def choose_class(
+        request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> Awaitable[aiohttp.ClientResponse]:
+        request.response_class = response_class
+        return _send_once(request, send)
+
+    return (choose_class,)
 
 
 async def _send_once(
