@@ -19,6 +19,12 @@ class IndexTable:
         self.keys: dict[Hashable, dict[Key, None]] = {}
 
     def update(self, key: Key, old: Any, new: Any) -> None:
+        if old is not None and new is not None:
+            try:
+                if [*self.indexer(old)] == [*self.indexer(new)]:
+                    return  # as after most updates
+            except Exception:
+                pass  # `_values` will say what is wrong
         before = () if old is None else self._values(key, old)
         after = () if new is None else self._values(key, new)
         if before == after:

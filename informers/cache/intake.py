@@ -10,12 +10,13 @@ from informers.cache.managed_fields import without_managed_fields
 from informers.cache.nursery import Nursery
 from informers.cache.sharing import Sharing
 from informers.cache.spec import WatchSpec
-from informers.cache.spec_reuse import SpecReuse
+from informers.cache.status_updates import StatusUpdates
 from informers.cache.store import Misfit, Snapshot, Store
 from informers.cache.traits import may_hold_array
 from informers.client.call import Call
 from informers.client.codec import (
     MISFITS,
+    Event,
     Header,
     Json,
     RawEvent,
@@ -44,47 +45,53 @@ class Intake:
     def __init__(self, spec: WatchSpec, store: Store, call: Call) -> None:
         self._spec, self._store, self._call = spec, store, call
         self._codec = codec_for(spec.cls)
-        # Decoding in one step, or reusing a spec, needs objects just as their class reads them.
-        typed = spec.transform is None and self._codec.read_event is not None
-        decoder = SpecReuse(spec.cls, store) if typed and SpecReuse.suits(spec.cls) else self._codec
-        self._decode = decoder.decode
-        self._read_event = decoder.read_event if typed else None
-        self._shortens = typed and not may_hold_array(spec.cls, "managedFields")
+        # The shortcuts need objects just as their class reads them.
+        self._read_event = self._codec.read_event if spec.transform is None else None
+        self._shortens = bool(self._read_event) and not may_hold_array(spec.cls, "managedFields")
+        updatable = self._shortens and StatusUpdates.suit(spec.cls)
+        self._updates = StatusUpdates(spec.cls, store) if updatable else None
         self._share = Sharing(spec.cls).apply
         self._nursery = Nursery()
         self.events: Counter[str] = Counter()
 
     def apply(self, lines: list[bytes]) -> None:
         """Apply watch events. This is the hot path; everything unusual takes `_apply_slowly`."""
-        store, read_event, events = self._store, self._read_event, self.events
-        accepts = self._spec.accepts
+        store, updates, accepts = self._store, self._updates, self._spec.accepts
         self._nursery.note(len(lines))
         for line in lines:
             if accepts is not None and self._passes_over(line, accepts):
                 continue
             short = without_managed_fields(line) if self._shortens else line
-            try:
-                event = read_event(short) if read_event else None
-            except MISFITS:
-                event = None
-            if event is None or event.type not in _OBJECT_EVENTS:
+            update = updates.read(short) if updates else None
+            event = update or self._read_whole(short)
+            if event is None or event.object.metadata.resource_version == store.resource_version:
                 self._apply_slowly(line)
                 continue
-            metadata = event.object.metadata
-            if not (metadata.name and metadata.resource_version):
-                raise ProtocolError("a watch event's object has no name or no resource version")
-            if metadata.resource_version == store.resource_version:
-                self._apply_slowly(line)
-                continue
+            obj, metadata = event.object, event.object.metadata
+            key = Key(metadata.namespace, metadata.name)
             store.resource_version = metadata.resource_version
-            events[event.type] += 1
+            self.events[event.type] += 1
             if event.type == "DELETED":
-                store.remove(Key(metadata.namespace, metadata.name), event.object)
-            else:
+                store.remove(key, obj)
+                continue
+            if not update or metadata._applied:
                 keep_owned_fields(metadata, line, is_event=True)
-                key = Key(metadata.namespace, metadata.name)
-                self._share(key, event.object, store.objects)
-                store.put(key, event.object)
+            if not update:
+                self._share(key, obj, store.objects)
+                if updates:
+                    updates.remember(obj, short, is_event=True)
+            store.put(key, obj)
+
+    def _read_whole(self, line: bytes) -> Event | None:
+        """None unless it is about a named object that fits its class."""
+        try:
+            event = self._read_event(line) if self._read_event else None
+        except MISFITS:
+            return None
+        if event is None or event.type not in _OBJECT_EVENTS:
+            return None
+        metadata = event.object.metadata
+        return event if metadata.name and metadata.resource_version else None
 
     def _apply_slowly(self, line: bytes) -> None:
         store, event = self._store, self._open_event(line)
@@ -140,6 +147,8 @@ class Intake:
             if _same_version(cached, found):
                 found = cached
             else:
+                if self._updates:
+                    self._updates.remember(found, without_managed_fields(bytes(item)))
                 self._share(key, found, snapshot.objects if cached is None else self._store.objects)
             snapshot.objects[key] = found
         else:
@@ -181,7 +190,7 @@ class Intake:
             found = None
         else:
             try:
-                found = self._transformed(self._decode(data))
+                found = self._transformed(self._codec.decode(data))
             except InvalidObject as error:
                 found = Misfit(_metadata(data), str(error))
             metadata = found.metadata

@@ -63,7 +63,7 @@ class Sharing:
 
 def _remade(value: Any, like: Any) -> Any:
     """Something equal to `value`, made as far as possible of the parts of `like`."""
-    if type(value) is str or type(value) is not type(like):
+    if type(value) is not type(like):
         return value
     if type(value) is tuple:
         common = [b if a == b else _remade(a, b) for a, b in zip(value, like, strict=False)]
@@ -71,5 +71,8 @@ def _remade(value: Any, like: Any) -> Any:
     if not isinstance(value, msgspec.Struct):
         return value
     names, mine, theirs = like.__struct_fields__, astuple(value), astuple(like)
-    differing = compress(count(), map(ne, mine, theirs))
-    return replace(like, **{names[at]: _remade(mine[at], theirs[at]) for at in differing})
+    changes = {}
+    for at in compress(count(), map(ne, mine, theirs)):
+        part = mine[at]
+        changes[names[at]] = part if type(part) is str else _remade(part, theirs[at])
+    return replace(like, **changes)

@@ -64,9 +64,9 @@ def holds_secrets(kind: ResourceType) -> bool:
 
 
 class _Digested:
-    """A slot that is not a field, so it is never compared, copied or sent: see cache/spec_reuse."""
+    """A slot that is not a field, so it is not compared, copied or sent. See `StatusUpdates`."""
 
-    __slots__ = ("_spec_digest",)
+    __slots__ = ("_digest",)
 
 
 class Resource(Struct, _Digested):

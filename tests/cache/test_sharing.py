@@ -12,48 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from kubernetes_asyncio.client import V1Pod
 
-from informers import Key, Resource, Struct, Unstructured, from_dict, replace, to_dict
+from informers import Resource, Struct, Unstructured, from_dict, replace, to_dict
 from informers.api.core_v1 import Pod
-from informers.cache.intake import Intake
 from informers.cache.managed_fields import without_managed_fields
-from informers.cache.spec import WatchSpec
-from informers.cache.store import Snapshot, Store
 from informers.client.codec import codec_for
-from informers.client.listing import list_call
-
-
-class Watch:
-    def __init__(self, cls=Pod, **options):
-        self.store, self._version = Store(), 0
-        call = list_call(codec_for(cls), "", "", "")
-        self._intake = Intake(WatchSpec(cls, **options), self.store, call)
-
-    def send(self, manifest):
-        event = {"type": "MODIFIED", "object": self._next_version(manifest)}
-        self._intake.apply([msgspec.json.encode(event)])
-        return self.store.objects.get(Key("shop", manifest["metadata"]["name"]))
-
-    def list(self, *manifests):
-        snapshot = Snapshot()
-        for manifest in manifests:
-            self._intake.gather(snapshot, msgspec.json.encode(self._next_version(manifest)))
-        self.store.objects = snapshot.objects
-        return [snapshot.objects[Key("shop", each["metadata"]["name"])] for each in manifests]
-
-    def _next_version(self, manifest):
-        self._version += 1
-        manifest["metadata"]["resourceVersion"] = str(self._version)
-        return manifest
-
-
-def pod(name, node="", images=("web:1", "proxy:1"), phase="Pending", labels=None, replica=True):
-    metadata = {"name": name, "namespace": "shop", "uid": name, "labels": labels or {"app": "web"}}
-    return {
-        "metadata": metadata | ({"generateName": "web-"} if replica else {}),
-        "spec": {"containers": [{"name": "c", "image": image} for image in images]}
-        | ({"nodeName": node} if node else {}),
-        "status": {"phase": phase},
-    }
+from tests.cache.support import Watch, pod
 
 
 @pytest.mark.parametrize("listed", [True, False])
@@ -70,14 +33,6 @@ def test_scheduling_a_pod_keeps_its_parts_shared():
     watch = Watch()
     first, _ = watch.list(pod("a"), pod("b"))
     assert watch.send(pod("b", "node-1")).spec.containers is first.spec.containers
-
-
-def test_an_unchanged_spec_is_reused_and_a_changed_one_is_not():
-    watch = Watch()
-    (listed,) = watch.list(pod("a", replica=False))
-    assert watch.send(pod("a", phase="Running", replica=False)).spec is listed.spec
-    assert watch.send(pod("a", "node-1", replica=False)).spec.node_name == "node-1"
-    assert watch.send(pod("a", replica=False)).spec.node_name == ""
 
 
 def test_a_cached_object_equals_and_copies_like_any_other():

@@ -1,0 +1,103 @@
+"""Most events change only an object's status. Decode just that, and keep the cached rest.
+
+An object's JSON is cut in two:
+
+    {"metadata":{"name":"a","resourceVersion":"7","labels":{}},"spec":{},"status":{"phase":"Up"}}
+    |------------------ outline -----------------|------- middle -------|------- outline -------|
+
+Each cached object carries a digest of its JSON, less the version and the status. If an event's
+digest is the same, its outline holds all that is new. The cuts are guesses, found by searching;
+they were right if the outline decodes, to nothing but metadata with a version, and a status.
+"""
+
+import os
+import sys
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from informers.cache.store import Store
+from informers.client.codec import MISFITS
+from informers.objects import Key, Resource
+from informers.objects.struct import fields_of, slot_of
+
+S = TypeVar("S")
+_OF_A_CACHED_OBJECT = (b'{"type":"MODIFIED",', b'{"type":"DELETED",')
+_METADATA, _VERSION, _STATUS = b'"metadata":{', b',"resourceVersion":"', b',"status":{'
+
+
+class _Identity(msgspec.Struct, rename="camel", gc=False):
+    name: str
+    resource_version: Annotated[str, msgspec.Meta(min_length=1)]
+    namespace: str = ""
+
+
+class _Outline(msgspec.Struct, Generic[S], rename="camel", forbid_unknown_fields=True, gc=False):
+    metadata: _Identity
+    status: S
+    kind: str = ""
+    api_version: str = ""
+
+
+class _Event(msgspec.Struct, Generic[S], forbid_unknown_fields=True, gc=False):
+    type: Literal["ADDED", "MODIFIED", "DELETED"]
+    object: _Outline[S]
+
+
+_check_object = msgspec.json.Decoder(_Outline[msgspec.Raw]).decode
+_check_event = msgspec.json.Decoder(_Event[msgspec.Raw]).decode
+_set_digest = slot_of(Resource, "_digest").__set__
+
+
+class StatusUpdates:
+    """Takes JSON without `managedFields`, whose times change with every write."""
+
+    def __init__(self, cls: type[Resource], store: Store) -> None:
+        self._store = store
+        status: Any = next(each.type for each in fields_of(cls) if each.name == "status")
+        self._read_outline = msgspec.json.Decoder(_Event[status]).decode
+        self._status_of = slot_of(cls, "status").__get__
+        self._salt = os.urandom(16)  # so that nobody can craft two objects with one digest
+
+    @staticmethod
+    def suit(cls: type[Resource]) -> bool:
+        has_status = any(each.name == each.wire_name == "status" for each in fields_of(cls))
+        return has_status and sys.hash_info.width >= 64
+
+    def remember(self, obj: Resource, data: bytes, *, is_event: bool = False) -> None:
+        """Note that `obj` was just decoded from `data`."""
+        outline, digest = self._cut(data)
+        try:
+            (_check_event if is_event else _check_object)(outline)
+        except MISFITS:
+            return
+        _set_digest(obj, digest)
+
+    def read(self, line: bytes) -> Any:
+        """The event, or None unless its object is a cached one but for version and status."""
+        if not line.startswith(_OF_A_CACHED_OBJECT):
+            return None
+        outline, digest = self._cut(line)
+        try:
+            event: Any = self._read_outline(outline)
+        except MISFITS:
+            return None
+        identity, status = event.object.metadata, event.object.status
+        cached: Any = self._store.objects.get(Key(identity.namespace, identity.name))
+        if getattr(cached, "_digest", None) != digest:
+            return None
+        if status == (earlier := self._status_of(cached)):
+            status = earlier  # which replicas may share
+        metadata = replace(cached.metadata, resource_version=identity.resource_version)
+        event.object = replace(cached, metadata=metadata, status=status)
+        _set_digest(event.object, digest)
+        return event
+
+    def _cut(self, data: bytes) -> tuple[bytes, int]:
+        front, _, status = data.rpartition(_STATUS)
+        head, _, rest = front.partition(_VERSION)
+        version, _, middle = rest.partition(b'"')
+        outline = b"".join((head, _VERSION, version, b'"}', _STATUS, status))
+        # Before the metadata, an event names its type and the kind, and a list's item does not.
+        return outline, hash(b"".join((self._salt, head.partition(_METADATA)[2], middle)))
