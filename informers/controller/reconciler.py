@@ -23,25 +23,24 @@ from informers.objects import InvalidObject, find_condition, replace
 _UNWRITABLE = (InvalidRequest, InvalidObject, TypeError)
 
 
-async def _with_plain_errors(work: Awaitable[None]) -> None:
-    """Let what the reconciler's own tasks raised count as if it had raised that itself."""
-    worker = asyncio.current_task()
-    # Not always zero: before Python 3.13, a TaskGroup that fails can leave the count raised.
-    cancellations = worker.cancelling() if worker else 0
+def _sole_outcome(group: ExceptionGroup[Exception]) -> Exception | None:
+    """What the reconciler's own tasks all raised, if that is an outcome and not a crash."""
+    first: Exception = group
+    while isinstance(first, ExceptionGroup):
+        first = first.exceptions[0]
+    is_outcome = isinstance(first, Blocked | Conflict | Fenced) or explanation_of(first)
+    return first if is_outcome and group.split(type(first))[1] is None else None
+
+
+async def _within(timeout: float, work: Awaitable[Any], attempt: Attempt) -> Any:
     try:
-        await work
-    except asyncio.CancelledError as error:
-        if worker is None or worker.cancelling() > cancellations:
+        async with asyncio.timeout(timeout) as deadline:
+            return await work
+    except TimeoutError:
+        if not deadline.expired():
             raise
-        raise RuntimeError("the reconciler awaited something that was cancelled") from error
-    except ExceptionGroup as group:
-        first: Exception = group
-        while isinstance(first, ExceptionGroup):
-            first = first.exceptions[0]
-        alike = isinstance(first, Blocked | Conflict | Fenced) or explanation_of(first)
-        if not alike or group.split(type(first))[1] is not None:
-            raise
-        raise first from first.__cause__
+        attempt.timed_out = True
+        raise TimeoutError(f"the reconcile took over {timeout:g} s") from None
 
 
 class Reconciler:
@@ -71,7 +70,7 @@ class Reconciler:
                 await self._set_finalizers(attempt, [*others, declared.finalizer])
                 attempt.object = attempt.latest
             handler = declared.finalize if declared.finalize and finalizing else declared.reconcile
-            await _with_plain_errors(self._call(handler, attempt))
+            await self._call(handler, attempt)
             if declared.prune and not finalizing and obj is not None:
                 await self._children.prune(attempt)
         except Exception as error:
@@ -88,22 +87,25 @@ class Reconciler:
             await self._set_finalizers(attempt, [f for f in finalizers if f != declared.finalizer])
 
     async def _call(self, handler: Handler, attempt: Attempt) -> None:
-        declared = self._declared
+        declared, worker = self._declared, attempt.worker
         context = Context(attempt, declared, self._children, self._recorder)
-        work: Any = handler(attempt.key if declared.by_key else attempt.object, context)
-        if not inspect.isawaitable(work):
-            raise UsageError("a reconciler must be an `async def` function")
-        if declared.timeout is None:
+        # Not always zero: before Python 3.13, a TaskGroup that fails can leave the count raised.
+        cancellations = worker.cancelling() if worker else 0
+        try:
+            work: Any = handler(attempt.key if declared.by_key else attempt.object, context)
+            if not inspect.isawaitable(work):
+                raise UsageError("a reconciler must be an `async def` function")
+            if declared.timeout is not None:
+                work = _within(declared.timeout, work, attempt)
             returned = await work
-        else:
-            try:
-                async with asyncio.timeout(declared.timeout) as deadline:
-                    returned = await work
-            except TimeoutError:
-                if not deadline.expired():
-                    raise
-                attempt.timed_out = True
-                raise TimeoutError(f"the reconcile took over {declared.timeout:g} s") from None
+        except asyncio.CancelledError as error:
+            if worker is None or worker.cancelling() > cancellations:
+                raise
+            raise RuntimeError("the reconciler awaited something that was cancelled") from error
+        except ExceptionGroup as group:
+            if (outcome := _sole_outcome(group)) is None:
+                raise
+            raise outcome from outcome.__cause__
         if returned is not None:
             raise UsageError(
                 f"a reconciler returns nothing, not a {type(returned).__name__}: call "

@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from operator import attrgetter
 from typing import Any, Self, TypedDict, TypeVar, Unpack
 
 from prometheus_client import CollectorRegistry
@@ -342,7 +343,7 @@ class Manager:
             name,
             limiter=options.get("limiter"),
             debounce=options.get("debounce", 0),
-            group=lambda key: key.namespace,
+            group=attrgetter("namespace"),
         )
         plan.runners.append(Runner(declared, queue, plan.clusters, plan.feeds))
         return Controller(plan.runners[-1])
