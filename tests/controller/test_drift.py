@@ -87,8 +87,8 @@ async def test_drift_is_repaired_where_ownership_is_ambiguous(
         for kind, (_, changes) in CHILDREN.items():
             for change in changes:
                 before = await cluster.get(Unstructured.of(*kind), Key(namespace, "x"))
+                fault_proxy.writes.clear()  # first, as the repair may outrun the patch's answer
                 await cluster.patch(before, [change])
-                fault_proxy.writes.clear()
                 await manager.settle()
                 after = await cluster.get(type(before), before.key)
                 assert (after.content, len(applies(fault_proxy))) == (before.content, 1), change
