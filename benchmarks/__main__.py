@@ -26,11 +26,11 @@ from benchmarks.subjects.catalog import SUBJECTS
     default=plan.PODS,
     help="Pods in the main scenario. The other sizes follow.",
 )
-@click.option("--repeats", type=click.IntRange(1, 50), help="Samples of each figure, not 2 or 3.")
+@click.option("--repeats", type=click.IntRange(1, 50), help="Samples of each figure, not 2 to 7.")
 @click.option(
     "--minutes",
     type=click.FloatRange(0),
-    default=7.8,
+    default=15,
     help="After set-up, take fewer samples rather than run for longer than this.",
 )
 @click.option(

@@ -15,9 +15,9 @@ from benchmarks.subjects.catalog import SUBJECTS, Subject
 
 PODS = 15_000
 SCENARIOS = ("churn", "scale", "relist", "idle", "queue", "real")
-FAST = (
-    "whole", "go-protobuf", "projection", "metadata", "go-metadata", "reconcile", "go-reconcile",
-)  # fmt: skip
+COMPARED = ("whole", "go-protobuf", "projection", "reconcile", "go-reconcile")
+METADATA_ONLY = ("metadata", "go-metadata")
+FAST = COMPARED + METADATA_ONLY
 SLOW = ("go-json", "cloudcoil", "kubernetes", "kubernetes_asyncio", "kopf")
 
 
@@ -39,8 +39,9 @@ def jobs(pods: int) -> list[Job]:
     relist = partial(scenarios.relist, pods=pods, events=tenth)
     queue = partial(scenarios.queue, passes=pods // 30)
     table = [
-        ("churn", FAST, 3, churn),
-        ("scale", ["timed"], 2, scale),
+        ("churn", COMPARED, 7, churn),
+        ("churn", [*METADATA_ONLY, "timed"], 3, churn),
+        ("scale", ["timed"], 3, scale),
         ("relist", ["whole", "go-protobuf"], 2, relist),
         ("idle", ["whole", "reconcile", "go-protobuf"], 3, scenarios.idle),
         ("queue", ["queue", "go-queue", "go-bare-queue"], 3, queue),

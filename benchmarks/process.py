@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import queue
+import signal
 import subprocess
 import tempfile
 import threading
@@ -46,6 +47,12 @@ class Process:
             return dict(json.loads(line))
         except (ValueError, TypeError):
             raise self._failure(f"printed {line.strip()[:80]!r}") from None
+
+    def pause(self) -> None:
+        self._child.send_signal(signal.SIGSTOP)
+
+    def resume(self) -> None:
+        self._child.send_signal(signal.SIGCONT)
 
     def cpu_seconds(self) -> float:
         """User and system time of all its threads, so garbage collectors count too."""

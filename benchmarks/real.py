@@ -6,6 +6,7 @@ import contextlib
 import json
 import ssl
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +79,7 @@ class Writer:
 def measure(
     bench: Bench, subjects: Sequence[Subject], pods: int, rounds: int, results: Results
 ) -> None:
-    """Adds one sample for each round, in which every Pod is updated once."""
+    """Each round updates every Pod twice: as the subjects watch, and while they are paused."""
     with ControlPlane(controller_manager=False) as plane:
         asyncio.run(_measure(bench, plane.kubeconfig, subjects, pods, rounds, results))
 
@@ -105,24 +106,27 @@ async def _measure(
 
         def start(subject: Subject) -> None:
             running[subject.name] = stack.enter_context(subject.start(bench.patience))
-            give_orders(running[subject.name], kubeconfig, pods, [pods] * rounds)
+            give_orders(running[subject.name], kubeconfig, pods, [pods] * rounds * 2)
 
         def catch_up(subject: Subject) -> None:
             subject.check(running[subject.name], writer.proof)
             spent[subject.name] = running[subject.name].cpu_seconds()
 
-        def sample(subject: Subject) -> None:
+        def sample(measure: str, subject: Subject) -> None:
             before = spent[subject.name]
+            running[subject.name].resume()
             catch_up(subject)
-            results.add(
-                "real", subject.name, {"event": (spent[subject.name] - before) / pods * 1e6}
-            )
+            cost = (spent[subject.name] - before) / pods * 1e6
+            results.add("real", subject.name, {measure: cost})
 
         for_each(start)
         for_each(catch_up)
         for done in range(rounds):
-            await writer.update(done + 1)
-            for_each(sample)
+            await writer.update(2 * done + 1)
+            for_each(partial(sample, "paced"))
+            for_each(lambda subject: running[subject.name].pause())
+            await writer.update(2 * done + 2)
+            for_each(partial(sample, "event"))
 
 
 @contextlib.asynccontextmanager

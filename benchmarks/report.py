@@ -17,7 +17,8 @@ BEGIN, END = "<!-- figures: written by make bench -->", "<!-- end of figures -->
 COLUMNS = (
     ("CPU per event", "churn", "event", "µs"),
     ("One by one", "churn", "paced", "µs"),
-    ("Real API server", "real", "event", "µs"),
+    ("Real server, in a burst", "real", "event", "µs"),
+    ("Real server, one by one", "real", "paced", "µs"),
     ("Resident per Pod", "churn", "resident", "kB"),
 )
 DETAILS = (
