@@ -30,7 +30,7 @@ from benchmarks.subjects.catalog import SUBJECTS
 @click.option(
     "--minutes",
     type=click.FloatRange(0),
-    default=15,
+    default=20,
     help="After set-up, take fewer samples rather than run for longer than this.",
 )
 @click.option(

@@ -40,8 +40,9 @@ def jobs(pods: int) -> list[Job]:
     queue = partial(scenarios.queue, passes=pods // 30)
     table = [
         ("churn", COMPARED, 7, churn),
-        ("churn", [*METADATA_ONLY, "timed"], 3, churn),
-        ("scale", ["timed"], 3, scale),
+        ("churn", METADATA_ONLY, 3, churn),
+        ("churn", ["timed"], 5, churn),
+        ("scale", ["timed"], 5, scale),
         ("relist", ["whole", "go-protobuf"], 2, relist),
         ("idle", ["whole", "reconcile", "go-protobuf"], 3, scenarios.idle),
         ("queue", ["queue", "go-queue", "go-bare-queue"], 3, queue),
