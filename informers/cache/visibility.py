@@ -9,13 +9,14 @@ from informers.cache.reflector import Reflector
 from informers.cache.versions import is_older
 from informers.client.scope import Write
 from informers.objects import LabelSelector, ObjectMeta
+from informers.objects.resource import same_kind
 from informers.objects.selectors import fields_match
 
 
 def shows(reflector: Reflector, write: Write) -> Callable[[], bool] | None:
     """A test that passes once the cache shows `write`; None if it is no concern of this cache."""
     spec, kind, store = reflector.spec, reflector.codec.kind, reflector.store
-    if (kind.group, kind.plural) != (write.kind.group, write.kind.plural):
+    if not same_kind(kind, write.kind):
         return None
     if write.outcome == "rejected" or spec.namespace not in ("", write.key.namespace):
         return None

@@ -14,7 +14,6 @@ from informers.cluster import Cluster, watches_of
 from informers.controller.attempt import Attempt
 from informers.controller.declaration import Declaration
 from informers.controller.outcomes import NotOwned
-from informers.controller.permissions import same_kind
 from informers.errors import UsageError
 from informers.objects import (
     Key,
@@ -27,7 +26,7 @@ from informers.objects import (
 )
 from informers.objects.applied import HASH_PREFIX, fingerprint, is_applied, with_hash
 from informers.objects.convert import encode
-from informers.objects.resource import holds_secrets
+from informers.objects.resource import holds_secrets, same_kind
 from informers.objects.unstructured import unstructured_class
 
 _SET_BY_THE_SERVER = (

@@ -47,8 +47,3 @@ class Permission:
             names=(names,) if isinstance(names, str) else tuple(names),
             optional=optional,
         )
-
-
-def same_kind(one: ResourceType, other: ResourceType) -> bool:
-    """Versions of a kind are views of the same objects."""
-    return (one.group, one.plural) == (other.group, other.plural)

@@ -8,9 +8,9 @@ from informers.client.scope import Fenced, Write
 from informers.controller.attempt import Attempt, Result
 from informers.controller.gate import Gate
 from informers.controller.outcomes import Blocked, explanation_of
-from informers.controller.permissions import same_kind
 from informers.controller.triggers import Cause
 from informers.objects import Key
+from informers.objects.resource import same_kind
 from informers.tasks import Backoff
 from workqueue import Queue
 

@@ -7,8 +7,8 @@ from informers.client.scope import Write
 from informers.controller.attempt import Attempt
 from informers.controller.declaration import Declaration
 from informers.controller.gate import Gate
-from informers.controller.permissions import same_kind
 from informers.objects import resource_type
+from informers.objects.resource import same_kind
 
 log = logging.getLogger("informers.controller")
 _WRITES_KEPT = 1000

@@ -59,6 +59,11 @@ def _plural_of(word: str) -> str:
     return word + ("es" if word.endswith(("s", "x", "z", "ch", "sh")) else "s")
 
 
+def same_kind(one: ResourceType, other: ResourceType) -> bool:
+    """Versions of a kind are views of the same objects."""
+    return (one.group, one.plural) == (other.group, other.plural)
+
+
 def holds_secrets(kind: ResourceType) -> bool:
     return (kind.group, kind.plural) == ("", "secrets")
 
