@@ -361,7 +361,3 @@ class Manager:
 
 def plan_of(manager: Manager) -> Plan:
     return manager._plan
-
-
-def lifecycle_of(manager: Manager) -> Lifecycle:
-    return manager._lifecycle

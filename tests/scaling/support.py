@@ -5,10 +5,13 @@ from collections import Counter
 
 from informers import Manager, connect
 from informers.api.core_v1 import ConfigMap
-from informers.manager.manager import lifecycle_of
 
 # Work stops after 4 s without a renewal, which a loaded machine does not reach by accident.
 DURATION = 6
+
+
+def lifecycle_of(manager):
+    return manager._lifecycle
 
 
 class Replica:

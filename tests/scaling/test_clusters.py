@@ -9,9 +9,8 @@ import yaml
 
 from informers import Key, Manager, NotSynced, connect
 from informers.api.core_v1 import ConfigMap
-from informers.manager.manager import lifecycle_of
 from informers.testing import ControlPlane, FaultProxy
-from tests.scaling.support import parent
+from tests.scaling.support import lifecycle_of, parent
 from tests.support import config_map, eventually
 
 PARENTS = {"role": "parent"}

@@ -8,9 +8,9 @@ import pytest
 from informers import Fenced, Forbidden, InformersError, Key, Manager, UsageError, connect
 from informers.api.coordination_v1 import Lease
 from informers.api.core_v1 import ConfigMap
-from informers.manager.manager import lifecycle_of, plan_of
+from informers.manager.manager import plan_of
 from informers.tasks import Pacer
-from tests.scaling.support import Replica, create_parents, parent
+from tests.scaling.support import Replica, create_parents, lifecycle_of, parent
 from tests.support import config_map, eventually
 
 

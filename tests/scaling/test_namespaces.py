@@ -16,8 +16,7 @@ from informers import (
 )
 from informers.api.core_v1 import ConfigMap, Namespace
 from informers.cli.main import main
-from informers.manager.manager import lifecycle_of
-from tests.scaling.support import create_parents, parent
+from tests.scaling.support import create_parents, lifecycle_of, parent
 from tests.support import eventually
 
 RBAC = "rbac.authorization.k8s.io"
