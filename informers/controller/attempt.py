@@ -22,6 +22,8 @@ class Attempt:
     timed_out = False
     requeue_after: float | None = None
     next_run_in: float | None = None
+    conflicts = 1
+    """If it ended in a conflict, how many its key has had since its last success."""
     writes: tuple[Write, ...] = ()
     status: dict[str, Any] | None = None
     conditions: tuple[Condition, ...] = ()

@@ -10,12 +10,12 @@ from informers.errors import InformersError
 
 log = logging.getLogger("informers.controller")
 Redact = Callable[[Attempt, BaseException, str], str]
+_CONFLICTS_PER_WARNING = 6
 
 
 def log_failure(attempt: Attempt, error: BaseException, redact: Redact) -> None:
-    """Conflicts are left to `Retries`, which knows when they have become worth a line."""
-    level = logging.INFO if attempt.result in ("blocked", "interrupted") else logging.ERROR
-    if attempt.result == "conflict" or not log.isEnabledFor(level):
+    level = _level(attempt)
+    if not log.isEnabledFor(level):
         return
 
     def fit(text: str) -> str:  # a lone surrogate would make a UTF-8 handler lose the record
@@ -31,7 +31,15 @@ def log_failure(attempt: Attempt, error: BaseException, redact: Redact) -> None:
     log.log(level, "%s", message, exc_info=details, extra=attempt.log_fields)
 
 
+def _level(attempt: Attempt) -> int:
+    if attempt.result == "conflict":  # routine, unless they keep coming
+        return logging.DEBUG if attempt.conflicts % _CONFLICTS_PER_WARNING else logging.WARNING
+    return logging.INFO if attempt.result in ("blocked", "interrupted") else logging.ERROR
+
+
 def _sentence(attempt: Attempt, error: BaseException) -> str:
+    if attempt.result == "conflict":
+        return f"conflict {attempt.conflicts}: {describe(error)}"
     if attempt.result == "blocked":
         return f"blocked: {describe(error)}"
     if attempt.result == "terminal":

@@ -1,6 +1,5 @@
 """Decide when a key runs again, from how its reconcile ended."""
 
-import logging
 from dataclasses import dataclass, field
 
 from informers.client.errors import Conflict, wait_asked_by
@@ -14,11 +13,8 @@ from informers.objects.resource import same_kind
 from informers.tasks import Backoff
 from workqueue import Queue
 
-log = logging.getLogger("informers.controller")
-
 _SHORTEST_REQUEUE = 0.005
 _CONFLICTS_BEFORE_RELIST = 4
-_CONFLICTS_BEFORE_WARNING = 6
 
 
 def result_of(error: BaseException) -> Result:
@@ -91,10 +87,7 @@ class Retries:
         """Usually the cache is a moment behind, and its next event wakes the key sooner."""
         self._run_again(attempt, trouble.backoff.next())
         trouble.conflicts += 1
-        level = logging.DEBUG if trouble.conflicts % _CONFLICTS_BEFORE_WARNING else logging.WARNING
-        log.log(
-            level, "conflict %d: %s", trouble.conflicts, attempt.error, extra=attempt.log_fields
-        )
+        attempt.conflicts = trouble.conflicts
         if refused := next((write for write in attempt.writes if write.status == 409), None):
             self._relist_if_stuck(refused, trouble)
 

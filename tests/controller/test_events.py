@@ -1,6 +1,7 @@
 import base64
+import logging
 
-from informers import ObjectMeta
+from informers import Conflict, ObjectMeta
 from informers.api.core_v1 import Event, Secret
 from informers.manager.manager import plan_of
 from tests.support import Widget, eventually, widget
@@ -58,6 +59,25 @@ async def test_an_exception_that_quotes_a_secret_shows_it_nowhere(
     for text in (event.message, condition.message, caplog.text):
         assert ("b'[secret]'" in text, "hunter2" in text) == (True, False)
     assert "in reconcile" in caplog.text  # the traceback is still there
+
+
+async def test_a_conflict_that_quotes_a_secret_is_logged_without_it(
+    manager, cluster, namespace, caplog
+):
+    caplog.set_level(logging.DEBUG, "informers.controller")
+    secrets = manager.informer(Secret)
+
+    async def reconcile(obj, ctx):
+        raise Conflict(f"{base64.b64decode(secrets.get('login').data['password'])} is taken")
+
+    manager.controller("c", manager.informer(Widget), reconcile)
+    metadata = ObjectMeta(name="login", namespace=namespace)
+    await cluster.create(Secret(metadata=metadata, string_data={"password": "hunter2"}))
+    await cluster.create(widget(namespace))
+    async with manager:
+        await eventually(lambda: "conflict 2: " in caplog.text)
+    assert "conflict 1: b'[secret]' is taken" in caplog.text
+    assert "hunter2" not in caplog.text
 
 
 async def test_a_deleted_object_frees_what_was_remembered_of_it(manager, cluster, namespace):
