@@ -7,7 +7,17 @@ import weakref
 
 import pytest
 
-from informers import Key, ObjectMeta, Resource, Struct, Unstructured, from_dict, to_dict
+from informers import (
+    Blocked,
+    Conflict,
+    Key,
+    ObjectMeta,
+    Resource,
+    Struct,
+    Unstructured,
+    from_dict,
+    to_dict,
+)
 from informers.api.core_v1 import Secret
 from informers.controller.attempt import Attempt
 from informers.controller.secrets import CachedSecrets
@@ -19,8 +29,8 @@ from tests.support import config_map, widget
 PASSWORD = "correct-horse-battery-staple"
 
 
-def new_history(busy=lambda key: False, wanted=lambda key: True):
-    return History(busy, wanted, CachedSecrets([]))
+def new_history(busy=lambda key: False):
+    return History(busy, CachedSecrets([]))
 
 
 def ended(name, error=None, obj=None):
@@ -47,11 +57,14 @@ def test_healthy_keys_evict_neither_a_failed_nor_a_running_one():
 
 
 @pytest.mark.parametrize("others_exist", [False, True])
-def test_failed_keys_are_bounded_and_deleted_ones_go_first(others_exist):
-    kept = new_history(wanted=lambda key: others_exist or key.name == "stuck")
-    for name in ("stuck", *map(str, range(5000))):
+def test_failed_keys_are_bounded_and_deleted_ones_evict_none(others_exist):
+    kept = new_history()
+    kept.record(ended("stuck", ValueError()))
+    for name in map(str, range(5000)):
         kept.record(ended(name, ValueError()))
-    assert len(kept.troubled) <= history.TROUBLED_KEYS_KEPT
+        if not others_exist:
+            kept.forget(Key("n", name))
+    assert len(kept.troubled) == (history.TROUBLED_KEYS_KEPT if others_exist else 1)
     assert bool(kept.of(Key("n", "stuck"))) != others_exist
 
 
@@ -146,3 +159,23 @@ async def test_no_route_shows_a_body_or_a_secret(manager, cluster, namespace, as
         others = [await ask(manager).text(path) for path in ("/debug/state", "/metrics")]
     for forbidden in (PASSWORD, secret().data["password"], "written-body", "stored-body"):
         assert forbidden not in json.dumps([found, *others])
+
+
+@pytest.mark.parametrize(
+    ("state", "error"), [("backing_off", Conflict), ("blocked", lambda text: Blocked("No", text))]
+)
+async def test_a_conflict_or_a_block_shows_no_cached_secret(
+    state, error, manager, cluster, namespace, ask
+):
+    secrets = manager.informer(Secret)
+
+    async def reconcile(obj, ctx):
+        raise error(base64.b64decode(secrets.get(Key(namespace, "s")).data["password"]).decode())
+
+    await cluster.create(secret(namespace))
+    stored = await cluster.create(widget(namespace))
+    manager.controller("c", manager.informer(type(stored)), reconcile)
+    async with manager:
+        found = await ask(manager).until("w", state)
+    assert found["summary"].endswith("[secret]")
+    assert PASSWORD not in json.dumps(found)

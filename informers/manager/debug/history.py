@@ -44,14 +44,12 @@ Runs = tuple[Run, ...]
 class History:
     """Keys whose last reconcile went wrong are kept apart, where healthy ones cannot evict them."""
 
-    def __init__(
-        self, busy: Callable[[Key], bool], wanted: Callable[[Key], bool], secrets: CachedSecrets
-    ) -> None:
-        """A `busy` key is never evicted. One that is not `wanted` is no longer in trouble."""
+    def __init__(self, busy: Callable[[Key], bool], secrets: CachedSecrets) -> None:
+        """A `busy` key is never evicted."""
         self.healthy: OrderedDict[Key, Runs] = OrderedDict()
         self.troubled: OrderedDict[Key, Runs] = OrderedDict()
         self.gone: OrderedDict[Key, Runs] = OrderedDict()
-        self._busy, self._wanted, self._secrets = busy, wanted, secrets
+        self._busy, self._secrets = busy, secrets
 
     def of(self, key: Key) -> Runs:
         """The oldest first."""
@@ -79,7 +77,7 @@ class History:
         else:
             self.troubled[key] = runs
             if len(self.troubled) > TROUBLED_KEYS_KEPT:
-                self._make_room_for_trouble()
+                self._evict_oldest(self.troubled)
 
     def _evict_oldest(self, keys: OrderedDict[Key, Runs]) -> None:
         for _ in range(len(keys)):
@@ -87,13 +85,6 @@ class History:
             if not self._busy(key):
                 return
             keys[key] = runs
-
-    def _make_room_for_trouble(self) -> None:
-        """Deleted objects go first, and a tenth at once, as finding them takes a whole pass."""
-        for key in [key for key in self.troubled if not self._wanted(key)]:
-            del self.troubled[key]
-        for _ in range(len(self.troubled) - TROUBLED_KEYS_KEPT * 9 // 10):
-            self._evict_oldest(self.troubled)
 
 
 def run_so_far(attempt: Attempt, moment: float) -> Run:
@@ -107,10 +98,7 @@ def _add_details(run: Run, attempt: Attempt, earlier: Runs, secrets: CachedSecre
     made = (write.metadata for write in attempt.writes[-_VERSIONS_KEPT:])
     run.versions = tuple((each.uid, each.resource_version) for each in made if each)
     if attempt.error is not None:
-        # A conflict is in our words, and a block in words that were written to be published.
-        cached = (
-            () if attempt.result in ("conflict", "blocked") else secrets.of(attempt.key.namespace)
-        )
+        cached = secrets.of(attempt.key.namespace)
         run.error = safe_description(attempt.error, chain([attempt.object], cached))
         run.raised_at = raised_at(attempt.error)
         if attempt.result != "blocked":

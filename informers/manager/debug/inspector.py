@@ -27,7 +27,7 @@ class Inspector:
     ) -> None:
         """`elsewhere` says which replica has a key, if this one does not."""
         self.runner, self._elsewhere = runner, elsewhere
-        self.history = History(self._is_busy, self._is_wanted, secrets)
+        self.history = History(self._is_busy, secrets)
         self.hot_loops = HotLoops(runner)
         runner.observers += [self.history.record, self.hot_loops.record]
         runner.on_gone.append(self.history.forget)
