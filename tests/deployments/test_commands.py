@@ -97,6 +97,7 @@ async def test_every_command_with_only_the_printed_rbac(idle_world, control_plan
     ]
     assert "not found" in await command("history nope", 1)
     assert "NAME is like" in await command("cancel deploy/web", 2)
+    assert "No such option" in await command("history web -A", 2)
     assert "IMAGE is like" in await command("tag UPPER web:v", 2)
     assert "HOST or HOST:PORT" in await command("run --allow-registry https://example.com", 1)
 

@@ -9,8 +9,9 @@ import click
 
 from informers import Cluster, Key, Manager, printable, replace
 from informers.api.core_v1 import ObjectReference
-from informers.cli import ClusterOptions, async_command, cluster_options, manager_command
+from informers.cli import ClusterOptions, async_command, manager_command
 
+from ..options import namespace_options
 from . import names, operations
 from .declare import IMPORT_INTERVAL, SHARED_NAMESPACES, setup
 from .image_api import ImportPolicy, TagReference
@@ -64,25 +65,20 @@ def run(manager: Manager, allow_namespaces: tuple[str, ...], **options: Any) -> 
     setup(manager, allow_namespaces=[name for name in allow_namespaces if name], **options)
 
 
-def _namespace(target: ClusterOptions, cluster: Cluster) -> str:
-    if target.all_namespaces:
-        raise click.UsageError("this command works in one namespace: use -n in place of -A")
-    return target.namespace or cluster.namespace
-
-
 def _on_config(act: Callable[..., Awaitable[str]]) -> click.Command:
     """Make `act(cluster, key, **options)` a command that takes NAME and prints the result."""
 
     @deployments.command()
     @click.argument("name")
-    @cluster_options
+    @namespace_options
     @async_command
     @functools.wraps(act)
     async def command(target: ClusterOptions, name: str, **options: Any) -> None:
         if not (named := re.fullmatch(rf"(?i:{_KIND})?({_NAME})", name)):
             raise click.UsageError(f"NAME is like 'web' or 'dc/web', not {name!r}")
         async with target.connect() as cluster:
-            click.echo(await act(cluster, Key(_namespace(target, cluster), named[1]), **options))
+            key = Key(target.namespace or cluster.namespace, named[1])
+            click.echo(await act(cluster, key, **options))
 
     return command
 
@@ -97,7 +93,6 @@ async def latest(cluster: Cluster, key: Key, timeout: float) -> str:
 @_on_config
 @click.option(
     "--to-version",
-    "--to-revision",
     type=click.IntRange(1),
     metavar="N",
     help="By default, the last one that completed before the latest.",
@@ -165,7 +160,7 @@ async def history(cluster: Cluster, key: Key) -> str:
 )
 @click.option("--scheduled", is_flag=True, help="Follow IMAGE in its registry.")
 @click.option("--insecure", is_flag=True, help="Let that registry use HTTP or any certificate.")
-@cluster_options
+@namespace_options
 @async_command
 async def tag(
     target: ClusterOptions,
@@ -189,7 +184,7 @@ async def tag(
         raise click.UsageError(f"IMAGE is like 'quay.io/team/web:1.2', not {source!r}")
     policy = ImportPolicy(scheduled=scheduled, insecure=insecure)
     async with target.connect() as cluster:
-        key = Key(namespace or _namespace(target, cluster), stream)
+        key = Key(namespace or target.namespace or cluster.namespace, stream)
         await operations.tag(
             cluster, key, TagReference(name=name, from_=origin, import_policy=policy)
         )

@@ -11,6 +11,7 @@ import click
 from informers import Forbidden, InformersError, UsageError
 from informers.cli import ClusterOptions, async_command
 
+from ..options import namespace_options
 from .display import display
 from .manifests import targets_in
 from .targets import KIND_NAMES, Target, kind_named
@@ -56,19 +57,15 @@ def seconds_in(text: str) -> float | None:
 )
 @click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text")
 @click.option("--poll", is_flag=True, help=f"List every {_POLL_SECONDS} s instead of watching.")
-@click.option("--kubeconfig", metavar="PATH", help="Instead of $KUBECONFIG or ~/.kube/config.")
-@click.option("--context", metavar="NAME", help="Instead of the current context.")
-@click.option("-n", "--namespace", metavar="NAME", help="Instead of the context's namespace.")
+@namespace_options
 def wait(
+    target: ClusterOptions,
     names: Sequence[str],
     files: Sequence[str],
     recursive: bool,
     timeout: float | None,
     output: str,
     poll: bool,
-    kubeconfig: str | None,
-    context: str | None,
-    namespace: str | None,
 ) -> None:
     """Wait for rollouts, and say what blocks them.
 
@@ -83,10 +80,10 @@ def wait(
       3  the time ran out
     """
     try:
-        targets = _targets(names, files, recursive, namespace or None)
+        targets = _targets(names, files, recursive, target.namespace or None)
     except InformersError as error:
         raise NoVerdict(one_line(str(error))) from None
-    _wait(ClusterOptions(kubeconfig, context, namespace), targets, timeout, output, poll)
+    _wait(target, targets, timeout, output, poll)
 
 
 def _targets(
