@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from informers import from_dict
-from informers_examples.deployments import DeploymentConfig, names
+from informers import ConfigError, Manager, ObjectMeta, from_dict
+from informers_examples.deployments import DeploymentConfig, names, setup
 from informers_examples.deployments.api import Strategy
+from informers_examples.deployments.steps import Progress
 from informers_examples.deployments.strategy import Size, grown, margins, shrunk
 from informers_examples.deployments.templates import same_template
 from informers_examples.deployments.validation import problem_with
@@ -115,3 +116,22 @@ def test_only_defaults_are_ignored_in_comparing_templates():
     assert same_template(template(), spelt_out)
     assert not same_template(template(), template(imagePullPolicy="Always"))
     assert not same_template(template(), template({"terminationGracePeriodSeconds": 0}))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('{"step":"roll","started":1,"progressed":2,"later":3}', "roll"),
+        ('{"step":"roll"}', None),
+        pytest.param("[" * 200_000, None, id="deep"),
+    ],
+)
+def test_stored_progress_may_gain_fields_and_is_ignored_if_damaged(text, expected):
+    progress = Progress.of(Version(metadata=ObjectMeta(annotations={names.PROGRESS: text})))
+    assert (progress and progress.step) == expected
+
+
+@pytest.mark.parametrize("option", ["allow_namespaces", "allow_registries"])
+def test_one_name_is_not_taken_for_a_list_of_letters(option):
+    with pytest.raises(ConfigError, match=rf"{option} is a list.*\['images'\]"):
+        setup(Manager(), **{option: "images"})

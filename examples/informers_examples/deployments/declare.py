@@ -55,6 +55,10 @@ def setup(
             requests to. By default none. With any, it needs to list Secrets.
         import_interval: Seconds between looks at each scheduled tag.
     """
+    lists = {"allow_namespaces": allow_namespaces, "allow_registries": allow_registries}
+    for option, value in lists.items():
+        if isinstance(value, str):  # each of its letters would be a valid name
+            raise ConfigError(f"{option} is a list of names: write [{value!r}]")
     for name in allow_namespaces:
         if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
             raise ConfigError(f"{name!r} is not the name of a namespace")

@@ -44,7 +44,7 @@ class Progress(Struct):
 
     @classmethod
     def of(cls, version: Version) -> "Progress | None":
-        with suppress(ValueError, InvalidObject):
+        with suppress(ValueError, RecursionError, InvalidObject):
             return from_dict(cls, json.loads(version.note(names.PROGRESS)))
         return None
 
