@@ -42,7 +42,7 @@ class Rig:
 
     async def start(self, *, dynamic=True):
         self.nginx = await self.stack.enter_async_context(
-            nginx_in(self.state.path / "nginx", addresses=[ip_address(LOOPBACK)], workers=2)
+            nginx_in(self.state.scratch, addresses=[ip_address(LOOPBACK)], workers=2)
         )
         self.registry = CollectorRegistry()
         self.plane = DataPlane(self.nginx, self.state, dynamic=dynamic)

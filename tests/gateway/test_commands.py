@@ -1,6 +1,9 @@
 """Bad input on the command line gets one message that names the cause."""
 
 import logging
+import socket
+import tomllib
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -70,3 +73,27 @@ def test_shards_are_refused_however_it_is_run(shards, monkeypatch):
         result = CliRunner().invoke(command, [*arguments, "--shards", shards])
         assert (result.exit_code, result.stdout) == (1, "")
         assert "use --lease without --shards" in result.stderr
+
+
+def test_an_agent_that_cannot_listen_says_so_and_spares_the_users_files(
+    agent, installed_nginx, tmp_path
+):
+    theirs = tmp_path / "state/nginx/nginx.conf"
+    theirs.parent.mkdir(parents=True)
+    theirs.write_text("theirs")
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        address = f"127.0.0.1:{holder.getsockname()[1]}"
+        result = agent(f"--listen={address}")
+    assert result.exit_code == 1
+    assert f"cannot listen on {address}" in result.stderr
+    assert theirs.read_text() == "theirs"
+
+
+def test_the_image_is_built_from_everything_that_the_wheel_holds():
+    root = Path(__file__).parents[2]
+    project = tomllib.loads((root / "pyproject.toml").read_text())
+    needed = project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
+    needed += [project["project"]["readme"], *project["project"]["license-files"]]
+    lines = (root / "examples/informers_examples/gateway/Containerfile").read_text().splitlines()
+    copied = {name for line in lines if line.startswith("COPY ") for name in line.split()[1:-1]}
+    assert {Path(each).parts[0] for each in needed} <= copied

@@ -105,19 +105,19 @@ async def test_a_rejected_configuration_leaves_the_last_good_routes_with_fresh_e
 async def test_a_configuration_that_fails_validation_never_reaches_the_running_nginx(rig):
     app = service("a", await rig.app("one"))
     await rig.serve(ROUTE, app)
-    conf = (rig.state.path / "nginx/nginx.conf").read_text()
-    (rig.state.path / "nginx/placeholder.pem").write_text("damaged")
+    conf = (rig.state.scratch / "nginx.conf").read_text()
+    (rig.state.scratch / "placeholder.pem").write_text("damaged")
     with pytest.raises(NginxError, match="cannot load certificate"):
         await rig.serve(secret("tls", self_signed(["a.test"])), listeners=[https(rig.port)])
     assert await rig.outcome() == "one"
-    assert (rig.state.path / "nginx/nginx.conf").read_text() == conf
+    assert (rig.state.scratch / "nginx.conf").read_text() == conf
 
 
 async def test_a_killed_nginx_comes_back_with_the_latest_endpoints(rig):
     await rig.serve(ROUTE, service("a", await rig.app("one")))
     await rig.serve(ROUTE, service("a", await rig.app("two")))
     supervisor = asyncio.create_task(rig.plane.supervise())
-    os.kill(int((rig.state.path / "nginx/nginx.pid").read_text()), signal.SIGKILL)
+    os.kill(int((rig.state.scratch / "nginx.pid").read_text()), signal.SIGKILL)
     await eventually(lambda: rig.count("reloads"), 2)
     supervisor.cancel()
     assert await rig.client.tally(10) == {"two": 10}

@@ -174,7 +174,7 @@ async def test_users_text_stays_text_and_a_bad_route_harms_no_other(rig):
         [(_, (accepted, _))] = plan.routes[each.key].parents
         assert (accepted.holds, accepted.reason) == (False, "UnsupportedValue")
     assert plan.misnamed_balancers == {Key("shop", "a")}
-    conf = (rig.state.path / "nginx/nginx.conf").read_text()
+    conf = (rig.state.scratch / "nginx.conf").read_text()
     assert not [text for text in [*TEXTS, odd_path, odd_name] if text in conf]
 
 

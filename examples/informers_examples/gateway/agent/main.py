@@ -1,7 +1,7 @@
 """Puts the agent together."""
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,8 +9,9 @@ import anyio
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from informers import ConfigError, Key
+from informers import Key
 
+from ..serving import serving
 from .data_plane import DataPlane
 from .link import Link, read_token, trusting
 from .nginx import nginx_in
@@ -40,7 +41,7 @@ async def run_agent(options: AgentOptions) -> None:
     async with AsyncExitStack() as stack:
         stack.enter_context(state.locked())
         nginx = await stack.enter_async_context(
-            nginx_in(state.path / "nginx", addresses=options.addresses, workers=options.workers)
+            nginx_in(state.scratch, addresses=options.addresses, workers=options.workers)
         )
         plane = DataPlane(nginx, state, dynamic=options.dynamic)
         link = Link(
@@ -48,15 +49,14 @@ async def run_agent(options: AgentOptions) -> None:
         )
         plane.metrics.connected = lambda: link.connected
         if options.listen is not None:
-            await stack.enter_async_context(_probes(*options.listen, plane))
+            await stack.enter_async_context(serving(_probes(plane), *options.listen))
         await plane.restore()
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(plane.supervise)
             tasks.start_soon(link.run)
 
 
-@asynccontextmanager
-async def _probes(host: str, port: int, plane: DataPlane) -> AsyncIterator[None]:
+def _probes(plane: DataPlane) -> list[web.RouteDef]:
     async def metrics(_: web.Request) -> web.Response:
         headers = {"Content-Type": CONTENT_TYPE_LATEST}
         return web.Response(body=generate_latest(plane.metrics), headers=headers)
@@ -69,17 +69,4 @@ async def _probes(host: str, port: int, plane: DataPlane) -> AsyncIterator[None]
             return web.Response(text="ok\n")
         return web.Response(status=503, text="nginx is not serving a configuration\n")
 
-    app = web.Application()
-    app.add_routes(
-        [web.get("/metrics", metrics), web.get("/healthz", alive), web.get("/readyz", ready)]
-    )
-    runner = web.AppRunner(app, access_log=None)
-    await runner.setup()
-    try:
-        try:
-            await web.TCPSite(runner, host or None, port).start()
-        except OSError as error:
-            raise ConfigError(f"cannot listen on {host}:{port}: {error.strerror}") from None
-        yield
-    finally:
-        await runner.cleanup()
+    return [web.get("/metrics", metrics), web.get("/healthz", alive), web.get("/readyz", ready)]

@@ -19,6 +19,7 @@ class StateDirectory:
     def __init__(self, path: Path, gateway: str) -> None:
         self.path = path
         self.file = path / "configuration.json"
+        self.scratch = path / "nginx.scratch"  # it is wiped, so never a name that a user has
         self._gateway = gateway
 
     @contextmanager

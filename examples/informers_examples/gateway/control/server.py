@@ -3,14 +3,15 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, suppress
 
 import anyio
 from aiohttp import ClientError, WSMsgType, web
 
-from informers import Cluster, ConfigError, InformersError, Key
+from informers import Cluster, InformersError, Key
 
 from ..protocol import PATH, Certificate, FormatError, Reply, decode
+from ..serving import serving
 from .conversation import Conversation
 from .hub import Hub
 from .identity import is_agent_of, pod_name, review, server_context
@@ -30,23 +31,11 @@ class AgentServer:
         self._cluster, self._hub = cluster, hub
         self._reviewing = asyncio.Semaphore(_REVIEWS_AT_ONCE)
 
-    @asynccontextmanager
-    async def listening(self, host: str, port: int, own: Certificate) -> AsyncIterator[None]:
+    def listening(
+        self, host: str, port: int, own: Certificate
+    ) -> AbstractAsyncContextManager[None]:
         """Raises `ConfigError` if the address is taken. Leaving disconnects every agent."""
-        app = web.Application()
-        app.router.add_get(PATH, self._serve)
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
-        await runner.setup()
-        try:
-            try:
-                site = web.TCPSite(runner, host or None, port, ssl_context=server_context(own))
-                await site.start()
-            except OSError as error:
-                raise ConfigError(f"cannot listen for agents on {host}:{port}: {error}") from None
-            yield
-        finally:
-            with anyio.CancelScope(shield=True):
-                await runner.cleanup()
+        return serving([web.get(PATH, self._serve)], host, port, server_context(own))
 
     async def _serve(self, request: web.Request) -> web.StreamResponse:
         gateway = Key(request.match_info["namespace"], request.match_info["name"])
