@@ -3,8 +3,8 @@
 import asyncio
 import inspect
 import time
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, nullcontext, suppress
 from typing import NamedTuple
 
 from rich.console import Console, RenderableType
@@ -82,14 +82,6 @@ class Stage:
         """Give a person time to read. In a pipe it returns at once."""
         if self.console.is_interactive:
             await asyncio.sleep(seconds)
-
-    @contextmanager
-    def busy(self, text: str) -> Iterator[None]:
-        """Show a spinner meanwhile, or in a pipe one line. Not for use inside `live`."""
-        if not self.console.is_interactive:
-            self.say(f"{text}...")
-        with self.console.status(Text(text)) if self.console.is_interactive else nullcontext():
-            yield
 
     @asynccontextmanager
     async def live(self, view: Callable[[], View]) -> AsyncIterator[None]:

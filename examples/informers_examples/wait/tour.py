@@ -13,8 +13,8 @@ from rich.spinner import Spinner
 from informers import Cluster, connect
 from informers.api.apps_v1 import Deployment
 from informers.testing import FaultProxy
-from informers_examples.tours import LocalCluster, Stage, View, local_cluster
 
+from ..tours import LocalCluster, Stage, View, local_cluster
 from .display import picture
 from .report import Report
 from .tour_manifests import TROUBLES, deployment, job, quota

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from informers import Condition, Key, Manager, ObjectMeta, connect, find_condition
 from informers.api.apps_v1 import Deployment, ReplicaSet
 from informers.api.core_v1 import ConfigMap, Event, Service
-from informers_examples.tours import LocalCluster, Stage, local_cluster
 
+from ..tours import LocalCluster, Stage, local_cluster
 from .controller import setup
 from .resources import WebApp, WebAppSpec
 
