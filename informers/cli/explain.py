@@ -10,7 +10,7 @@ from yarl import URL
 from informers.cli.commands import async_command
 from informers.errors import InformersError, UsageError
 from informers.manager.debug.inspector import duration
-from informers.manager.debug.shapes import Explanation, Pass
+from informers.manager.debug.shapes import Explanation, Pass, Refusal
 from informers.text import printable
 
 _TIMEOUT = 10
@@ -19,10 +19,6 @@ _COLOURS = {
     "success": "green", "idle": "green", "scheduled": "green", "running": "blue", "queued": "blue",
     "error": "red", "terminal": "red", "backing_off": "red", "set_aside": "red",
 }  # fmt: skip
-
-
-class _Refusal(msgspec.Struct):
-    error: str
 
 
 @click.command()
@@ -81,7 +77,7 @@ async def _ask(base: URL, controller: str, key: str) -> Explanation:
     try:
         if response.status == 200:
             return msgspec.json.decode(body, type=Explanation)
-        problem = printable(msgspec.json.decode(body, type=_Refusal).error[:2000])
+        problem = printable(msgspec.json.decode(body, type=Refusal).error[:2000])
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         problem = f"{shown} does not answer as a manager does (HTTP {response.status})"
     raise InformersError(problem)

@@ -15,6 +15,7 @@ from informers.controller.runner import Runner
 from informers.errors import InformersError
 from informers.manager.crds import install_crds
 from informers.manager.debug.debugger import Debugger
+from informers.manager.debug.shapes import Ownership
 from informers.manager.liveness import Liveness
 from informers.manager.outages import log_outages, report_outages
 from informers.manager.plan import BackgroundTask, Plan
@@ -124,8 +125,7 @@ class Lifecycle:
     def is_leader(self) -> bool:
         return self._replica.duties.leading if self._replica else self.plan.lease is None
 
-    def ownership(self) -> dict[str, Any] | None:
-        """Who leads and who holds which shard, as plain JSON data. None with no Lease."""
+    def ownership(self) -> Ownership | None:
         return None if self._replica is None else self._replica.describe()
 
     async def until_prepared(self) -> None:

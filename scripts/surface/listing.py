@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 import informers.api
 from informers.objects.struct import fields_of
 
-from . import ROOT, commands, python_api, runtime
+from . import ROOT, commands, debug_json, python_api, runtime
 
 DIRECTORY = ROOT / "tests" / "surface"
 
@@ -20,6 +20,7 @@ def listings() -> dict[str, list[str]]:
         "commands.txt": _commands(),
         "metrics.txt": runtime.metrics(),
         "routes.txt": runtime.routes(),
+        "debug_json.txt": debug_json.answers(),
         "environment.txt": runtime.environment(),
         "stored_names.txt": runtime.stored_names(),
     }

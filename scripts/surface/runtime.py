@@ -22,6 +22,9 @@ def metrics() -> Iterator[str]:
         for name, (kind, labels) in found.items():
             yield f"{server}: {name} is a {kind}"
             yield from (f"{server}: {name} has the label {label}" for label in labels)
+    for name, (_, labels) in manual.manager_metrics(named_cluster=True).items():
+        if "cluster" in labels:
+            yield f"manager: {name} has the label cluster, if the cluster has a name"
 
 
 def routes() -> Iterator[str]:

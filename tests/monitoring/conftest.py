@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 
-from informers import Key, Manager
+from informers import Key, Manager, connect
 from informers.api.core_v1 import ConfigMap
 from tests.support import config_map, eventually
 
@@ -26,7 +26,12 @@ def promtool():
 
 
 @pytest.fixture
-async def busy_manager(cluster, proxied, fault_proxy, namespace):
+def cluster_name():
+    return ""
+
+
+@pytest.fixture
+async def busy_manager(cluster, cluster_name, fault_proxy, namespace):
     """A running manager that has had cause to export every metric, and keeps working."""
     numbers = count()
 
@@ -42,6 +47,7 @@ async def busy_manager(cluster, proxied, fault_proxy, namespace):
 
     await cluster.create(config_map(namespace, "in", labels={"role": "in"}))
     lease = f"{namespace}/lock"
+    proxied = connect(fault_proxy.kubeconfig, name=cluster_name)
     manager = Manager(proxied, namespace=namespace, listen="127.0.0.1:0", lease=lease, shards=2)
     manager.key_controller("shop", reconcile, source=manager.informer(ConfigMap, labels="role=in"))
     manager.informer(ConfigMap, namespaces=[namespace], labels="role=none")

@@ -3,6 +3,7 @@
 import re
 
 import aiohttp
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from informers import Manager
@@ -29,9 +30,11 @@ def exported(text):
     return found
 
 
-async def test_every_metric_is_documented_and_passes_promtool(busy_manager, promtool):
+@pytest.mark.parametrize("cluster_name", ["", "home"])
+async def test_every_metric_is_documented_and_passes_promtool(busy_manager, cluster_name, promtool):
     text = await scrape(busy_manager)
-    assert {name: facts[:2] for name, facts in exported(text).items()} == manager_metrics()
+    documented = manager_metrics(named_cluster=bool(cluster_name))
+    assert {name: facts[:2] for name, facts in exported(text).items()} == documented
     await promtool("check", "metrics", stdin=text.encode())
 
 

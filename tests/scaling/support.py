@@ -3,6 +3,8 @@
 import asyncio
 from collections import Counter
 
+import msgspec
+
 from informers import Manager, connect
 from informers.api.core_v1 import ConfigMap
 
@@ -36,7 +38,7 @@ class Replica:
 
     @property
     def ownership(self):
-        return lifecycle_of(self.manager).ownership()
+        return msgspec.to_builtins(lifecycle_of(self.manager).ownership())
 
     @property
     def shards(self):

@@ -1,10 +1,12 @@
-"""Which edits to a signature break a promise, and which only add one."""
+"""Which edits to a signature, or to JSON, break a promise, and which only add one."""
 
 import itertools
+from typing import Literal
 
 import pytest
+from msgspec import defstruct
 
-from scripts.surface import python_api
+from scripts.surface import debug_json, python_api
 from scripts.surface.listing import broken
 
 BEFORE = """
@@ -72,3 +74,23 @@ def test_a_harmless_edit_breaks_nothing(broken_by, old, new):
 )
 def test_a_breaking_edit_names_the_promise(broken_by, old, new, promise):
     assert promise in broken_by(old, new)
+
+
+@pytest.mark.parametrize(
+    ("fields", "lost"),
+    [
+        ({"state": Literal["idle", "busy", "new"], "more": int}, []),
+        ({"state": Literal["idle"]}, [".keys[].state may be 'busy'"]),
+        ({"state": Literal["idle", "busy"] | None}, [".keys[].state is a string"]),
+        (
+            {"phase": Literal["idle", "busy"]},
+            [f".keys[].state {fact}" for fact in ("is a string", "may be 'busy'", "may be 'idle'")],
+        ),
+    ],
+)
+def test_a_json_field_keeps_its_name_type_and_values(fields, lost):
+    def lines(fields):
+        inner = defstruct("Inner", list(fields.items()))
+        return list(debug_json.promises(defstruct("Outer", [("keys", list[inner])])))
+
+    assert broken(lines({"state": Literal["idle", "busy"]}), lines(fields)) == lost

@@ -18,6 +18,7 @@ from informers.manager.debug.shapes import (
     ControllerState,
     InformerState,
     Overview,
+    Ownership,
     SetAside,
     Stall,
 )
@@ -39,7 +40,7 @@ class Replica(Protocol):
 
     def unready(self) -> list[str]: ...
     def unhealthy(self) -> list[str]: ...
-    def ownership(self) -> dict[str, Any] | None: ...
+    def ownership(self) -> Ownership | None: ...
 
 
 class Debugger:
@@ -95,11 +96,11 @@ class Debugger:
         owners = self._replica.ownership()
         if owners is None:
             return "This replica has not joined the election yet."
-        holder, what = owners["leader"], f"the Lease {owners['lease']}"
-        if owners["shards"] and runner.declared.feeds:
-            shard = shard_of(key, len(owners["shards"]))
-            holder, what = owners["shards"][shard]["holder"], f"its shard, {shard}"
-        if holder == owners["identity"]:
+        holder, what = owners.leader, f"the Lease {owners.lease}"
+        if owners.shards and runner.declared.feeds:
+            shard = shard_of(key, len(owners.shards))
+            holder, what = owners.shards[shard].holder, f"its shard, {shard}"
+        if holder == owners.identity:
             return f"This replica is taking over, or handing over, {what}."
         if not holder:
             return f"It waits for a replica to take {what}."

@@ -10,6 +10,7 @@ import msgspec
 from aiohttp import web
 
 from informers.manager.debug.debugger import Debugger
+from informers.manager.debug.shapes import Refusal
 from informers.manager.server import Handler
 from informers.objects import Key
 
@@ -99,7 +100,7 @@ def _digest(source: str) -> str:
 
 
 def _error(status: int, message: str) -> web.Response:
-    return _json({"error": message}, status)
+    return _json(Refusal(message), status)
 
 
 def _json(value: object, status: int = 200) -> web.Response:

@@ -1,8 +1,10 @@
 """The JSON of the debug routes. Each `*_seconds` is a duration, and each `*_ago` an age in them."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
+
+from informers.controller.attempt import Result
 
 State = Literal[
     "running", "awaiting_own_writes", "queued", "backing_off", "blocked", "terminal", "set_aside",
@@ -25,7 +27,7 @@ class Pass(Struct):
 
     started_ago: float
     duration_seconds: float
-    result: str
+    result: Result
     triggers: list[str]
     writes: list[str]
     error: str | None
@@ -94,14 +96,37 @@ class Stall(Struct):
     summary: str
 
 
+class ShardState(Struct):
+    shard: int
+    holder: str | None
+    held_here: bool
+
+
+class Ownership(Struct):
+    """Who leads, and who holds which shard."""
+
+    lease: str
+    identity: str
+    leader: str | None
+    is_leader: bool
+    members: list[str]
+    shards: list[ShardState]
+    sharded_informers: list[str]
+    problem: str | None
+
+
 class Overview(Struct):
     unready: list[str]
     unhealthy: list[str]
-    ownership: dict[str, Any] | None
-    """The leader and the shards; None without a Lease."""
+    ownership: Ownership | None
+    """None without a Lease."""
     controllers: list[ControllerState]
     informers: list[InformerState]
     attention_total: int
     attention: list[Standing]
     recent: list[Standing]
     stalls: list[Stall]
+
+
+class Refusal(Struct):
+    error: str

@@ -2,12 +2,12 @@
 
 import contextlib
 from collections.abc import Callable
-from typing import Any
 
 from informers.api.coordination_v1 import Lease
 from informers.cache.feed import Feed
 from informers.cache.spec import WatchSpec
 from informers.cluster import urgent, watches_of
+from informers.manager.debug.shapes import Ownership, ShardState
 from informers.manager.plan import Plan
 from informers.manager.replicas.duties import Duties
 from informers.manager.replicas.election import Election
@@ -38,22 +38,21 @@ class Replica:
         stack.callback(expose(self._plan.registry, self._report))
         await self.election.start()
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Ownership:
         election, duties = self.election, self.duties
         terms, holders, held = election.terms, election.shard_holders(), self._held()
-        return {
-            "lease": f"{terms.namespace}/{terms.name}",
-            "identity": election.leases.identity,
-            "leader": election.board.holder(terms.name),
-            "is_leader": duties.leading,
-            "members": election.members(),
-            "shards": [
-                {"shard": shard, "holder": holders.get(shard), "held_here": shard in held}
-                for shard in range(terms.shards)
+        return Ownership(
+            lease=f"{terms.namespace}/{terms.name}",
+            identity=election.leases.identity,
+            leader=election.board.holder(terms.name),
+            is_leader=duties.leading,
+            members=election.members(),
+            shards=[
+                ShardState(n, holders.get(n), held_here=n in held) for n in range(terms.shards)
             ],
-            "sharded_informers": [str(each.feed.spec) for each in duties.shares if not each.whole],
-            "problem": election.disagreement,
-        }
+            sharded_informers=[str(each.feed.spec) for each in duties.shares if not each.whole],
+            problem=election.disagreement,
+        )
 
     def _report(self, report: Report) -> None:
         election, leading, held = self.election, self.duties.leading, self._held()
