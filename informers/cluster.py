@@ -13,7 +13,7 @@ from prometheus_client import CollectorRegistry
 from informers.cache.feed import Feed, Namespaces
 from informers.cache.informer import Informer
 from informers.cache.metrics import report_watch
-from informers.cache.spec import Mode, WatchSpec
+from informers.cache.spec import Mode, WatchSpec, check_namespace
 from informers.cache.watches import Watches
 from informers.client.access import open_session
 from informers.client.client import Client
@@ -151,8 +151,8 @@ class Cluster(Client):
             raise UsageError(f"mode must be 'watch', 'stream' or 'poll', not {mode!r}")
         if not 1 <= interval < math.inf:
             raise UsageError(f"poll_interval must be at least 1 second, not {interval}")
-        if namespace and not set(namespace).isdisjoint("/%. "):
-            raise UsageError(f"{namespace!r} is not the name of a namespace")
+        if namespace:
+            check_namespace(namespace)
         labels = label_selector_text(options.get("labels"))
         fields = field_selector_text(options.get("fields"))
         transform = options.get("transform")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 from informers.cache.index import Indexer, IndexTable
 from informers.cache.reflector import Reflector
-from informers.cache.spec import WatchSpec
+from informers.cache.spec import WatchSpec, check_namespace
 from informers.cache.store import Store, Subscriber
 from informers.cache.watches import Watches
 from informers.client import errors
@@ -97,8 +97,7 @@ class Feed:
         """Change the namespaces. To subscribers, objects that are no longer covered are deleted."""
         wanted = dict.fromkeys(namespaces)
         for name in wanted:
-            if not isinstance(name, str) or not name or not set(name).isdisjoint("/%. "):
-                raise UsageError(f"{name!r} is not the name of a namespace")
+            check_namespace(name)
         self.namespaces = list(wanted)
         if not self.running:
             return

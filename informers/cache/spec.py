@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
+from informers.errors import UsageError
 from informers.objects import Key, ObjectMeta
 
 Mode = Literal["watch", "stream", "poll"]
@@ -25,3 +26,8 @@ class WatchSpec(NamedTuple):
         selectors = ",".join(filter(None, (self.labels, self.fields)))
         where = f" in {self.namespace}" if self.namespace else ""
         return self.cls.__name__ + where + (f" where {selectors}" if selectors else "")
+
+
+def check_namespace(name: object) -> None:
+    if not isinstance(name, str) or not name or not set(name).isdisjoint("/%. "):
+        raise UsageError(f"{name!r} is not the name of a namespace")

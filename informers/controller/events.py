@@ -91,6 +91,9 @@ class Recorder:
     def forget(self, kind: str, key: Key) -> None:
         self._memory.pop((kind, key), None)
 
+    async def until_sent(self) -> None:
+        await self.changed.until(lambda: not self.unsent)
+
     async def run(self) -> None:
         while True:
             await self.changed.until(lambda: self.unsent)

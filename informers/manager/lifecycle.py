@@ -22,6 +22,7 @@ from informers.manager.plan import BackgroundTask, Plan
 from informers.manager.preflight import patiently, preflight
 from informers.manager.replicas.duties import Duties
 from informers.manager.replicas.replica import Replica
+from informers.manager.settling import flush_events
 from informers.tasks import TaskSet, now
 from workqueue.exposition import expose
 from workqueue.queue import metrics_of
@@ -111,7 +112,7 @@ class Lifecycle:
                     await self._drain(deadline)
                     for task in await self._user_tasks.close(max(deadline - now(), _LAST_WORDS)):
                         log.error("the task %r ignores its cancellation", task.get_name())
-                    await self._flush_events()
+                    await flush_events(self.plan, _LAST_WORDS)
                     await self._wait_patiently(resigning, deadline)
                     await asyncio.wait([resigning], timeout=_LAST_WORDS)
                 finally:
@@ -211,12 +212,6 @@ class Lifecycle:
     async def _until_idle(self) -> None:
         for runner in self.plan.runners:
             await runner.finished.until(lambda: not runner.running)  # noqa: B023
-
-    async def _flush_events(self) -> None:
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_LAST_WORDS):
-                for recorder in (runner.recorder for runner in self.plan.runners):
-                    await recorder.changed.until(lambda: not recorder.unsent)  # noqa: B023
 
     def _fail(self, task: str, error: BaseException) -> None:
         details = None if isinstance(error, InformersError) else error

@@ -1,6 +1,7 @@
-"""Wait until the controllers have nothing left to do."""
+"""Wait for caches to catch up, for Events to go out, and for controllers to run out of work."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -33,6 +34,14 @@ def _relist(feed: Feed, namespace: str, cause: str) -> Callable[[], bool]:
         or feed.reflectors.get(namespace) is not reflector
         or namespace in feed.degraded()
     )
+
+
+async def flush_events(plan: Plan, timeout: float) -> None:
+    """Give the Events that have been recorded this long to go out."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(timeout):
+            for runner in plan.runners:
+                await runner.recorder.until_sent()
 
 
 async def settle_within(lifecycle: "Lifecycle", timeout: float) -> None:

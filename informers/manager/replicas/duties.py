@@ -15,7 +15,7 @@ from informers.manager.replicas.lease_board import LEADER, MEMBER
 from informers.manager.replicas.leases import Tenure, Terms
 from informers.manager.replicas.shards import shard_of
 from informers.manager.replicas.shares import Share, Widening, share_out
-from informers.manager.settling import catch_up
+from informers.manager.settling import catch_up, flush_events
 from informers.objects import Key
 from informers.tasks import Signal, TaskSet, now
 
@@ -97,10 +97,7 @@ class Duties:
         await self._until_idle(tenure, self._grace_period)
         if tenure is self._leading:
             await self._leader_tasks.close(max(deadline - now(), _LAST_EVENTS))
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_LAST_EVENTS if tenure.begun else 0):
-                for recorder in (runner.recorder for runner in self._plan.runners):
-                    await recorder.changed.until(lambda: not recorder.unsent)  # noqa: B023
+        await flush_events(self._plan, _LAST_EVENTS if tenure.begun else 0)
 
     async def halt(self, tenure: Tenure) -> bool:
         if not tenure.begun:

@@ -6,14 +6,15 @@ from datetime import UTC, datetime
 from typing import Any
 
 from informers.api.core_v1 import Container, Pod
+from informers.objects import timestamp
 from informers.testing.node.failure import PodFailure
 
 Json = dict[str, Any]
 LONGEST_BACKOFF = 300
 
 
-def timestamp(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+def stamp_of(seconds: float) -> str:
+    return timestamp(datetime.fromtimestamp(seconds, UTC))
 
 
 def seconds_of(stamp: str) -> float:
@@ -39,7 +40,7 @@ class SimulatedContainer:
         return self.waiting("ImagePullBackOff", message)
 
     def running(self, ready: bool) -> Json:
-        state = self._state("running") or {"startedAt": timestamp(self.now)}
+        state = self._state("running") or {"startedAt": stamp_of(self.now)}
         return self._status({"running": state}, ready=ready, started=True)
 
     def exited(self, code: int, message: str = "") -> Json:
@@ -74,8 +75,8 @@ class SimulatedContainer:
         return {
             "exitCode": code,
             "reason": "Error" if code else "Completed",
-            "startedAt": self._state("running").get("startedAt", timestamp(self.now)),
-            "finishedAt": timestamp(self.now),
+            "startedAt": self._state("running").get("startedAt", stamp_of(self.now)),
+            "finishedAt": stamp_of(self.now),
             **({"message": message} if message else {}),
         }
 

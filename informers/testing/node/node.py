@@ -25,7 +25,7 @@ from informers import (
     to_dict,
 )
 from informers.api.core_v1 import Binding, Node, ObjectReference, Pod
-from informers.testing.node.containers import Json, seconds_of, timestamp
+from informers.testing.node.containers import Json, seconds_of, stamp_of
 from informers.testing.node.failure import FailureKind, PodFailure, failure_from
 from informers.testing.node.status import HOST_IP, Plan, Report, unschedulable
 
@@ -128,7 +128,7 @@ class SimulatedNode:
             "addresses": [{"type": "InternalIP", "address": HOST_IP}],
             "allocatable": capacity,
             "capacity": capacity,
-            "conditions": [{**ready, "lastTransitionTime": timestamp(time.time())}],
+            "conditions": [{**ready, "lastTransitionTime": stamp_of(time.time())}],
         }
         return await self._cluster.patch(
             node, {"status": status}, subresource="status", if_unchanged=False

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from informers.api.core_v1 import Container, Pod
 from informers.objects import to_dict
-from informers.testing.node.containers import Json, SimulatedContainer, timestamp
+from informers.testing.node.containers import Json, SimulatedContainer, stamp_of
 from informers.testing.node.failure import PodFailure
 
 HOST_IP = "198.18.0.1"
@@ -42,7 +42,7 @@ class Report:
 
         phase, inits, mains = self._progress()
         self.status: Json = {
-            "startTime": pod.status.start_time or timestamp(plan.admitted),
+            "startTime": pod.status.start_time or stamp_of(plan.admitted),
             "hostIP": HOST_IP,
             "hostIPs": [{"ip": HOST_IP}],
             "podIP": plan.ip,
@@ -154,5 +154,5 @@ def _merged(pod: Pod, ours: list[Json], now: float) -> list[Json]:
     for condition in ours:
         old = conditions.get(condition["type"], {})
         since = old.get("lastTransitionTime") if old.get("status") == condition["status"] else None
-        conditions[condition["type"]] = {**condition, "lastTransitionTime": since or timestamp(now)}
+        conditions[condition["type"]] = {**condition, "lastTransitionTime": since or stamp_of(now)}
     return list(conditions.values())
