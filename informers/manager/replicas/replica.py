@@ -47,9 +47,7 @@ class Replica:
             leader=election.board.holder(terms.name),
             is_leader=duties.leading,
             members=election.members(),
-            shards=[
-                ShardState(n, holders.get(n), held_here=n in held) for n in range(terms.shards)
-            ],
+            shards=[ShardState(n, holders.get(n), n in held) for n in range(terms.shards)],
             sharded_informers=[str(each.feed.spec) for each in duties.shares if not each.whole],
             problem=election.disagreement,
         )
