@@ -8,7 +8,7 @@ import msgspec
 
 from informers.errors import InformersError
 from informers.objects.metadata import ObjectMeta
-from informers.objects.resource import Resource, holds_secrets, resource_type
+from informers.objects.resource import holds_secrets, resource_type
 from informers.objects.struct import per_class
 from informers.objects.unstructured import Unstructured
 
@@ -23,13 +23,14 @@ def to_dict(obj: Any) -> dict[str, Any]:
     """The JSON form of a `Struct`, without unset fields, in dicts and lists that are yours.
 
     A `Resource` gets its `apiVersion` and `kind`. Also takes a kubernetes_asyncio model, or
-    a mapping with any of these inside.
+    a mapping with `Struct`s or models inside, which get no `apiVersion` or `kind`.
     """
     plain: dict[str, Any] = to_plain(obj)
     if isinstance(obj, Unstructured):
         plain |= plain.pop("content", {})
-    if isinstance(obj, Resource):
-        plain.get("metadata", {}).pop("-", None)
+    metadata = plain if isinstance(obj, ObjectMeta) else plain.get("metadata")
+    if isinstance(metadata, dict):
+        metadata.pop("-", None)  # `ObjectMeta._applied`
     if hasattr(obj, "__resource_type__") or ("metadata" in plain and _is_whole_model(obj)):
         kind = resource_type(type(obj))
         return {"apiVersion": kind.api, "kind": kind.kind, **plain}

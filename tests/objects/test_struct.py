@@ -133,3 +133,10 @@ def test_a_transition_time_moves_only_with_the_status():
     (flipped,) = with_condition(old, Condition(type="Ready", status="False"))
     assert (same.reason, same.last_transition_time) == ("Still", "2020-01-01T00:00:00Z")
     assert flipped.last_transition_time > "2021"
+
+
+def test_what_an_applied_child_remembers_is_never_sent():
+    metadata = ObjectMeta(name="child", _applied=b"{}")
+    assert to_dict(metadata) == {"name": "child"}
+    assert to_dict({"metadata": metadata}) == {"metadata": {"name": "child"}}
+    assert to_dict(Unstructured(metadata=metadata))["metadata"] == {"name": "child"}
