@@ -147,3 +147,15 @@ async def test_a_binding_seen_before_its_answer_needs_no_relist(cluster, namespa
         await cluster.create(pod(namespace, "a"))
         await until(cluster, Pod, namespace, "a", is_ready)
     assert "list" not in [request.verb for request in fault_proxy.requests]
+
+
+async def test_a_node_serves_a_namespace_with_the_longest_name(cluster, namespace):
+    longest = namespace.ljust(63, "x")
+    await cluster.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": longest}})
+    await cluster.create(pod(longest, "p"))
+    async with (
+        SimulatedNode(cluster, namespace=longest),
+        cluster.informer(Pod, namespace=longest) as pods,
+    ):
+        running = await pods.wait_for("p", lambda p: p.status.phase == "Running", timeout=60)
+    assert running.spec.node_name == f"simulated-{longest}"

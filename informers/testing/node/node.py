@@ -71,6 +71,7 @@ class SimulatedNode:
         pod_ip: Callable[[Pod], str] | None = None,
     ) -> None:
         self.name = name or (f"simulated-{namespace}" if namespace else "simulated")
+        self._hostname = self.name[:63].rstrip("-.")
         self.start_delay, self.run_time = start_delay, run_time
         self.fail, self.pod_ip = fail, pod_ip
         self._cluster, self._namespace = cluster, namespace
@@ -106,7 +107,7 @@ class SimulatedNode:
         self._pods = manager.informer(Pod)
         self._by_ip = self._pods.index(lambda pod: [pod.status.pod_ip])
         self._controller = manager.key_controller(
-            self.name, self._reconcile, source=self._pods, workers=8, permissions=PERMISSIONS
+            self._hostname, self._reconcile, source=self._pods, workers=8, permissions=PERMISSIONS
         )
         node = await self._register()
         try:
@@ -117,8 +118,7 @@ class SimulatedNode:
                 await self._cluster.delete(node)  # the server may be gone, and then so is the Node
 
     async def _register(self) -> Node:
-        hostname = self.name[:63].rstrip("-.")
-        labels = {"kubernetes.io/hostname": hostname, "kubernetes.io/os": "linux"}
+        labels = {"kubernetes.io/hostname": self._hostname, "kubernetes.io/os": "linux"}
         node = await self._cluster.apply(
             Node(metadata=ObjectMeta(name=self.name, labels=labels)), force=True
         )
