@@ -21,11 +21,6 @@ def equal_means_same(annotation: Any) -> bool:
     return all(map(_is_exact, _within(annotation)))
 
 
-def count_fields(annotation: Any) -> int:
-    """Those of nested classes too, each class once."""
-    return sum(len(declared_types(each)) for each in _within(annotation) if is_struct(each))
-
-
 def may_hold_array(cls: type, wire_name: str) -> bool:
     """Whether an array under this key, anywhere in an object, could end up in a `cls`."""
     for each in _within(cls):
