@@ -93,7 +93,9 @@ class Discovery:
             return []
         served = [each for each in document.resources or () if "/" not in each.name]
         for each in served:
-            self._known[api, each.kind] = ResourceType(api, each.kind, each.name, each.namespaced)
+            self._known[api, each.kind] = ResourceType(
+                api=api, kind=each.kind, plural=each.name, namespaced=each.namespaced
+            )
         return served
 
 

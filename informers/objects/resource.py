@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+import msgspec
 
 from informers.errors import UsageError
 from informers.objects.builtin_kinds import BUILTIN_KINDS
@@ -14,8 +16,11 @@ Scope = Literal["Namespaced", "Cluster"]
 _API = re.compile(r"([a-z0-9][-a-z0-9.]*/)?[a-z][-a-z0-9]*")
 
 
-class ResourceType(NamedTuple):
-    """Where a kind is served. `str()` gives kubectl's name for it: `deployments.apps`."""
+class ResourceType(msgspec.Struct, frozen=True, order=True, kw_only=True, gc=False):
+    """Where a kind is served. `str()` gives kubectl's name for it: `deployments.apps`.
+
+    Get one from `resource_type`. It is frozen and hashable, and `api` is the `apiVersion`.
+    """
 
     api: str
     kind: str
@@ -50,7 +55,7 @@ def describe_kind(api: str, kind: str, plural: str | None, scope: Scope | None) 
     usual_plural, namespaced = BUILTIN_KINDS.get((api, kind)) or (_plural_of(kind.lower()), True)
     if scope is not None:
         namespaced = scope == "Namespaced"
-    return ResourceType(api, kind, plural or usual_plural, namespaced)
+    return ResourceType(api=api, kind=kind, plural=plural or usual_plural, namespaced=namespaced)
 
 
 def _plural_of(word: str) -> str:
@@ -121,7 +126,10 @@ R = TypeVar("R", bound=Resource)
 
 
 def resource_type(cls: type) -> ResourceType:
-    """The kind that a `Resource` class, or a kubernetes_asyncio model, stands for."""
+    """The kind that a `Resource` class, or a kubernetes_asyncio model, stands for.
+
+    Raises `UsageError` for a class that names none. No request is made.
+    """
     found: ResourceType | None = getattr(cls, "__resource_type__", None)
     if found is not None and isinstance(cls, type):
         return found

@@ -1,7 +1,8 @@
 """A cluster with no server: it reads from given objects, and only records writes."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from typing import Any, Self
 
 from prometheus_client import CollectorRegistry
 
@@ -18,7 +19,8 @@ from informers.objects.selectors import fields_match
 from informers.objects.unstructured import unstructured_class
 
 
-class RecordedWrite(NamedTuple):
+@dataclass(frozen=True)
+class RecordedWrite:
     """A write that `reconcile_once` held back."""
 
     verb: str

@@ -13,6 +13,7 @@ from informers.objects import (
     ObjectMeta,
     Resource,
     ResourceStatus,
+    ResourceType,
     Struct,
     Unstructured,
     field,
@@ -98,7 +99,9 @@ def test_a_misfit_names_its_field():
 
 
 def test_kinds_are_described_from_the_class_line():
-    assert tuple(resource_type(Gallery)) == ("art.example.com/v1", "Gallery", "galleries", True)
+    assert resource_type(Gallery) == ResourceType(
+        api="art.example.com/v1", kind="Gallery", plural="galleries", namespaced=True
+    )
     with pytest.raises(UsageError, match="names no kind"):
         resource_type(Resource)
     with pytest.raises(UsageError, match="must look like"):

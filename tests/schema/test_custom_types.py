@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from informers.errors import InformersError
-from informers.objects import Condition, from_dict, resource_type, to_dict
+from informers.objects import Condition, ResourceType, from_dict, resource_type, to_dict
 from informers.schema.custom_types import source_for
 from informers.schema.documents import read_documents
 from informers.schema.names import snake_case
@@ -90,7 +90,9 @@ def test_defaults_follow_the_schema_and_nothing_is_required(load):
         "free": {"x-kubernetes-preserve-unknown-fields": True},
     }
     thing = load(source_for([crd(struct({"spec": struct(properties, required=["image"])}))])).Thing
-    assert resource_type(thing) == ("example.com/v1", "Thing", "things", False)
+    assert resource_type(thing) == ResourceType(
+        api="example.com/v1", kind="Thing", plural="things", namespaced=False
+    )
     spec = from_dict(thing, {}).spec
     assert (spec.image, spec.note, spec.weight, spec.probe, spec.holes) == ("", None, 1, None, ())
     full = {"port": "http", "probe": {}, "holes": ["a", None], "free": [{"a": 1}], "weight": 0}

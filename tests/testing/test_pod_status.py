@@ -45,7 +45,7 @@ def test_starts_after_the_delay_and_finishes_after_its_run_time():
 
 
 def test_a_crash_loop_backs_off_and_can_recover():
-    pod = Simulation(PodFailure("crash-loop", 3, "boom"))
+    pod = Simulation(PodFailure("crash-loop", exit_code=3, message="boom"))
     restarts = [pod.at(second).container_statuses[0].restart_count for second in range(9)]
     assert restarts == [1, 2, 2, 3, 3, 3, 3, 4, 4]
     assert pod.changes_in == 7
@@ -72,7 +72,9 @@ def test_a_readiness_gate_holds_back_ready():
 
 def test_a_failed_init_container_fails_a_pod_that_never_restarts():
     init = [{"name": "migrate", "image": "migrate:1"}]
-    status = Simulation(PodFailure("init", 2), restartPolicy="Never", initContainers=init).at(0)
+    status = Simulation(
+        PodFailure("init", exit_code=2), restartPolicy="Never", initContainers=init
+    ).at(0)
     assert status.phase == "Failed"
     assert status.init_container_statuses[0].state.terminated.exit_code == 2
 

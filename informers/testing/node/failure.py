@@ -1,7 +1,7 @@
 """The ways in which a simulated Pod can be told to fail."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Literal, cast, get_args
 
 from informers.errors import UsageError
@@ -26,6 +26,7 @@ class PodFailure:
     """
 
     kind: FailureKind
+    _: KW_ONLY
     exit_code: int = 1
     message: str = ""
 
@@ -45,4 +46,4 @@ def failure_from(annotations: Mapping[str, str]) -> PodFailure | None:
     if not (code.isdecimal() and len(code) <= 3):
         raise UsageError(f"{ANNOTATION_PREFIX}exit-code is {code!r}: give a number from 1 to 255")
     message = annotations.get(ANNOTATION_PREFIX + "message", "")
-    return PodFailure(cast(FailureKind, kind), int(code), message)
+    return PodFailure(cast(FailureKind, kind), exit_code=int(code), message=message)
