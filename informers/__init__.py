@@ -49,9 +49,7 @@ from informers.objects import (
     to_dict,
     with_condition,
 )
-from informers.schema.documents import read_documents
 from informers.schema.markers import Column, ScaleSubresource, ValidationRule
-from informers.text import printable
 
 __all__ = [
     "AlreadyExists",
@@ -106,8 +104,6 @@ __all__ = [
     "from_dict",
     "generation_changed",
     "labels_changed",
-    "printable",
-    "read_documents",
     "replace",
     "resource_type",
     "timestamp",

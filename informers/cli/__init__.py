@@ -3,5 +3,14 @@
 from informers.cli.commands import async_command
 from informers.cli.options import ClusterOptions, cluster_options
 from informers.cli.run import manager_command
+from informers.schema.documents import read_documents
+from informers.text import printable
 
-__all__ = ["ClusterOptions", "async_command", "cluster_options", "manager_command"]
+__all__ = [
+    "ClusterOptions",
+    "async_command",
+    "cluster_options",
+    "manager_command",
+    "printable",
+    "read_documents",
+]

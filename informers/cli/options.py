@@ -12,7 +12,7 @@ from informers.errors import UsageError
 from informers.objects import LabelSelector
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ClusterOptions:
     """The values of `--kubeconfig`, `--context`, `-n` and `-A`."""
 
@@ -40,7 +40,7 @@ def cluster_options(function: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(function)
     def command(**options: Any) -> None:
         flags = ("kubeconfig", "context", "namespace", "all_namespaces")
-        target = ClusterOptions(*map(options.pop, flags))
+        target = ClusterOptions(**{flag: options.pop(flag) for flag in flags})
         function(target=target, **options)
 
     return command

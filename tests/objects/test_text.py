@@ -1,4 +1,4 @@
-from informers import printable
+from informers.cli import printable
 
 
 def test_only_what_a_terminal_would_obey_is_escaped():

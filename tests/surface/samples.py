@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from informers import read_documents
+from informers.cli import read_documents
 
 STORED = Path(__file__).parent / "stored"
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from informers import Cluster, Key, Manager, printable, replace
+from informers import Cluster, Key, Manager, replace
 from informers.api.core_v1 import ObjectReference
-from informers.cli import ClusterOptions, async_command, manager_command
+from informers.cli import ClusterOptions, async_command, manager_command, printable
 
 from ..options import namespace_options
 from . import names, operations

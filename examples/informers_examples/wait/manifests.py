@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from informers import ConfigError, UsageError, read_documents
+from informers import ConfigError, UsageError
+from informers.cli import read_documents
 
 from .targets import Target, kind_named
 

@@ -1,6 +1,6 @@
 """Make text from the cluster safe for a terminal or a CI log."""
 
-from informers import printable
+from informers.cli import printable
 
 _LONGEST = 700
 
