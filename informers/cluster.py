@@ -60,7 +60,7 @@ def connect(
             as for kubectl: `$KUBECONFIG`, `~/.kube/config`, then the Pod's service account.
         context: The kubeconfig's context, by default its current one.
         name: Tells several clusters apart, as the `cluster` label of their metrics.
-        qps: Requests per second, or None for no limit. Watches and Leases are never held back.
+        qps: Requests per second, or None for no limit. Watches and elections are exempt.
         burst: How many requests may go at once before `qps` applies.
         timeout: Seconds that one request may take. A page of a list may take ten minutes, as long
             as it is never silent for this long.
@@ -87,9 +87,9 @@ class Cluster(Client):
         timeout: float,
         registry: CollectorRegistry,
     ) -> None:
-        self.name = name
+        self.name: str = name
         """As given to `connect`."""
-        self.registry = registry
+        self.registry: CollectorRegistry = registry
         """The Prometheus registry that holds this cluster's metrics."""
         self._source, self._context = source, context
         self._rate_limit, self._timeout = rate_limit, timeout
@@ -121,22 +121,22 @@ class Cluster(Client):
     def informer(self, cls: type[T], **options: Unpack[InformerOptions]) -> Informer[T]:
         """A cache of `cls`, to enter with `async with`. Entering returns once it is synced.
 
-        Informers with the same class, namespace, selectors, transform and mode share one watch.
+        Informers that differ at most in `resync` and `sync_timeout` share one watch and cache.
         Entering raises at once if listing or watching is denied, and `NotSynced` if the server or
         the CRD is still missing after `sync_timeout`. From then on it survives any fault.
 
         Args:
             cls: A `Resource` class, or a kubernetes_asyncio model such as `V1Pod`.
-            namespace: Only this namespace. By default, all.
+            namespace: Only this namespace. By default, all. A cluster-scoped kind ignores it.
             namespaces: A list, or a `LabelSelector` of namespaces, with one watch for each.
             labels: A label selector: text, a mapping or a `LabelSelector`.
             fields: A field selector: text or a mapping.
             resync: Replay the cache to this informer's subscribers every so many seconds, give or
-                take a tenth, with no request. By default 0, for never.
+                take a tenth, with no request. At least 1, or by default 0 for never.
             transform: Given each decoded object, returns what to cache in its place.
             mode: "watch" (the default) lists, then watches. "stream" does both in one request
                 where the server can. "poll" only lists, for proxies or roles that cannot watch.
-            poll_interval: Seconds between lists when polling. By default 5.
+            poll_interval: Seconds between lists when polling. At least 1, and by default 5.
             sync_timeout: Seconds, by default 120. None waits for ever.
         """
         if unknown := options.keys() - InformerOptions.__annotations__.keys():

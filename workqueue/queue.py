@@ -62,7 +62,8 @@ class Queue(Generic[K]):
             raise TypeError(f"name must be a string, not {name!r}")
         if group is not None and not callable(group):
             raise TypeError(f"group must be a function from a key to its group, not {group!r}")
-        self.name = name
+        self.name: str = name
+        """As given."""
         self._limiter = Jitter(Exponential(0.005)) if limiter is None else checked(limiter)
         self._debounce = checks.seconds("debounce", debounce)
         self._max_debounce = checks.seconds(

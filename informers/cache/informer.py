@@ -59,6 +59,7 @@ class Informer(Generic[T]):
 
         Of an object that does not fit the class, this is the last version that did; with no such
         version it raises `InvalidObject`. In a namespace not yet listed, it raises `NotSynced`.
+        An object outside the informer's namespaces or selectors reads as None.
         """
         feed = self._feed
         key = key if type(key) is Key else self._key(key)
@@ -77,7 +78,11 @@ class Informer(Generic[T]):
         return obj
 
     def index(self, values: Callable[[T], Iterable[V]]) -> "Index[V, T]":
-        """Look objects up by the values, none or many, that a pure function gives for each."""
+        """Look objects up by the values, none or many, that a pure function gives for each.
+
+        It may be added at any time, and lasts as long as the informer. If the function raises,
+        that is logged and the object is left out.
+        """
         return Index(self._feed, self._feed.add_index(values))
 
     def changes(self) -> Changes[T]:
@@ -98,7 +103,11 @@ class Informer(Generic[T]):
         *,
         timeout: float | None = None,
     ) -> T:
-        """Return the object once it exists and meets `condition`. Raises `TimeoutError`."""
+        """Return the object once it exists and meets `condition`.
+
+        Raises `TimeoutError` after `timeout` seconds; by default it waits for ever. A state that
+        passes quickly may be missed.
+        """
 
         def met() -> bool:
             obj = self.get(key)
@@ -108,7 +117,7 @@ class Informer(Generic[T]):
         return self.get(key)  # type: ignore[return-value]
 
     async def wait_for_deletion(self, key: Key | str, *, timeout: float | None = None) -> None:
-        """Return once the object now under `key`, if any, is gone. Raises `TimeoutError`."""
+        """Return once the object now under `key`, if any, is gone. Times out as `wait_for`."""
 
         def uid() -> str | None:
             obj: Any = self.get(key)

@@ -44,11 +44,18 @@ class Client:
 
     @property
     def namespace(self) -> str:
-        """Where single objects are read and written unless you say: kubectl's default."""
+        """Where single objects are read and written unless you say: kubectl's default.
+
+        It is known only while connected.
+        """
         return self._transport.session.namespace
 
     async def get(self, cls: type[T], name: str | Key, *, namespace: str | None = None) -> T:
-        """Read one object from the server. Raises `NotFound`."""
+        """Read one object from the server. Raises `NotFound`, or `InvalidObject` for a misfit.
+
+        `name` is a bare name, looked up in `namespace` or else the cluster's, or a `Key`, which
+        brings its own namespace.
+        """
         codec = codec_for(cls)
         key = name if isinstance(name, Key) else Key(namespace or "", name)
         call = self._call("get", codec.kind, key, accept=codec.accept_one)
@@ -62,7 +69,10 @@ class Client:
         labels: Labels = None,
         fields: Fields = None,
     ) -> builtins.list[T]:
-        """Read one consistent snapshot from the server; of all namespaces, unless one is given."""
+        """Read one consistent snapshot from the server; of all namespaces, unless one is given.
+
+        Raises `InvalidObject` if any object does not fit the class.
+        """
         codec = codec_for(cls)
         selectors = label_selector_text(labels), field_selector_text(fields)
         call = list_call(codec, namespace or "", *selectors)
@@ -75,7 +85,10 @@ class Client:
         return found
 
     async def discover(self, name: str) -> type[Unstructured]:
-        """The class for a name that kubectl takes: `deploy`, `Pod`, `webapps.shop.example.com`."""
+        """The class for a name that kubectl takes: `deploy`, `Pod`, `webapps.shop.example.com`.
+
+        Raises `NotFound` if the server has no such kind.
+        """
         return unstructured_class(await self._discovery.by_name(name))
 
     @overload
@@ -106,7 +119,8 @@ class Client:
         """Server-side apply: create the object, or make the fields that `obj` sets match it.
 
         Fields that `field_manager` applied before, and no longer sets, are removed. Without
-        `force`, changing a field that another manager owns raises `Conflict`.
+        `force`, changing a field that another manager owns raises `Conflict`. So does an `obj`
+        that carries a resource version which is no longer current.
         """
         cls, body, key = await self._prepare(obj)
         query = {**_STRICT, "fieldManager": field_manager, "force": str(force).lower()}
@@ -165,6 +179,8 @@ class Client:
         """Delete an object, and never a newer one of its name. False if it was already gone.
 
         To delete whatever has a name, pass an object with only that: `Pod(metadata=...)`.
+        With `if_unchanged`, raises `Conflict` if the object has changed since it was read.
+        `grace_period` is in seconds, and by default the object's own.
         """
         uid = obj.metadata.uid or ""
         options = {
@@ -189,7 +205,7 @@ class Client:
         return from_dict(cls, msgspec.json.decode(await self._transport.request(call)))
 
     async def create_subresource(self, obj: Resource, name: str, body: R) -> R:
-        """Post a Binding, Eviction or TokenRequest. Returns the server's version, if it has one."""
+        """Post a Binding, Eviction or TokenRequest. Returns the answer, or `body` for a Status."""
         sent = to_dict(body)
         sent["metadata"] = {"name": obj.metadata.name, **sent.get("metadata", {})}
         kind = resource_type(type(obj))

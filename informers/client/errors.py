@@ -19,12 +19,12 @@ class ApiError(InformersError):
         self, message: str, *, status: int = 0, reason: str = "", retry_after: float | None = None
     ) -> None:
         super().__init__(message)
-        self.status = status
+        self.status: int = status
         """The HTTP status code."""
-        self.reason = reason
+        self.reason: str = reason
         """The server's one-word reason, such as `AlreadyExists`; may be empty."""
-        self.retry_after = retry_after
-        """The seconds that the server asked us to wait, if it did."""
+        self.retry_after: float | None = retry_after
+        """The seconds that the server asked us to wait, if it did; at most 300."""
 
 
 class Unauthorized(ApiError):

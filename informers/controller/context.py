@@ -97,7 +97,8 @@ class Context:
     def event(self, reason: str, message: str, *, warning: bool = False, on: Any = None) -> None:
         """Record an Event on the object, or `on` another. It never blocks, and may be dropped.
 
-        Repeats are counted on one Event. Past 25 for one object, one in five minutes is kept.
+        Repeats are counted on one Event. Past 25 of one type for one object, one in five minutes
+        is kept. `reason` is one CamelCase word, and `message` is cut to 1,024 bytes.
         """
         subject = self._object("event") if on is None else on
         level = "Warning" if warning else "Normal"

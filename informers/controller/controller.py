@@ -20,7 +20,8 @@ class Controller:
     def enqueue(self, key: Key) -> None:
         """Have `key` reconciled, for a cause that no informer sees. Never blocks.
 
-        Call it on the event loop's thread. Keys given before the manager starts are kept.
+        Call it on the event loop's thread. Keys given before the manager starts are kept. It
+        reaches only this replica, so call it on each of them.
         """
         if type(key) is not Key:
             raise UsageError(f"enqueue takes a Key(namespace, name), not a {type(key).__name__}")

@@ -20,6 +20,10 @@ def as_text(message: object, longest: int) -> str:
 
 
 class _Explained(InformersError):
+    reason: str
+    """One CamelCase word. Anything else raises `UsageError`."""
+    message: str
+
     def __init__(self, reason: str, message: str = "") -> None:
         super().__init__(check_reason(reason), message)
         self.reason, self.message = reason, str(message)

@@ -9,17 +9,21 @@ Predicate = Callable[[Change[Any]], object]
 
 
 def generation_changed(change: Change[Any]) -> bool:
-    """Pass changes of spec. Drops those of status and metadata, and resyncs."""
+    """For `when=`: pass adds, deletes and updates that change `metadata.generation`.
+
+    That drops resyncs, and changes of status alone. A kind that keeps no generation, such as
+    ConfigMap, has all its updates dropped.
+    """
     return _changed(change, "generation")
 
 
 def labels_changed(change: Change[Any]) -> bool:
-    """Pass updates that change a label."""
+    """For `when=`: pass adds, deletes and updates that change a label."""
     return _changed(change, "labels")
 
 
 def annotations_changed(change: Change[Any]) -> bool:
-    """Pass updates that change an annotation."""
+    """For `when=`: pass adds, deletes and updates that change an annotation."""
     return _changed(change, "annotations")
 
 

@@ -54,7 +54,7 @@ class Manager:
         cluster: By default `connect()`. If it is not connected yet, the manager does that.
         namespace: The default for its informers. By default, all namespaces.
         namespaces: A list or a `LabelSelector`, as that default instead.
-        listen: `HOST:PORT` for `/metrics`, `/healthz` and `/readyz`. By default, no server.
+        listen: `HOST:PORT` for `/metrics`, `/healthz`, `/readyz` and `/debug/`. By default none.
         open_debug: Let the server's `/debug/` routes answer anyone, not only localhost.
         install_crds: Install the classes given to `crd` at start.
         allow_narrowing: Install them even if stored objects could lose fields.
@@ -162,7 +162,8 @@ class Manager:
     ) -> None:
         """Declare that `cls` defines its kind, for `install_crds` and `informers manifests`.
 
-        No other class ever becomes a CRD.
+        No other class ever becomes a CRD. One with a `status` field gets that subresource, and
+        `columns` are followed by Age. Raises `UsageError` for a class or path that cannot work.
         """
         self._check_unused()
         self._plan.crds[cls] = crd_for(
@@ -214,11 +215,13 @@ class Manager:
             workers: Reconciles that may run at once. By default 1.
             owns: Informers of children. A change to one wakes its controlling owner.
             watches: For each further informer, a function from an object to the keys it wakes.
-            when: Tests of a `Change` in `source`, which must all pass to wake its key.
+            when: Tests of a `Change` in `source`, which must all pass to wake its key. An object
+                that is being deleted always passes.
             timeout: Seconds after which a reconcile is cancelled and fails. By default, none.
             prune: After a success, delete the children that were applied before but not this time.
             permissions: What it needs beyond status, Events, its finalizer and the owned kinds.
-            limiter: Sets the delay of retries. By default it doubles from 5 ms to 1000 s.
+            limiter: Sets the delay of retries. By default it doubles from 5 ms to 1000 s, with
+                jitter.
             debounce: Seconds of quiet to wait for before a reconcile; ten times that at most.
         """
         if finalizer and not finalize:
@@ -244,6 +247,7 @@ class Manager:
         """Like `controller`, but `reconcile(key, ctx)` runs whether or not there is an object.
 
         Keys come from `source`, deletes included, from `owns` and `watches`, and from `enqueue`.
+        Here `when` filters deletes too.
         """
         return self._add_controller(name, source, options, reconcile=reconcile, by_key=True)
 

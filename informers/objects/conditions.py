@@ -34,7 +34,7 @@ C = TypeVar("C", bound=_Typed)
 
 
 def find_condition(conditions: Iterable[C], type: str) -> C | None:
-    """The condition of this type, among `Condition`s or those of a built-in kind."""
+    """The condition of this type, or None, among `Condition`s or those of a built-in kind."""
     return next((condition for condition in conditions if condition.type == type), None)
 
 
@@ -55,5 +55,8 @@ def with_condition(conditions: Sequence[Condition], condition: Condition) -> tup
 
 
 def timestamp(moment: datetime | None = None) -> str:
-    """A moment, by default now, as Kubernetes writes times: `2026-01-31T12:00:00Z`."""
+    """A moment, by default now, as Kubernetes writes times: `2026-01-31T12:00:00Z`.
+
+    That is in UTC and whole seconds. A `moment` with no time zone is taken as local time.
+    """
     return (moment or datetime.now(UTC)).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

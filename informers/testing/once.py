@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 class RecordedEvent(NamedTuple):
-    """An Event that `reconcile_once` held back. `type` is "Normal" or "Warning"."""
+    """An Event that `reconcile_once` held back, as a named tuple. `type` is Normal or Warning."""
 
     type: str
     reason: str
@@ -33,9 +33,12 @@ class Outcome(Generic[T]):
     object: T
     """The reconciled object, with the status and finalizers that it was given."""
     writes: list[RecordedWrite]
+    """In order, those of status and finalizers included. A skipped apply is not among them."""
     events: list[RecordedEvent]
     error: Blocked | Terminal | None
+    """What the reconciler raised, if anything."""
     requeue_after: float | None
+    """The shortest time given to `ctx.requeue_after`, if any."""
 
     def applied(self, cls: type[R]) -> list[R]:
         """The children of this kind that were applied, in order."""

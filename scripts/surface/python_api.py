@@ -28,7 +28,10 @@ _INTERNAL_DUNDERS = {
     "__aexit__", "__exit__", "__anext__",
 }  # fmt: skip
 # Users get these from a function, so their constructors are ours to change.
-_HANDED_OUT = {"Changes", "Cluster", "Context", "Controller", "Fault", "Index", "Informer"}
+_HANDED_OUT = {
+    "Blocker", "Changes", "Cluster", "Context", "Controller", "Fault", "Index", "Informer",
+    "KeyStatus", "Outcome", "RecordedRequest", "RecordedWrite", "Report", "Statistics",
+}  # fmt: skip
 
 
 @dataclass
@@ -81,12 +84,14 @@ def _entry(name: str, obj: Any) -> Entry:
             members |= {each.name: each for each in _members(cls)}
     bases = [cls.__name__ for cls in obj.__mro__[1:] if _is_public(cls) or cls is Exception]
     promises = ["class", *(f"subclass of {base}" for base in bases)]
+    doc = ast.get_docstring(node) or ""
     if name in _HANDED_OUT:
         members.pop("__init__", None)
+        doc += doc and "\n\nIts constructor is private."
     elif "__init__" not in members and not issubclass(obj, Exception):
         promises += _generated_constructor(obj)
     signature = f"class {name}({bases[0]})" if bases else f"class {name}"
-    return Entry(name, signature, ast.get_docstring(node) or "", promises, list(members.values()))
+    return Entry(name, signature, doc, promises, list(members.values()))
 
 
 def _generated_constructor(cls: type) -> Iterator[str]:
@@ -136,7 +141,10 @@ def _function(name: str, node: Function, module: str) -> Entry:
         return _attribute(result, doc)
     positional, keywords = _parameters(node, module)
     star = ["*"] if node.args.kwonlyargs or any(s.name[0] != "*" for s in keywords) else []
-    listed = ", ".join(map(str, [*positional, *([] if node.args.vararg else star), *keywords]))
+    shown: list[Slot | str] = [*positional, *([] if node.args.vararg else star), *keywords]
+    if unnamed := sum(bool(each.annotation) for each in node.args.posonlyargs):
+        shown.insert(unnamed, "/")
+    listed = ", ".join(map(str, shown))
     prefix = "async " if isinstance(node, ast.AsyncFunctionDef) else ""
     prefix += "classmethod " if _has(node, "classmethod") or _has(node, "staticmethod") else ""
     returns, slots = ast.unparse(result.type) if result.type else "Any", [*positional, *keywords]

@@ -14,9 +14,9 @@ from . import commands, python_api
 _INTRODUCTION = """\
 # API reference
 
-`make surface` writes this page from the source. What it lists, the classes in `informers.api.*`
-and the [metrics and routes](metrics.md) keep working in every later release. Deeper modules are
-private. Where a default is shown as `...`, see the text."""
+`make surface` writes this page from the source. What it lists, the classes in `informers.api.*`,
+the [metrics and routes](metrics.md) and the [debug JSON](debugging.md#json) keep working in every
+later release. Deeper modules are private. Where a default is shown as `...`, see the text."""
 _SHARED = {"Manager flags": manager_command, "Cluster flags": cluster_options}
 
 

@@ -58,6 +58,10 @@ class SimulatedNode:
 
     name: str
     """The Node's name. By default "simulated", or "simulated-NAMESPACE"."""
+    start_delay: Seconds
+    run_time: Seconds
+    fail: Callable[[Pod], PodFailure | FailureKind | None] | None
+    pod_ip: Callable[[Pod], str] | None
 
     def __init__(
         self,
