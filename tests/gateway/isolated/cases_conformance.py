@@ -120,6 +120,7 @@ async def test_weight(suite):
             return set(await shares(10))
 
         await eventually(backends, {"v1", "v2"})
+        await suite.reloaded("same-namespace")
         assert await shares(500) == pytest.approx({"v1": 350, "v2": 150}, abs=25)
 
 

@@ -7,6 +7,7 @@ import yaml
 
 from informers import Key, find_condition, resource_type
 from informers.api.core_v1 import Pod
+from informers_examples.gateway.agent.saved import StateDirectory
 from informers_examples.gateway.api import Gateway, HTTPRoute
 from informers_examples.gateway.names import AGENT_LABEL, CONTROLLER_NAME
 from informers_examples.gateway.sandbox.apps import echo_app
@@ -113,8 +114,16 @@ class Suite:
                     break
             return found
 
+        await eventually(outcomes, wanted)
+        await self.reloaded(gateway)
         await eventually(three_in_a_row, wanted)
         return client
+
+    async def reloaded(self, gateway):
+        """Old and new workers both answer until a reload ends, when its data file is removed."""
+        state = StateDirectory(self.agents[gateway].directory / "state", gateway)
+        assert state.scratch.is_dir()
+        await eventually(lambda: list(state.scratch.glob("*.json")), [])
 
     async def route(self, key, **expected):
         async def parents():
