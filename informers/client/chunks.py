@@ -12,6 +12,8 @@ import re
 import aiohttp
 from aiohttp.connector import Connection
 
+from informers.client.access import Response
+
 _PLAIN_HEAD = re.compile(
     rb"HTTP/1\.1 200 [^\r\n]*\r\n((?!content-encoding:)[^\r\n]+\r\n)+\r\n", re.IGNORECASE
 )
@@ -32,6 +34,7 @@ class ChunkTap(asyncio.Protocol):
         """How much of the last chunk has yet to come."""
         self._pieces: list[bytes] = []
         self._unread = 0
+        """Bytes received since the last `take`. Past `_MOST_UNREAD`, reading is paused."""
         self._reader: asyncio.Future[None] | None = None
         self._transport.set_protocol(self)
 
@@ -47,6 +50,7 @@ class ChunkTap(asyncio.Protocol):
         return pieces
 
     def step_aside(self, untapped: bytes = b"") -> None:
+        """Give the connection back to aiohttp for good, starting with the bytes `untapped`."""
         if self._tapping and not self._transport.is_closing():
             self._transport.set_protocol(self._aiohttp)
         self._tapping = False
@@ -73,6 +77,7 @@ class ChunkTap(asyncio.Protocol):
         self._aiohttp.connection_lost(error)
 
     def _read_chunks(self, data: bytes) -> None:
+        """A chunk is `SIZE CRLF DATA CRLF`, and a read may end anywhere in one."""
         data, end, pieces = self._rest + data, self._owed, self._pieces
         if end:
             pieces.append(data[:end])
@@ -80,13 +85,13 @@ class ChunkTap(asyncio.Protocol):
             start = size.end()
             end = start + int(size[1], 16)
             pieces.append(data[start:end])
-        if pieces and not pieces[-1]:
+        if pieces and not pieces[-1]:  # the read ended with a size line
             pieces.pop()
         self._rest, self._owed = data[end:].removeprefix(b"\r\n"), max(0, end - len(data))
         self._unread += len(data)
-        if not _START_OF_A_SIZE_LINE.fullmatch(self._rest):
+        if not _START_OF_A_SIZE_LINE.fullmatch(self._rest):  # the body's end, or something unusual
             self.step_aside(self._rest)
-            # aiohttp notes that on the connection, where the body's reader would never see it.
+            # aiohttp notes bad framing on the connection, where the body's reader never looks.
             self._garbled = self._aiohttp.exception() is not None
         elif self._unread > _MOST_UNREAD:
             self._transport.pause_reading()
@@ -102,7 +107,7 @@ class ChunkTap(asyncio.Protocol):
             self._reader.set_result(None)
 
 
-class TappedResponse(aiohttp.ClientResponse):
+class TappedResponse(Response):
     tap: ChunkTap
 
     async def start(self, connection: Connection) -> aiohttp.ClientResponse:

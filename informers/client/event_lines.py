@@ -20,6 +20,7 @@ class EventLines:
         self._splitter = LineSplitter()
         self._loop = asyncio.get_running_loop()
         self._spoke = self._loop.time()
+        self._listening = False
         # One timer for many events: setting it anew for each would cost as much as decoding it.
         self._timer: asyncio.Handle = self._loop.call_soon(self._check_for_silence)
 
@@ -34,10 +35,12 @@ class EventLines:
         return self
 
     async def __anext__(self) -> list[bytes]:
+        self._listening = True
         try:
             chunks = await self._tap.take() or [await self._content.readany()]
         except NETWORK_ERRORS as error:
             raise self._explain(error) from None
+        self._listening = False
         if not chunks[0]:
             return self._last_line()
         if not all(map(bytes.isspace, chunks)):  # a proxy's keep-alives say nothing of the server
@@ -48,8 +51,9 @@ class EventLines:
         left = self._spoke + SILENCE_TIMEOUT - self._loop.time()
         if left > 0:
             self._timer = self._loop.call_later(left, self._check_for_silence)
-        elif not second_look:  # after the loop was blocked, events may be waiting for their turn
-            self._timer = self._loop.call_later(0.1, self._check_for_silence, True)
+        elif not (second_look and self._listening):
+            # Events may be waiting, if the loop was blocked or the reader is busy.
+            self._timer = self._loop.call_later(0.1, self._check_for_silence, self._listening)
         else:
             self._tap.step_aside()
             self._content.set_exception(TimeoutError())

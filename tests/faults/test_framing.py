@@ -10,8 +10,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from informers import connect
+from informers.client.call import Call
 from informers.client.chunks import TappedResponse
-from informers.client.event_lines import EventLines
+from informers.client.event_lines import SILENCE_TIMEOUT, EventLines
+from tests.access.helpers import config, write
+from tests.access.servers import Server
 from tests.faults.test_bytes import cut
 from tests.workqueue.support import run_virtually
 
@@ -158,3 +162,73 @@ async def test_a_blocked_event_loop_is_not_taken_for_a_silent_server(monkeypatch
         assert await anext(lines) == LINES
         received.set()
         assert await anext(lines, None) is None
+
+
+@pytest.mark.parametrize("size", [b"%x", b"%04x"], ids=["tapped", "untapped"])
+def test_a_busy_reader_is_not_taken_for_a_silent_server(size):
+    async def speaks_often(writer):
+        writer.write(CHUNKED)
+        for line in LINES:
+            writer.write(chunk(line, size))
+            await asyncio.sleep(SILENCE_TIMEOUT / 2)
+        writer.write(END)
+
+    async def main():
+        async with serving(speaks_often) as (watch, _), watch() as lines:
+            await asyncio.sleep(SILENCE_TIMEOUT * 1.2)
+            assert [line async for batch in lines for line in batch] == LINES
+
+    run_virtually(main())
+
+
+def test_silence_that_began_while_the_reader_was_busy_is_noticed():
+    async def main():
+        async with serving(sends(CHUNKED)) as (watch, _), watch() as lines:
+            await asyncio.sleep(SILENCE_TIMEOUT * 2)
+            async with asyncio.timeout(1):
+                with pytest.raises(TimeoutError):
+                    await anext(lines)
+
+    run_virtually(main())
+
+
+@contextlib.asynccontextmanager
+async def transport_to(serve, tmp_path):
+    server = await asyncio.start_server(serve, "127.0.0.1", 0, ssl=Server().context)
+    url = f"https://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+    with contextlib.closing(server):
+        async with connect(write(tmp_path / "config", config(url))) as cluster:
+            yield cluster._transport
+
+
+@pytest.mark.parametrize("answer", [b"", CHUNKED + chunk(BODY)], ids=["no head", "half a body"])
+@pytest.mark.parametrize("verb", ["watch", "list"])
+async def test_giving_up_on_a_dead_tls_peer_leaves_no_socket(tmp_path, monkeypatch, verb, answer):
+    async def goes_deaf(reader, writer):
+        await reader.read(2**16)
+        writer.write(answer)
+        writer.transport.pause_reading()
+        peers.append(writer)
+
+    async def start(response, connection, start=aiohttp.ClientResponse.start):
+        sockets.append(connection.transport.get_extra_info("socket"))
+        await start(response, connection)
+        started.append(response)
+
+    async def watch(call):
+        async with transport.watch(call) as lines:
+            async for _ in lines:
+                pass
+
+    peers, sockets, started = [], [], []
+    monkeypatch.setattr(aiohttp.ClientResponse, "start", start)
+    async with transport_to(goes_deaf, tmp_path) as transport:
+        send = watch if verb == "watch" else transport.request_once
+        request = asyncio.create_task(send(Call(verb, "/pods")))
+        while not (started if answer else peers):  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+        request.cancel()
+        await asyncio.wait([request])
+    left_open = sockets[0].fileno() != -1
+    peers[0].transport.abort()
+    assert not left_open

@@ -19,6 +19,27 @@ class Interrupted(Exception):
         self.error = error
 
 
+class Response(aiohttp.ClientResponse):
+    """Drops the connection of an answer that is given up on before its end.
+
+    Closing it politely would keep a TLS socket for 30 s, if the peer is dead or still sending.
+    """
+
+    def close(self) -> None:
+        self._drop_if_unfinished()
+        super().close()
+
+    def release(self) -> Any:
+        self._drop_if_unfinished()
+        return super().release()
+
+    def _drop_if_unfinished(self) -> None:
+        transport = self.connection.transport if self.connection else None
+        finished = self.content is not None and self.content.is_eof()
+        if transport is not None and not finished and not transport.is_closing():
+            transport.abort()
+
+
 def new_http_session(proxy: Proxy | None) -> aiohttp.ClientSession:
     """A session without cookies, .netrc or a pool limit, which open watches would use up."""
     if proxy is not None and proxy.is_socks:
@@ -28,7 +49,10 @@ def new_http_session(proxy: Proxy | None) -> aiohttp.ClientSession:
     else:
         connector = aiohttp.TCPConnector(limit=0)
     return aiohttp.ClientSession(
-        connector=connector, cookie_jar=aiohttp.DummyCookieJar(), middlewares=(_send_once,)
+        connector=connector,
+        cookie_jar=aiohttp.DummyCookieJar(),
+        middlewares=(_send_once,),
+        response_class=Response,
     )
 
 
