@@ -74,7 +74,7 @@ class Intake:
             if event.type == "DELETED":
                 store.remove(key, obj)
                 continue
-            if not update or metadata._applied:
+            if not update or metadata._applied:  # the digest leaves out who owns which field
                 keep_owned_fields(metadata, line, is_event=True)
             if not update:
                 self._share(key, obj, store.objects)

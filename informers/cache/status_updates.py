@@ -62,8 +62,10 @@ class StatusUpdates:
 
     @staticmethod
     def suit(cls: type[Resource]) -> bool:
-        has_status = any(each.name == each.wire_name == "status" for each in fields_of(cls))
-        return has_status and sys.hash_info.width >= 64
+        names = {each.wire_name: each.name for each in fields_of(cls)}
+        outside_the_digest = "kind" in names or "apiVersion" in names
+        has_status = names.get("status") == "status"
+        return has_status and not outside_the_digest and sys.hash_info.width >= 64
 
     def remember(self, obj: Resource, data: bytes, *, is_event: bool = False) -> None:
         """Note that `obj` was just decoded from `data`."""

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from informers import ProtocolError, Resource, Struct
+from informers.api.core_v1 import PodStatus
 from informers.cache.changes import Backlog
 from informers.client.codec import codec_for
 from informers.objects.applied import HASH_PREFIX
@@ -87,6 +88,28 @@ def test_an_update_without_a_version_is_refused():
     manifest["metadata"]["resourceVersion"] = ""
     with pytest.raises(ProtocolError, match="no resource version"):
         watch.intake.apply([msgspec.json.encode({"type": "MODIFIED", "object": manifest})])
+
+
+def test_an_object_that_leaves_the_shard_is_decoded_anew_when_it_returns():
+    watch = Watch(accepts=lambda metadata: "elsewhere" not in metadata.labels)
+    old = watch.send(lone_pod())
+    assert watch.send(lone_pod(phase="Running")).spec is old.spec
+    assert watch.send(lone_pod(labels={"elsewhere": "yes"})) is None
+    new = watch.send(lone_pod(phase="Failed"))
+    assert (new.status.phase, new.spec) == ("Failed", old.spec)
+    assert new.spec is not old.spec
+
+
+@pytest.mark.parametrize("name", ["kind", "api_version"])
+def test_a_class_that_declares_its_type_reads_it_from_an_event(name):
+    class Base(Resource, api="shop.example.com/v1"):
+        status: PodStatus | None = None
+
+    typed = type(Base)("Typed", (Base,), {"__annotations__": {name: str}, name: ""})
+    watch = Watch(typed)
+    watch.list(lone_pod())
+    new = watch.send({"kind": "given", "apiVersion": "given"} | lone_pod(phase="Running"))
+    assert getattr(new, name) == "given"
 
 
 class Leaf(Struct):
