@@ -45,7 +45,7 @@ def jobs(pods: int) -> list[Job]:
         ("scale", ["timed"], 5, scale),
         ("relist", ["whole", "go-protobuf"], 2, relist),
         ("idle", ["whole", "reconcile", "go-protobuf"], 3, scenarios.idle),
-        ("queue", ["queue", "go-queue", "go-bare-queue"], 3, queue),
+        ("queue", ["queue", "grouped-queue", "go-queue", "go-bare-queue"], 3, queue),
         ("churn", SLOW, 2, short_churn),
         ("real", FAST + SLOW, 3, None),
     ]

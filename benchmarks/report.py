@@ -28,6 +28,7 @@ DETAILS = (
     ("Peak memory in a relist, client-go", Measure("relist", "go-protobuf", "peak"), "x"),
     ("Idle process, manager with a controller", Measure("idle", "reconcile", "process"), "MB"),
     ("Idle process, client-go", Measure("idle", "go-protobuf", "process"), "MB"),
+    ("Queue cycle with `group=`", Measure("queue", "grouped-queue", "cycle"), "µs"),
     ("Queue cycle, client-go without metrics", Measure("queue", "go-bare-queue", "cycle"), "µs"),
 )
 

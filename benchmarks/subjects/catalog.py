@@ -64,6 +64,7 @@ SUBJECTS = {
         _ours("reconcile", "informers, reconcile", CACHE, "controller"),
         _ours("timed", "informers, whole Pod, beside a timer", INDEX, "stalls"),
         _ours("queue", "informers, with metrics", CACHE, "queue_cycle"),
+        _ours("grouped-queue", "informers, with groups", CACHE, "queue_cycle", "grouped"),
         _go("go-protobuf", "client-go, protobuf", INDEX, "protobuf"),
         _go("go-json", "client-go, JSON", INDEX, "json"),
         _go("go-metadata", "client-go, metadata only", CACHE, "metadata"),

@@ -1,6 +1,8 @@
 """Adds, gets and finishes every key, pass after pass, on a queue that keeps metrics."""
 
 import asyncio
+import sys
+from operator import itemgetter
 
 from prometheus_client import CollectorRegistry
 
@@ -10,7 +12,8 @@ from benchmarks.subjects.tally import Tally, report
 
 async def main(tally: Tally) -> None:
     registry = CollectorRegistry()
-    queue = workqueue.Queue[str]("bench", registry=registry)
+    group = itemgetter(-1) if "grouped" in sys.argv else None  # ten groups
+    queue = workqueue.Queue[str]("bench", group=group, registry=registry)
     keys = [f"team/pod-{number}" for number in range(tally.orders["keys"])]
     checksum = 0
     for _ in range(tally.orders["passes"]):
