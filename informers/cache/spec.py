@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 from informers.errors import UsageError
-from informers.objects import Key, ObjectMeta
+from informers.objects import Key, ObjectMeta, is_dns_label
 
 Mode = Literal["watch", "stream", "poll"]
 
@@ -29,5 +29,5 @@ class WatchSpec(NamedTuple):
 
 
 def check_namespace(name: object) -> None:
-    if not isinstance(name, str) or not name or not set(name).isdisjoint("/%. "):
+    if not isinstance(name, str) or not is_dns_label(name):
         raise UsageError(f"{name!r} is not the name of a namespace")

@@ -14,6 +14,7 @@ from informers.cli.run import run
 from informers.errors import InformersError, UsageError
 from informers.manager.installation import PORT, access, deployment
 from informers.manager.manager import Manager, plan_of
+from informers.objects import is_dns_label
 from informers.schema.yaml_text import dump_documents
 
 _SHAPING_THE_ROLES = ("namespace", "namespace_selector", "lease", "shards")
@@ -101,6 +102,6 @@ def _name_for(setup: str) -> str:
 
 
 def _label(what: str, text: str) -> str:
-    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", text):
+    if not is_dns_label(text):
         raise UsageError(f"{what} is {text!r}: use up to 63 lower-case letters, digits and '-'")
     return text

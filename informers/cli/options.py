@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import click
@@ -32,14 +32,22 @@ class ClusterOptions:
 
 def cluster_options(function: Callable[..., None]) -> Callable[..., None]:
     """Add the four flags to a click command, which gets them as `target: ClusterOptions`."""
+    every = click.option("-A", "--all-namespaces", is_flag=True, help="Every namespace.")
+    return _with_target(every(function), "Only this namespace.")
 
+
+def namespace_options(function: Callable[..., None]) -> Callable[..., None]:
+    """`cluster_options` without `-A`, for a command that works in one namespace."""
+    return _with_target(function, "Instead of the context's namespace.")
+
+
+def _with_target(function: Callable[..., None], namespace_help: str) -> Callable[..., None]:
     @click.option("--kubeconfig", metavar="PATH", help="Instead of $KUBECONFIG or ~/.kube/config.")
     @click.option("--context", metavar="NAME", help="Instead of the current context.")
-    @click.option("-n", "--namespace", metavar="NAME", help="Only this namespace.")
-    @click.option("-A", "--all-namespaces", is_flag=True, help="Every namespace.")
+    @click.option("-n", "--namespace", metavar="NAME", help=namespace_help)
     @functools.wraps(function)
     def command(**options: Any) -> None:
-        flags = ("kubeconfig", "context", "namespace", "all_namespaces")
+        flags = {each.name for each in fields(ClusterOptions)} & options.keys()
         target = ClusterOptions(**{flag: options.pop(flag) for flag in flags})
         function(target=target, **options)
 

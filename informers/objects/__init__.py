@@ -10,6 +10,7 @@ from informers.objects.conditions import (
 from informers.objects.convert import InvalidObject, from_dict, to_dict
 from informers.objects.key import Key
 from informers.objects.metadata import ObjectMeta, OwnerReference
+from informers.objects.names import is_dns_label
 from informers.objects.resource import Resource, ResourceType, controller_reference, resource_type
 from informers.objects.selectors import LabelSelector, LabelSelectorRequirement
 from informers.objects.struct import Struct, field, replace
@@ -32,6 +33,7 @@ __all__ = [
     "field",
     "find_condition",
     "from_dict",
+    "is_dns_label",
     "replace",
     "resource_type",
     "timestamp",

@@ -9,9 +9,14 @@ import click
 
 from informers import Cluster, Key, Manager, replace
 from informers.api.core_v1 import ObjectReference
-from informers.cli import ClusterOptions, async_command, manager_command, printable
+from informers.cli import (
+    ClusterOptions,
+    async_command,
+    manager_command,
+    namespace_options,
+    printable,
+)
 
-from ..options import namespace_options
 from . import names, operations
 from .declare import IMPORT_INTERVAL, SHARED_NAMESPACES, setup
 from .image_api import ImportPolicy, TagReference

@@ -8,10 +8,9 @@ image-stream   ImageStream status
 """
 
 import math
-import re
 from collections.abc import Collection
 
-from informers import Column, ConfigError, Manager, Permission, ScaleSubresource
+from informers import Column, ConfigError, Manager, Permission, ScaleSubresource, is_dns_label
 from informers.api.core_v1 import Secret
 
 from . import config_change, image_change, image_stream, openshift, rollout, status
@@ -60,7 +59,7 @@ def setup(
         if isinstance(value, str):  # each of its letters would be a valid name
             raise ConfigError(f"{option} is a list of names: write [{value!r}]")
     for name in allow_namespaces:
-        if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
+        if not is_dns_label(name):
             raise ConfigError(f"{name!r} is not the name of a namespace")
     if not 0 < import_interval < math.inf:
         raise ConfigError(f"the import interval is seconds above 0, not {import_interval}")

@@ -9,9 +9,8 @@ from dataclasses import replace
 import click
 
 from informers import Forbidden, InformersError, UsageError
-from informers.cli import ClusterOptions, async_command
+from informers.cli import ClusterOptions, async_command, namespace_options
 
-from ..options import namespace_options
 from .display import display
 from .manifests import targets_in
 from .targets import KIND_NAMES, Target, kind_named

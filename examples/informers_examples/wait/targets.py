@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from informers import UsageError
+from informers import UsageError, is_dns_label
 
 # kind -> its API group and kubectl's short name
 _KINDS = {
@@ -17,7 +17,6 @@ _KINDS = {
 }
 KIND_NAMES = ", ".join(_KINDS)
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
-_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
 def kind_named(text: str) -> str | None:
@@ -47,7 +46,7 @@ class Target:
             raise UsageError(f"cannot wait for a {self.kind[:80]!r}: the kinds are {KIND_NAMES}")
         if not _NAME.fullmatch(self.name):
             raise UsageError(f"{self.name[:300]!r} cannot be the name of a {kind}")
-        if self.namespace is not None and not _NAMESPACE.fullmatch(self.namespace):
+        if self.namespace is not None and not is_dns_label(self.namespace):
             raise UsageError(f"{self.namespace[:80]!r} cannot be the name of a namespace")
         object.__setattr__(self, "kind", kind)
 

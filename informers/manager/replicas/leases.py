@@ -24,13 +24,13 @@ from informers.manager.replicas.lease_board import (
     Clock,
 )
 from informers.objects import Key, from_dict
+from informers.objects.names import DNS_LABEL
 from informers.tasks import jittered
 
 log = logging.getLogger("informers.manager")
 
 MOST_SHARDS = 256
 _NAME = r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?"
-_NAMESPACE = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 _RELEASE_TRIES = 3
 
 
@@ -53,7 +53,7 @@ class Terms:
             raise UsageError(f"a Lease lasts from 2 to 3600 whole seconds, not {duration!r}")
         if lease is None:
             return cls("", "", shards, duration) if shards else None
-        if not re.fullmatch(f"({_NAMESPACE}/)?{_NAME}", str(lease)):
+        if not re.fullmatch(f"({DNS_LABEL}/)?{_NAME}", str(lease)):
             raise UsageError(
                 f"the Lease {lease!r} is not NAME or NAMESPACE/NAME, "
                 "each up to 63 lower-case letters, digits and dashes"
