@@ -28,7 +28,8 @@ GENERATED = [
     for name in module.__all__
     if (cls := getattr(module, name)).__module__ == module.__name__
 ]
-KINDS = {resource_type(cls)[:2]: cls for cls in GENERATED if issubclass(cls, Resource)}
+TYPES = {cls: resource_type(cls) for cls in GENERATED if issubclass(cls, Resource)}
+KINDS = {(each.api, each.kind): cls for cls, each in TYPES.items()}
 
 
 def test_every_class_is_built_and_decoded_from_nothing():
@@ -40,7 +41,8 @@ def test_every_class_is_built_and_decoded_from_nothing():
 
 def test_every_served_kind_has_a_class():
     for kind, where in BUILTIN_KINDS.items():
-        assert resource_type(KINDS[kind])[2:] == where
+        found = TYPES[KINDS[kind]]
+        assert (found.plural, found.namespaced) == where
     assert BUILTIN_KINDS["v1", "Endpoints"] == ("endpoints", True)
     assert BUILTIN_KINDS["v1", "Namespace"] == ("namespaces", False)
 
