@@ -62,8 +62,8 @@ class Intake:
             if accepts is not None and self._passes_over(line, accepts):
                 continue
             short = without_managed_fields(line) if self._shortens else line
-            update = updates.read(short) if updates else None
-            event = update or self._read_whole(short)
+            event, only_status = updates.read(short) if updates else (None, False)
+            event = event or self._read_whole(short)
             if event is None or event.object.metadata.resource_version == store.resource_version:
                 self._apply_slowly(line)
                 continue
@@ -74,12 +74,11 @@ class Intake:
             if event.type == "DELETED":
                 store.remove(key, obj)
                 continue
-            if not update or metadata._applied:  # the digest leaves out who owns which field
+            if not only_status:
                 keep_owned_fields(metadata, line, is_event=True)
-            if not update:
                 self._share(key, obj, store.objects)
-                if updates:
-                    updates.remember(obj, short, is_event=True)
+            elif metadata._applied:  # the digest leaves out who owns which field
+                keep_owned_fields(metadata, line, is_event=True)
             store.put(key, obj)
 
     def _read_whole(self, line: bytes) -> Event | None:

@@ -18,18 +18,18 @@ import msgspec
 from msgspec.structs import replace
 
 from informers.cache.store import Store
-from informers.client.codec import MISFITS
+from informers.client.codec import MISFITS, codec_for
 from informers.objects import Key, Resource
 from informers.objects.struct import fields_of, slot_of
 
 S = TypeVar("S")
-_OF_A_CACHED_OBJECT = (b'{"type":"MODIFIED",', b'{"type":"DELETED",')
+_NotEmpty = Annotated[str, msgspec.Meta(min_length=1)]
 _METADATA, _VERSION, _STATUS = b'"metadata":{', b',"resourceVersion":"', b',"status":{'
 
 
 class _Identity(msgspec.Struct, rename="camel", gc=False):
-    name: str
-    resource_version: Annotated[str, msgspec.Meta(min_length=1)]
+    name: _NotEmpty
+    resource_version: _NotEmpty
     namespace: str = ""
 
 
@@ -45,8 +45,7 @@ class _Event(msgspec.Struct, Generic[S], forbid_unknown_fields=True, gc=False):
     object: _Outline[S]
 
 
-_check_object = msgspec.json.Decoder(_Outline[msgspec.Raw]).decode
-_check_event = msgspec.json.Decoder(_Event[msgspec.Raw]).decode
+_check_outline = msgspec.json.Decoder(_Outline[msgspec.Raw]).decode
 _set_digest = slot_of(Resource, "_digest").__set__
 
 
@@ -55,8 +54,10 @@ class StatusUpdates:
 
     def __init__(self, cls: type[Resource], store: Store) -> None:
         self._store = store
-        status: Any = next(each.type for each in fields_of(cls) if each.name == "status")
-        self._read_outline = msgspec.json.Decoder(_Event[status]).decode
+        status = next(each for each in fields_of(cls) if each.name == "status")
+        self._needs_status = status.required
+        self._read_outline = msgspec.json.Decoder(_Event[status.type]).decode  # type: ignore[name-defined]
+        self._read_event: Any = codec_for(cls).read_event
         self._status_of = slot_of(cls, "status").__get__
         self._salt = os.urandom(16)  # so that nobody can craft two objects with one digest
 
@@ -67,39 +68,39 @@ class StatusUpdates:
         has_status = names.get("status") == "status"
         return has_status and not outside_the_digest and sys.hash_info.width >= 64
 
-    def remember(self, obj: Resource, data: bytes, *, is_event: bool = False) -> None:
-        """Note that `obj` was just decoded from `data`."""
-        outline, digest = self._cut(data)
+    def remember(self, obj: Resource, item: bytes) -> None:
+        """Note that `obj` was just decoded from an item of a list."""
+        _, outline, digest = self._cut(item)
         try:
-            (_check_event if is_event else _check_object)(outline)
+            _check_outline(outline)
         except MISFITS:
             return
         _set_digest(obj, digest)
 
-    def read(self, line: bytes) -> Any:
-        """The event, or None unless its object is a cached one but for version and status."""
-        if not line.startswith(_OF_A_CACHED_OBJECT):
-            return None
-        outline, digest = self._cut(line)
+    def read(self, line: bytes) -> tuple[Any, bool]:
+        """The event, or None if it is unusual, and whether only its status had to be decoded."""
+        front, outline, digest = self._cut(line)
         try:
             event: Any = self._read_outline(outline)
+            identity, status = event.object.metadata, event.object.status
+            rest: Any = self._store.objects.get(Key(identity.namespace, identity.name))
+            only_status = getattr(rest, "_digest", None) == digest
+            if not only_status:
+                rest = self._read_event(line if self._needs_status else front + b"}}").object
         except MISFITS:
-            return None
-        identity, status = event.object.metadata, event.object.status
-        cached: Any = self._store.objects.get(Key(identity.namespace, identity.name))
-        if getattr(cached, "_digest", None) != digest:
-            return None
-        if status == (earlier := self._status_of(cached)):
+            return None, False
+        if status == (earlier := self._status_of(rest)):
             status = earlier  # which replicas may share
-        metadata = replace(cached.metadata, resource_version=identity.resource_version)
-        event.object = replace(cached, metadata=metadata, status=status)
+        metadata = replace(rest.metadata, resource_version=identity.resource_version)
+        event.object = replace(rest, metadata=metadata, status=status)
         _set_digest(event.object, digest)
-        return event
+        return event, only_status
 
-    def _cut(self, data: bytes) -> tuple[bytes, int]:
+    def _cut(self, data: bytes) -> tuple[bytes, bytes, int]:
+        """What comes before the status, the outline, and the digest."""
         front, _, status = data.rpartition(_STATUS)
         head, _, rest = front.partition(_VERSION)
         version, _, middle = rest.partition(b'"')
         outline = b"".join((head, _VERSION, version, b'"}', _STATUS, status))
         # Before the metadata, an event names its type and the kind, and a list's item does not.
-        return outline, hash(b"".join((self._salt, head.partition(_METADATA)[2], middle)))
+        return front, outline, hash(b"".join((self._salt, head.partition(_METADATA)[2], middle)))
