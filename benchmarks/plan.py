@@ -14,7 +14,7 @@ from benchmarks.scenarios import Bench, Figures
 from benchmarks.subjects.catalog import SUBJECTS, Subject
 
 PODS = 15_000
-SCENARIOS = ("churn", "scale", "relist", "idle", "queue", "real")
+SCENARIOS = ("churn", "relabel", "scale", "relist", "idle", "queue", "real")
 COMPARED = ("whole", "go-protobuf", "projection", "reconcile", "go-reconcile")
 METADATA_ONLY = ("metadata", "go-metadata")
 FAST = COMPARED + METADATA_ONLY
@@ -35,12 +35,14 @@ def jobs(pods: int) -> list[Job]:
     events, tenth = pods // 10 * 10, pods // 100 * 10
     churn = partial(scenarios.churn, pods=pods, events=events, paced=pods // 300 * 10)
     short_churn = partial(scenarios.churn, pods=tenth, events=pods // 500 * 10 or 10)
+    relabel = partial(scenarios.relabel, pods=pods, events=events)
     scale = partial(scenarios.scale, pods=pods * 10, events=events)
     relist = partial(scenarios.relist, pods=pods, events=tenth)
     queue = partial(scenarios.queue, passes=pods // 30)
     table = [
         ("churn", COMPARED, 7, churn),
         ("churn", METADATA_ONLY, 3, churn),
+        ("relabel", ["whole", "projection"], 3, relabel),
         ("churn", ["timed"], 5, churn),
         ("scale", ["timed"], 5, scale),
         ("relist", ["whole", "go-protobuf"], 2, relist),

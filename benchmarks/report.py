@@ -22,6 +22,8 @@ COLUMNS = (
     ("Resident per Pod", "churn", "resident", "kB"),
 )
 DETAILS = (
+    ("CPU per event with relabelling, whole Pod", Measure("relabel", "whole", "event"), "µs"),
+    ("CPU per event with relabelling, projection", Measure("relabel", "projection", "event"), "µs"),
     ("Longest stall in a sync", Measure("scale", "timed", "sync_stall"), "ms"),
     ("Longest stall in a relist", Measure("scale", "timed", "relist_stall"), "ms"),
     ("Longest stall in a resync", Measure("scale", "timed", "resync_stall"), "ms"),

@@ -48,6 +48,12 @@ def churn(bench: Bench, subject: Subject, pods: int, events: int, paced: int = 0
         return figures
 
 
+def relabel(bench: Bench, subject: Subject, pods: int, events: int) -> Figures:
+    """As `churn`, but no update leaves the metadata as it was."""
+    with _synced_and_churned(bench, subject, pods, events, [], relabel=True) as (_, _, figures):
+        return figures
+
+
 def relist(bench: Bench, subject: Subject, pods: int, events: int) -> Figures:
     """Peak memory while the watch expires and `events` changes must be found by listing."""
     with _synced_and_churned(bench, subject, pods, events, [events] * 2) as (replay, running, _):
@@ -95,11 +101,16 @@ def queue(bench: Bench, subject: Subject, passes: int) -> Figures:
 
 @contextlib.contextmanager
 def _synced_and_churned(
-    bench: Bench, subject: Subject, pods: int, events: int, later_rounds: list[int]
+    bench: Bench,
+    subject: Subject,
+    pods: int,
+    events: int,
+    later_rounds: list[int],
+    relabel: bool = False,
 ) -> Iterator[tuple[Replay, Process, Figures]]:
     if subject.name not in bench.idle_bytes:
         bench.idle_bytes[subject.name] = idle(bench, subject)["process"]
-    with bench.stage.replay(pods) as replay, subject.start(bench.patience) as running:
+    with bench.stage.replay(pods, relabel) as replay, subject.start(bench.patience) as running:
         started = running.cpu_seconds()
         steps = [versions_in(each) for each in [events] * ROUNDS + later_rounds]
         give_orders(running, replay.kubeconfig, pods, steps)

@@ -46,6 +46,7 @@ class Stage:
         self.certificate = folder / "server.crt"
         self._key = folder / "server.key"
         self._json = folder / "templates.json"
+        self._relabelled = folder / "relabelled.json"
         self._protobuf = folder / "templates.protobuf"
         try:
             self.templates = pods.templates(json.loads(sample_pod.read_bytes()))
@@ -55,6 +56,7 @@ class Stage:
                 " Pod of a Deployment, from `kubectl get pod NAME -o json --show-managed-fields`."
             ) from None
         self._json.write_text(json.dumps(self.templates))
+        self._relabelled.write_text(json.dumps(pods.relabelled(self.templates)))
         self._write_certificate()
 
     def add_protobuf(self, go_peer: Path) -> None:
@@ -62,15 +64,15 @@ class Stage:
         self._protobuf.write_bytes(marshalled)
 
     @contextlib.contextmanager
-    def replay(self, size: int) -> Iterator[Replay]:
-        """Serves `size` Pods until the block ends."""
+    def replay(self, size: int, relabel: bool = False) -> Iterator[Replay]:
+        """Serves `size` Pods in the block. With `relabel`, updates in JSON change a label."""
         with process.start([sys.executable, "-m", "benchmarks.replay.server"], 120) as server:
             server.send(
                 {
                     "pods": size,
                     "certificate": str(self.certificate),
                     "key": str(self._key),
-                    "templates": str(self._json),
+                    "templates": str(self._relabelled if relabel else self._json),
                     "protobuf": str(self._protobuf) if self._protobuf.exists() else None,
                 }
             )

@@ -4,6 +4,7 @@ A template is a Pod of one workload with placeholders for what differs between i
 Placeholders are as wide as their values, so filling them in keeps protobuf's lengths right.
 """
 
+import copy
 import hashlib
 import json
 import time
@@ -78,6 +79,14 @@ def templates(sample: dict[str, Any]) -> list[dict[str, Any]]:
             _mark_identity(pod)
             _mark_status(pod, ready)
             made.append(pod)
+    return made
+
+
+def relabelled(made: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """`templates()` in which every update also changes a label."""
+    made = copy.deepcopy(made)
+    for number, pod in enumerate(made):
+        pod["metadata"].setdefault("labels", {})["serving"] = "no" if number % 2 else "yes"
     return made
 
 
