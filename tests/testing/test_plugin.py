@@ -18,4 +18,4 @@ def test_without_the_extra_only_its_own_fixtures_skip(tmp_path):
     command = [sys.executable, "-c", WITHOUT_THE_EXTRA]
     output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
     assert "1 passed, 1 skipped" in output
-    assert "pip install '.[testing]'" in output
+    assert "pip install 'PATH[testing]'" in output

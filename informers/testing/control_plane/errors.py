@@ -17,5 +17,6 @@ def require(module: str) -> None:
     """Say what to install unless `module`, a part of the `testing` extra, is there."""
     if find_spec(module) is None:
         raise ExtraMissing(
-            f"a local control plane needs {module}: in your clone, pip install '.[testing]'"
+            f"a local control plane needs {module}: install informers with its extra, as in "
+            "pip install 'PATH[testing]', where PATH is your clone or wheel"
         )
