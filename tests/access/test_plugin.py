@@ -84,11 +84,24 @@ async def test_a_caller_that_gives_up_leaves_the_login_running(server, kubeconfi
     assert (server.seen[0].authorization, len(runs(tmp_path))) == ("Bearer b", 2)
 
 
-async def test_closing_ends_a_plugin_and_its_children(kubeconfig, tmp_path):
+@pytest.mark.parametrize("still_starting", [False, True])
+async def test_closing_ends_a_plugin_and_its_children(
+    kubeconfig, tmp_path, monkeypatch, still_starting
+):
+    async def connect_late(*arguments):
+        if still_starting:
+            await cancelled.wait()
+            await asyncio.sleep(0.05)
+        return await connect(*arguments)
+
+    loop, cancelled = asyncio.get_running_loop(), asyncio.Event()
+    connect = loop.connect_read_pipe
+    monkeypatch.setattr(loop, "connect_read_pipe", connect_late)
     os.mkfifo(tmp_path / "alive")
     opening = asyncio.create_task(open_session(kubeconfig(plugin(tmp_path, "sleep 300 > alive"))))
     with await asyncio.to_thread(open, tmp_path / "alive", "rb") as alive:
         opening.cancel()
+        cancelled.set()
         await asyncio.wait([opening])
         assert await asyncio.to_thread(alive.read) == b""  # the last writer has gone
     assert not [task for task in asyncio.all_tasks() if task.get_name() == "credentials"]

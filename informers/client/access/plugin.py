@@ -78,24 +78,23 @@ class Plugin:
             raise ConfigError(f"{self._name} needs a terminal, as its interactiveMode is Always")
         # Apart from our terminal, it could not prompt through /dev/tty or be ended by Ctrl-C.
         detached = os.name == "posix" and not any(map(os.isatty, range(3)))
-        process = await self._start(interactive, detached)
-        assert process.stdout is not None
+        # Cancelled while starting, asyncio would end the command but leave its children.
+        starting = asyncio.create_task(self._start(interactive, detached))
         output = bytearray()
         try:
+            process = await asyncio.shield(starting)
+            assert process.stdout is not None
             async for chunk in process.stdout:
                 output += chunk
                 if len(output) > MAX_CREDENTIAL_BYTES:
                     raise CredentialError(f"{self._name} printed more than 4 MiB")
             status = await process.wait()
         except BaseException:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                if detached:  # with the children of a wrapper script
-                    os.killpg(process.pid, signal.SIGKILL)
-                else:
-                    process.kill()
+            await asyncio.wait([starting])
+            if not (starting.cancelled() or starting.exception()):
+                await _kill(starting.result(), with_children=detached)
             raise
-        finally:
-            await process.aclose()
+        await process.aclose()
         if status != 0:
             raise CredentialError(f"{self._name} exited with status {status}; see its output")
         return bytes(output)
@@ -145,6 +144,15 @@ class Plugin:
             key.encode() if key else None,
             expiry.timestamp() if expiry else math.inf,
         )
+
+
+async def _kill(process: anyio.abc.Process, *, with_children: bool) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        if with_children:
+            os.killpg(process.pid, signal.SIGKILL)
+        else:
+            process.kill()
+    await process.aclose()
 
 
 def describe_cluster(cluster: Cluster, authority: bytes | None) -> dict[str, Any]:
