@@ -17,7 +17,6 @@ from informers.objects.convert import to_dict
 from informers.objects.difference import includes
 from informers.objects.metadata import ObjectMeta
 from informers.objects.resource import Resource
-from informers.objects.struct import slot_of
 
 HASH_PREFIX = "applied.informers/"
 """Followed by the field manager's name. Stored on users' objects: never change it."""
@@ -47,13 +46,15 @@ class _Event(msgspec.Struct):
 
 _read_object = msgspec.json.Decoder(_Object).decode
 _read_event = msgspec.json.Decoder(_Event).decode
-_stored_annotations = slot_of(ObjectMeta, "annotations").__get__
 
 
 def keep_owned_fields(metadata: ObjectMeta, data: Any, *, is_event: bool = False) -> None:
     """On an object just decoded from `data`, keep the entries of the managers that left a hash."""
-    annotations = _stored_annotations(metadata)
-    if not annotations or HASH_PREFIX not in "".join(annotations):
+    annotations = metadata.annotations
+    for name in annotations:
+        if name.startswith(HASH_PREFIX):
+            break
+    else:
         return
     source = _read_event(data).object if is_event else _read_object(data)
     ours = {
