@@ -1,3 +1,5 @@
+import logging
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -25,3 +27,12 @@ async def proxied(fault_proxy):
     """The administrator's connection through `fault_proxy`."""
     async with connect(fault_proxy.kubeconfig) as cluster:
         yield cluster
+
+
+@pytest.fixture
+def restored_logging(monkeypatch):
+    """For a test that runs a command in this process, as commands replace the log handlers."""
+    level = logging.root.level
+    monkeypatch.setattr(logging.root, "handlers", [])
+    yield
+    logging.root.setLevel(level)

@@ -1,11 +1,20 @@
 """Small things that many tests need."""
 
 import asyncio
+import gc
 import inspect
+import json
 from collections.abc import Mapping, Sequence
+from importlib.metadata import entry_points
 
-from informers import Manager, ObjectMeta, Resource, ResourceStatus, Struct
+import aiohttp
+import yaml
+from click.testing import CliRunner
+
+from informers import Key, Manager, ObjectMeta, Resource, ResourceStatus, Struct
 from informers.api.core_v1 import ConfigMap
+
+main = entry_points(group="console_scripts")["informers"].load()
 
 
 async def eventually(check, timeout=45):
@@ -19,6 +28,43 @@ async def eventually(check, timeout=45):
                 await asyncio.sleep(0.02)
     except TimeoutError:
         raise AssertionError(f"never true: {inspect.getsource(check).strip()}") from None
+
+
+def manifests(*arguments):
+    """The objects that `informers manifests` prints."""
+    result = CliRunner().invoke(main, ["manifests", *arguments], catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return list(yaml.safe_load_all(result.stdout))
+
+
+async def fetch(manager, path, **query):
+    """The status and the text of the answer from a manager's server."""
+    async with aiohttp.request("GET", manager.url + path, params=query) as response:
+        return response.status, await response.text()
+
+
+async def probe(manager, path):
+    """What `/healthz` or `/readyz` says: "ok", or the reasons."""
+    status, text = await fetch(manager, path)
+    assert status == (200 if text == "ok\n" else 503)
+    return text.strip()
+
+
+async def debug_state(manager):
+    return json.loads((await fetch(manager, "/debug/state"))[1])
+
+
+def total(registry, name):
+    """The sum of a metric over all its labels."""
+    samples = (sample for family in registry.collect() for sample in family.samples)
+    return sum(sample.value for sample in samples if sample.name == name)
+
+
+def names_in_memory(namespace):
+    """The names of the keys in `namespace` that anything in this process still refers to."""
+    gc.collect()
+    held = gc.get_referents(*gc.get_objects())
+    return {each.name for each in held if type(each) is Key and each.namespace == namespace}
 
 
 def config_map(namespace, name, labels=None, **data):

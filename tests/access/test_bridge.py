@@ -5,8 +5,8 @@ import pytest
 from aiohttp import web
 from kubernetes_asyncio import client
 
-from informers.client.access import CredentialError, open_session
-from informers.errors import UsageError
+from informers import CredentialError, UsageError
+from informers.client.access import open_session
 from tests.access.certificates import ALICE, CA, OTHER_CA
 from tests.access.helpers import SECRET, opened, status, write
 from tests.access.servers import Seen, Tunnel

@@ -8,7 +8,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from informers.errors import ConfigError
+from informers import ConfigError
 from informers.schema.documents import MAX_BYTES, parse_documents, read_documents
 
 OBJECTS = [{"kind": "A", "name": "zoë"}, {"kind": "B", "text": "one\ntwo\n"}]

@@ -7,7 +7,7 @@ import aiohttp
 import pytest
 import yaml
 
-from informers.errors import ConfigError
+from informers import ConfigError
 from tests.access.certificates import ALICE, CA, OTHER_CA, b64, issue
 from tests.access.helpers import (
     SECRET,

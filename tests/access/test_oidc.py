@@ -8,8 +8,9 @@ import time
 import pytest
 from aiohttp import web
 
-from informers.client.access import CredentialError, open_session
-from informers.schema.documents import read_documents
+from informers import CredentialError
+from informers.cli import read_documents
+from informers.client.access import open_session
 from tests.access.certificates import CA, b64
 from tests.access.helpers import SECRET, opened, run, seen_by_both, status
 from tests.access.servers import Server

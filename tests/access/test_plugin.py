@@ -8,7 +8,8 @@ import sys
 import aiohttp
 import pytest
 
-from informers.client.access import CredentialError, open_session
+from informers import CredentialError
+from informers.client.access import open_session
 from informers.client.access import plugin as plugin_module
 from tests.access.certificates import ALICE, BOB
 from tests.access.helpers import (

@@ -9,10 +9,10 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from yarl import URL
 
-from informers.client.access import CredentialError, keyring, open_session
+from informers import ConfigError, CredentialError
+from informers.client.access import keyring, open_session
 from informers.client.access.credentials import Credentials, Hidden
 from informers.client.access.target import Target
-from informers.errors import ConfigError
 from tests.access.certificates import ALICE, BOB, CA, OTHER_CA, PEM, b64, issue
 from tests.access.helpers import opened, run, status, write
 

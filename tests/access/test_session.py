@@ -6,7 +6,7 @@ import aiohttp
 import pytest
 from aiohttp import web
 
-from informers.errors import UsageError
+from informers import UsageError
 from tests.access.helpers import SECRET, opened, status, write
 
 

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
+from informers import ConfigError
 from informers.client.access import in_cluster, open_session
-from informers.errors import ConfigError
 from tests.access.certificates import ALICE, CA
 from tests.access.helpers import SECRET, config, opened, run, status, write
 from tests.access.servers import Server

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import informers.api
+from informers import ObjectMeta, Resource, from_dict, resource_type, to_dict
 from informers.api import apps_v1, authentication_v1, core_v1, discovery_v1, meta_v1
-from informers.objects import ObjectMeta, Resource, from_dict, resource_type, to_dict
 from informers.objects.builtin_kinds import BUILTIN_KINDS
 from informers.objects.struct import fields_of
 from informers.schema import curated

@@ -7,11 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from informers import ProtocolError, Resource, Struct
+from informers import Resource, Struct
 from informers.api.core_v1 import PodStatus
-from informers.cache.changes import Backlog
-from informers.client.codec import codec_for
-from informers.objects.applied import HASH_PREFIX
 from tests.cache.support import Watch, pod
 
 
@@ -28,8 +25,8 @@ def in_alphabetical_order(manifest):
 
 @pytest.mark.parametrize("arrange", [dict, in_alphabetical_order])
 @pytest.mark.parametrize("listed", [True, False])
-def test_the_rest_is_kept_whatever_managed_fields_say(listed, arrange):
-    watch, first, second = Watch(), lone_pod(), lone_pod(phase="Running")
+def test_the_rest_is_kept_whatever_managed_fields_say(watch_of, listed, arrange):
+    watch, first, second = watch_of(), lone_pod(), lone_pod(phase="Running")
     first["metadata"]["managedFields"] = [{"time": "early"}]
     second["metadata"]["managedFields"] = [{"time": "late"}]
     typed = {"kind": "Pod", "apiVersion": "v1"}  # which the items of a list lack
@@ -41,72 +38,64 @@ def test_the_rest_is_kept_whatever_managed_fields_say(listed, arrange):
     assert watch.send(arrange(typed | first)).spec is old.spec
 
 
-def test_a_change_outside_the_status_is_seen():
-    watch = Watch()
+def test_a_change_outside_the_status_is_seen(watch_of):
+    watch = watch_of()
     watch.send(lone_pod())
     assert watch.send(lone_pod(node="node-1")).spec.node_name == "node-1"
     assert watch.send(lone_pod(node="node-1", labels={"x": "1"})).metadata.labels == {"x": "1"}
     assert watch.send(lone_pod()).spec.node_name == ""
 
 
-def test_a_deletion_carries_the_last_status():
-    watch, backlog = Watch(), Backlog([])
+def test_a_deletion_carries_the_last_status(watch_of):
+    watch = watch_of()
     old = watch.send(lone_pod())
-    watch.store.subscribe(backlog)
+    changes = watch.informer.changes()
+    watch.run(changes.__anext__())
     assert watch.send(lone_pod(phase="Failed"), "DELETED") is None
-    gone = backlog.take_merged()
+    gone = watch.run(changes.__anext__())
     assert (gone.type, gone.object.status.phase) == ("DELETED", "Failed")
     assert gone.object.spec is old.spec
 
 
-def test_losing_an_applied_field_is_seen_although_nothing_else_changed():
+def test_losing_an_applied_field_is_seen_although_nothing_else_changed(watch_of):
     def owning(*fields):
         manifest, owned = lone_pod(), {f"f:{name}": {} for name in fields}
-        manifest["metadata"]["annotations"] = {HASH_PREFIX + "us": "hash"}
+        manifest["metadata"]["annotations"] = {"applied.informers/us": "hash"}
         entry = {"manager": "us", "operation": "Apply", "fieldsV1": owned}
         manifest["metadata"]["managedFields"] = [entry]
         return manifest
 
-    watch = Watch()
+    watch = watch_of()
     old, new = watch.send(owning("spec")), watch.send(owning())
     assert new.spec is old.spec
     assert (old.metadata._applied, new.metadata._applied) == (b'{"us":{"f:spec":{}}}', b'{"us":{}}')
 
 
-def test_a_status_that_does_not_fit_is_set_aside_until_it_does():
-    watch = Watch()
+def test_a_status_that_does_not_fit_is_set_aside_until_it_does(watch_of):
+    watch = watch_of()
     good = watch.send(lone_pod())
     assert watch.send(lone_pod(phase=7)) is good
-    assert "status.phase" in watch.store.misfits[good.key].reason
+    assert "status.phase" in watch.informer.set_aside[good.key]
     assert watch.send(lone_pod(phase="Running")).status.phase == "Running"
-    assert not watch.store.misfits
+    assert not watch.informer.set_aside
 
 
-def test_an_update_without_a_version_is_refused():
-    watch, manifest = Watch(), lone_pod()
+def test_an_update_without_a_version_is_refused(watch_of, caplog):
+    watch, manifest = watch_of(), lone_pod()
     watch.send(manifest)
     manifest["metadata"]["resourceVersion"] = ""
-    with pytest.raises(ProtocolError, match="no resource version"):
-        watch.intake.apply([msgspec.json.encode({"type": "MODIFIED", "object": manifest})])
-
-
-def test_an_object_that_leaves_the_shard_is_decoded_anew_when_it_returns():
-    watch = Watch(accepts=lambda metadata: "elsewhere" not in metadata.labels)
-    old = watch.send(lone_pod())
-    assert watch.send(lone_pod(phase="Running")).spec is old.spec
-    assert watch.send(lone_pod(labels={"elsewhere": "yes"})) is None
-    new = watch.send(lone_pod(phase="Failed"))
-    assert (new.status.phase, new.spec) == ("Failed", old.spec)
-    assert new.spec is not old.spec
+    watch.send_line(msgspec.json.encode({"type": "MODIFIED", "object": manifest}))
+    assert "no resource version" in caplog.text
+    assert watch.informer.get("shop/a").metadata.resource_version == "1"
 
 
 @pytest.mark.parametrize("name", ["kind", "api_version"])
-def test_a_class_that_declares_its_type_reads_it_from_an_event(name):
+def test_a_class_that_declares_its_type_reads_it_from_an_event(watch_of, name):
     class Base(Resource, api="shop.example.com/v1"):
         status: PodStatus | None = None
 
     typed = type(Base)("Typed", (Base,), {"__annotations__": {name: str}, name: ""})
-    watch = Watch(typed)
+    watch = watch_of(typed)
     watch.list(lone_pod())
     new = watch.send({"kind": "given", "apiVersion": "given"} | lone_pod(phase="Running"))
     assert getattr(new, name) == "given"
@@ -150,20 +139,21 @@ PARTS = st.one_of(
 )
 def test_every_version_is_as_plain_decoding_gives_it(order, metadata_order, steps):
     """Each step changes or removes one part, in any order of keys."""
-    watch, parts = Watch(Lookalike), METADATA | {"status": {}}
-    for (name, value), listed in steps:
-        parts[name] = value
-        parts["metadata"] = {key: parts[key] for key in metadata_order if key in parts}
-        keys = order or ["metadata", "spec", "extra", "status"]
-        manifest = {key: parts[key] for key in keys if parts.get(key) is not None}
-        cached = watch.list(manifest)[0] if listed else watch.send(manifest)
-        assert cached == codec_for(Lookalike).decode(json.dumps(manifest).encode())
+    parts = METADATA | {"status": {}}
+    with Watch(Lookalike) as watch:
+        for (name, value), listed in steps:
+            parts[name] = value
+            parts["metadata"] = {key: parts[key] for key in metadata_order if key in parts}
+            keys = order or ["metadata", "spec", "extra", "status"]
+            manifest = {key: parts[key] for key in keys if parts.get(key) is not None}
+            cached = watch.list(manifest)[0] if listed else watch.send(manifest)
+            assert cached == msgspec.json.decode(json.dumps(manifest), type=Lookalike)
 
 
 @pytest.mark.parametrize("order", [("spec", "metadata", "status"), ("metadata", "status", "spec")])
-def test_a_part_outside_the_middle_is_not_kept_once_it_is_gone(order):
+def test_a_part_outside_the_middle_is_not_kept_once_it_is_gone(watch_of, order):
     parts = {"metadata": dict(METADATA), "spec": {"text": "old"}, "status": {}}
-    watch = Watch(Lookalike)
+    watch = watch_of(Lookalike)
     watch.send({key: parts[key] for key in order})
     new = watch.send({"metadata": dict(METADATA), "status": {}})
     assert new.spec is None

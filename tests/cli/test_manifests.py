@@ -6,7 +6,7 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from informers.cli.manifests import manifests
+from tests.support import main
 
 SHOP = "tests.manager.shop:setup"
 CLUSTER_SCOPED = """
@@ -25,7 +25,7 @@ def setup(manager):
 def run(tmp_path, monkeypatch):
     def write_and_run(module, source):
         (tmp_path / f"{module}.py").write_text(source)
-        return CliRunner().invoke(manifests, [f"{module}:setup"], catch_exceptions=False)
+        return CliRunner().invoke(main, ["manifests", f"{module}:setup"], catch_exceptions=False)
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [*sys.path])
@@ -58,7 +58,7 @@ def test_a_mistake_is_one_message(run, module, source, advice):
 
 def test_flags_after_two_dashes_reach_the_deployment():
     flags = ["--log-format", "json", "--grace-period=90"]
-    printed = CliRunner().invoke(manifests, [SHOP, "--image=shop:1", "--", *flags]).stdout
+    printed = CliRunner().invoke(main, ["manifests", SHOP, "--image=shop:1", "--", *flags]).stdout
     pod = list(yaml.safe_load_all(printed))[-1]["spec"]["template"]["spec"]
     assert pod["containers"][0]["args"] == [
         SHOP,
@@ -85,6 +85,8 @@ def test_flags_after_two_dashes_reach_the_deployment():
     ],
 )
 def test_flags_that_would_break_the_deployment_are_refused(arguments, advice):
-    result = CliRunner().invoke(manifests, [SHOP, *arguments.split()], catch_exceptions=False)
+    result = CliRunner().invoke(
+        main, ["manifests", SHOP, *arguments.split()], catch_exceptions=False
+    )
     assert (result.exit_code != 0, result.stdout) == (True, "")
     assert advice in result.stderr

@@ -3,8 +3,7 @@ import logging
 
 from informers import Conflict, ObjectMeta
 from informers.api.core_v1 import Event, Secret
-from informers.manager.manager import plan_of
-from tests.support import Widget, eventually, widget
+from tests.support import Widget, eventually, names_in_memory, widget
 
 
 async def record(manager, cluster, namespace, messages):
@@ -85,12 +84,11 @@ async def test_a_deleted_object_frees_what_was_remembered_of_it(manager, cluster
         ctx.event("Noted", "hello")
 
     manager.controller("c", manager.informer(Widget), reconcile)
-    (runner,) = plan_of(manager).runners
-    obj = await cluster.create(widget(namespace))
+    objects = [await cluster.create(widget(namespace, f"w{number}")) for number in range(30)]
     async with manager:
         await manager.settle()
-        history = runner.observers[0].__self__
-        assert history.healthy and runner.recorder._memory
-        await cluster.delete(obj)
+        assert len(names_in_memory(namespace)) == 30
+        for obj in objects:
+            await cluster.delete(obj)
         await manager.settle()
-        assert not history.healthy and not runner.recorder._memory
+        assert len(names_in_memory(namespace)) == 20  # the history keeps the last deleted

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import pytest
 
-from informers import InvalidRequest, Key, ObjectMeta, Resource, ResourceStatus, Struct, Terminal
-from informers.manager.manager import plan_of
-from tests.support import Widget, config_map, install, widget
+from informers import InvalidRequest, ObjectMeta, Resource, ResourceStatus, Struct, Terminal
+from informers.api.core_v1 import ConfigMap
+from tests.faults.support import manager_on, scripted
+from tests.support import config_map, install, names_in_memory
 
 
 class Shard(Struct):
@@ -58,16 +59,19 @@ async def test_a_misspelt_field_is_invalid_and_its_error_is_short(cluster, names
             )
 
 
-async def test_nothing_is_kept_of_a_deleted_key_that_was_given_up(manager, cluster, namespace):
+@scripted
+async def test_only_the_history_is_kept_of_a_deleted_key_that_was_given_up(server):
     async def reconcile(key, ctx):
         raise Terminal("Hopeless")
 
-    manager.key_controller("c", reconcile, source=manager.informer(Widget))
-    obj = await cluster.create(widget(namespace))
-    troubled = plan_of(manager).runners[0].retries.troubled
+    manager, names = manager_on(server), {f"hopeless-{number}" for number in range(2100)}
+    manager.key_controller("c", reconcile, source=manager.informer(ConfigMap))
+    for name in names:
+        server.put(name)
     async with manager:
         await manager.settle()
-        assert list(troubled) == [Key(namespace, "w")]
-        await cluster.delete(obj)
+        assert names <= names_in_memory("default")
+        for name in names:
+            server.delete(name)
         await manager.settle()
-        assert not troubled
+        assert len(names & names_in_memory("default")) <= 2000 + 20

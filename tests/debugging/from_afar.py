@@ -1,25 +1,25 @@
 """Run in a network namespace of its own: ask for the page from two addresses, as "localhost"."""
 
 import asyncio
+import tempfile
+from pathlib import Path
 
 import aiohttp
-from prometheus_client import CollectorRegistry
 
-from informers.manager.debug.routes import debug_routes
-from informers.manager.server import serving
+from tests.faults.scripted import ScriptedServer
+from tests.faults.support import manager_on
 
 
-async def main():
+async def main(server):
+    await server.start()
     for is_open in (False, True):
-        routes = debug_routes(None, is_open=is_open)
-        async with (
-            serving(":0", CollectorRegistry(), routes) as url,
-            aiohttp.ClientSession() as web,
-        ):
+        async with manager_on(server, listen=":0", open_debug=is_open) as manager:
             for address in ("127.0.0.1", "192.0.2.1"):
-                page = f"{url.replace('127.0.0.1', address)}/debug/"
-                async with web.get(page, headers={"Host": "localhost"}) as response:
+                page = f"{manager.url.replace('127.0.0.1', address)}/debug/"
+                async with aiohttp.request("GET", page, headers={"Host": "localhost"}) as response:
                     print(f"open={is_open} {address} {response.status}")
+    await server.stop()
 
 
-asyncio.run(main())
+with tempfile.TemporaryDirectory() as directory:
+    asyncio.run(main(ScriptedServer(Path(directory))))

@@ -6,12 +6,9 @@ import pytest
 from click.testing import CliRunner
 
 from informers import Key, Terminal
-from informers.cli.main import main
+from tests.support import main
 
-
-@pytest.fixture(autouse=True)
-def keep_the_tests_logging(monkeypatch):
-    monkeypatch.setattr("informers.cli.commands.log_to_stderr", lambda *arguments: None)
+pytestmark = pytest.mark.usefixtures("restored_logging")
 
 
 async def explain(*arguments):

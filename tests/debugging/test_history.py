@@ -1,11 +1,15 @@
 """What the history keeps, and what it must never hold."""
 
+import asyncio
 import base64
 import gc
+import itertools
 import json
+import logging
 import weakref
 
 import pytest
+from kubernetes_asyncio.client import V1ConfigMap
 
 from informers import (
     Blocked,
@@ -14,29 +18,40 @@ from informers import (
     ObjectMeta,
     Resource,
     Struct,
+    Terminal,
     Unstructured,
     from_dict,
     to_dict,
 )
-from informers.api.core_v1 import Secret
-from informers.controller.attempt import Attempt
-from informers.controller.secrets import CachedSecrets
-from informers.manager.debug import history
-from informers.manager.debug.history import History
-from informers.manager.debug.redaction import safe_description
-from tests.support import config_map, widget
+from informers.api.core_v1 import ConfigMap, Secret
+from tests.faults.support import manager_on, scripted
+from tests.support import config_map, debug_state, fetch, widget
 
 PASSWORD = "correct-horse-battery-staple"
 
 
-def new_history(busy=lambda key: False):
-    return History(busy, CachedSecrets([]))
+async def explain(manager, name):
+    _, text = await fetch(manager, "/debug/explain", controller="c", key=f"default/{name}")
+    return json.loads(text)
 
 
-def ended(name, error=None, obj=None):
-    attempt = Attempt("c", Key("n", name), obj, (), 0, None, None, None)
-    attempt.result, attempt.error = ("error" if error else "success"), error
-    return attempt
+async def remembered(manager, *names):
+    return [bool((await explain(manager, name))["history"]) for name in names]
+
+
+async def error_shown(server, reconcile):
+    manager = manager_on(server)
+    manager.key_controller("c", reconcile).enqueue(Key("default", "k"))
+    async with manager:
+        await asyncio.sleep(0.001)
+        return (await explain(manager, "k"))["history"][0]["error"]
+
+
+def raising(error):
+    async def reconcile(key, ctx):
+        raise error
+
+    return reconcile
 
 
 def secret(namespace="n"):
@@ -44,52 +59,93 @@ def secret(namespace="n"):
     return Secret(metadata=ObjectMeta(namespace=namespace, name="s"), data=data)
 
 
-def test_healthy_keys_evict_neither_a_failed_nor_a_running_one():
-    kept = new_history(busy=lambda key: key.name == "hung")
-    kept.record(ended("stuck", ValueError("no")))
-    kept.record(ended("hung"))
-    for number in range(10_000):
-        kept.record(ended(f"fine-{number}"))
-    assert kept.of(Key("n", "stuck"))[0].error == "ValueError: no"
-    assert kept.of(Key("n", "hung"))
-    assert not kept.of(Key("n", "fine-0"))
-    assert len(kept.healthy) == history.HEALTHY_KEYS_KEPT
+@scripted
+async def test_healthy_keys_evict_neither_a_failed_nor_a_running_one(server):
+    async def reconcile(key, ctx):
+        if key.name == "stuck":
+            raise Terminal("Hopeless", "no")
+        if key.name == "hung" and hang:
+            await asyncio.Event().wait()
+
+    manager, hang = manager_on(server), False
+    controller = manager.key_controller("c", reconcile, workers=2)
+    async with manager:
+        for names in (["stuck", "hung"], ["hung", *(f"fine-{n}" for n in range(10_000))]):
+            for name in names:
+                controller.enqueue(Key("default", name))
+            await asyncio.sleep(1)
+            hang = True
+        assert (await explain(manager, "stuck"))["history"][0]["error"].endswith("no")
+        assert await remembered(manager, "hung", "fine-0") == [True, False]
+        assert await remembered(manager, "fine-9000", "fine-9001") == [False, True]  # 1,000 in all
 
 
 @pytest.mark.parametrize("others_exist", [False, True])
-def test_failed_keys_are_bounded_and_deleted_ones_evict_none(others_exist):
-    kept = new_history()
-    kept.record(ended("stuck", ValueError()))
-    for name in map(str, range(5000)):
-        kept.record(ended(name, ValueError()))
-        if not others_exist:
-            kept.forget(Key("n", name))
-    assert len(kept.troubled) == (history.TROUBLED_KEYS_KEPT if others_exist else 1)
-    assert bool(kept.of(Key("n", "stuck"))) != others_exist
+@scripted
+async def test_failed_keys_are_bounded_and_deleted_ones_evict_none(server, others_exist):
+    async def reconcile(obj, ctx):
+        raise Terminal("Hopeless")
+
+    manager = manager_on(server)
+    manager.controller("c", manager.informer(ConfigMap), reconcile)
+    async with manager:
+        for first in range(0, 2500, 500):
+            await manager.settle()
+            names = [str(number) for number in range(first, first + 500)]
+            for name in names:
+                server.put(name)
+            await asyncio.sleep(1)
+            for name in () if others_exist else names:
+                server.delete(name)
+        await manager.settle()
+        assert (await debug_state(manager))["attention_total"] == (2000 if others_exist else 1)
+        assert await remembered(manager, "a") == [not others_exist]
 
 
-def test_a_key_keeps_its_last_runs_and_counts_them_all():
-    kept = new_history()
-    for _ in range(20):
-        kept.record(ended("k", ValueError()))
-    kept.record(ended("k"))
-    runs = kept.of(Key("n", "k"))
-    assert [run.number for run in runs] == list(range(14, 22))
-    assert [run.failures_in_a_row for run in runs[-2:]] == [20, 0]
-    assert not kept.troubled
+@scripted
+async def test_a_key_keeps_its_last_runs_and_counts_them_all(server):
+    async def reconcile(key, ctx):
+        if (run := next(runs)) <= 20:
+            raise Terminal("Hopeless", f"run {run}")
+
+    manager, runs = manager_on(server), itertools.count(1)
+    controller = manager.key_controller("c", reconcile)
+    async with manager:
+        failures = []
+        for _ in range(21):
+            controller.enqueue(Key("default", "k"))
+            await manager.settle()
+            failures.append((found := await explain(manager, "k"))["failures_in_a_row"])
+        assert (await debug_state(manager))["attention"] == []
+    assert (found["attempts"], failures[-2:]) == (21, [20, 0])
+    kept = [run["error"] and int(run["error"].split()[-1]) for run in found["history"]]
+    assert kept == [None, *range(20, 13, -1)]
 
 
-def test_neither_the_object_nor_the_exception_is_kept_alive():
-    class Thing(Exception):
+@scripted
+async def test_neither_the_object_nor_the_exception_is_kept_alive(server, monkeypatch):
+    class Thing(Terminal):
         pass
 
-    kept = new_history()
-    attempt = ended("k", Thing(), Thing())
-    references = [weakref.ref(each) for each in (attempt, attempt.error, attempt.object)]
-    kept.record(attempt)
-    del attempt
-    gc.collect()
-    assert [reference() for reference in references] == [None] * 3
+    def tracked(thing):
+        references.append(weakref.ref(thing))
+        return thing
+
+    async def reconcile(obj, ctx):
+        if obj.metadata.name == "a" and not references:
+            tracked(obj)
+            raise tracked(Thing("Hopeless"))
+
+    monkeypatch.setattr(logging.root, "handlers", [])  # pytest's keep each record's exception
+    manager, references = manager_on(server), []
+    manager.controller("c", manager.informer(V1ConfigMap), reconcile)
+    async with manager:
+        await manager.settle()
+        server.put("a", replaced="yes")
+        await manager.settle()
+        assert len((await explain(manager, "a"))["history"]) == 2
+        gc.collect()
+        assert [reference() for reference in references] == [None] * 2
 
 
 @pytest.mark.parametrize(
@@ -102,9 +158,10 @@ def test_neither_the_object_nor_the_exception_is_kept_alive():
         lambda obj: "map[data:map[a:contents]]",
     ],
 )
-def test_an_object_quoted_in_an_error_is_hidden(quote):
+@scripted
+async def test_an_object_quoted_in_an_error_is_hidden(server, quote):
     error = ValueError(f"refused {quote(config_map('n', 'c', a='contents'))} today")
-    text = safe_description(error)
+    text = await error_shown(server, raising(error))
     assert "contents" not in text
     assert text.startswith("ValueError: refused ")
     assert text.endswith(" today")
@@ -123,22 +180,25 @@ class AnySecret(Unstructured, api="v1", kind="Secret"):
 
 @pytest.mark.parametrize("cls", [Secret, Login, AnySecret])
 @pytest.mark.parametrize("quoted", [PASSWORD, PASSWORD[:20], secret().data["password"]])
-def test_the_values_of_a_secret_in_a_variable_are_hidden(cls, quoted):
+@scripted
+async def test_the_values_of_a_secret_in_a_variable_are_hidden(server, cls, quoted):
     def log_in(credentials):
         raise PermissionError(f"{quoted} is wrong")
 
-    with pytest.raises(PermissionError) as raised:
+    async def reconcile(key, ctx):
         log_in(from_dict(cls, to_dict(secret())))
-    assert safe_description(raised.value) == "PermissionError: [secret] is wrong"
+
+    assert await error_shown(server, reconcile) == "PermissionError: [secret] is wrong"
 
 
-def test_error_text_is_short_and_printable_whatever_was_raised():
+@scripted
+async def test_error_text_is_short_and_printable_whatever_was_raised(server):
     class Broken(Exception):
         def __str__(self):
             raise RuntimeError
 
-    assert safe_description(Broken()) == "Broken"
-    text = safe_description(ValueError("\x1b[2J\n\ud800" + "A(" * 10**6))
+    assert await error_shown(server, raising(Broken())) == "Broken"
+    text = await error_shown(server, raising(ValueError("\x1b[2J\n\ud800" + "A(" * 10**6)))
     assert len(text) == 500
     assert text.isprintable()
 

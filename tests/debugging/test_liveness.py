@@ -5,76 +5,83 @@ import contextlib
 
 import pytest
 
-from informers import Key, Manager
+from informers import Key
 from informers.api.core_v1 import ConfigMap
-from informers.cache.reflector import Reflector
-from informers.cluster import watches_of
-from informers.manager import liveness
-from informers.tasks import now
-from tests.support import eventually
+from tests.faults.scripted import answers, line, streams
+from tests.faults.support import manager_on, scripted
+from tests.support import debug_state, probe
+from tests.workqueue.support import now
 
 
-@pytest.fixture
-def health(http, monkeypatch):
-    """Probe as if so many minutes had passed since the test began."""
-
-    async def probe(manager, minutes=0):
-        monkeypatch.setattr(liveness, "now", lambda: now() + 60 * minutes)
-        async with http.get(f"{manager.url}/healthz") as response:
-            text = await response.text()
-        assert response.status == (200 if text == "ok\n" else 503)
-        return text.strip()
-
-    return probe
+async def health(manager, minutes=0):
+    """Probe when so many minutes have passed since the test began."""
+    await asyncio.sleep(max(0.001, 60 * minutes - now()))
+    return await probe(manager, "/healthz")
 
 
 def hanging(manager, keys, **options):
-    started = asyncio.Event()
-
     async def reconcile(key, ctx):
-        started.set()
         await asyncio.Event().wait()
 
     controller = manager.key_controller("c", reconcile, **options)
     for number in range(keys):
         controller.enqueue(Key("", str(number)))
-    return started
 
 
-async def test_a_dead_watch(manager, cluster, health):
-    manager.informer(ConfigMap)
+@scripted
+async def test_a_dead_watch(server):
+    def end_the_watch_at_b(obj):
+        if obj.metadata.name == "b":
+            asyncio.current_task().cancel()
+        return obj
+
+    manager = manager_on(server)
+    manager.informer(ConfigMap, transform=end_the_watch_at_b)
     async with manager:
         assert await health(manager) == "ok"
-        (watch,) = watches_of(cluster)
-        watch.task.cancel()
-        await asyncio.wait([watch.task])
-        assert await health(manager) == f"the watch of {watch.name} has died"
+        (informer,) = (await debug_state(manager))["informers"]
+        server.put("b")
+        assert await health(manager) == f"the watch of {informer['name']} has died"
 
 
-async def test_a_watch_that_neither_advances_nor_fails(manager, health, monkeypatch):
-    async def hang(self, *arguments):
-        self.health.attempted = True
-        self.progress.fire()
-        await asyncio.Event().wait()
+@scripted
+async def test_a_watch_that_neither_advances_nor_fails(server):
+    async def repeats_a_bookmark(request):
+        request.begin()
+        for _ in range(100):
+            await request.send(line("BOOKMARK", {"metadata": {"resourceVersion": "101"}}))
+            await asyncio.sleep(30)
 
-    monkeypatch.setattr(Reflector, "_watch", hang)
+    server.always["watch"], manager = repeats_a_bookmark, manager_on(server)
     manager.informer(ConfigMap)
     async with manager:
         assert [await health(manager, minutes) for minutes in (0, 14)] == ["ok", "ok"]
         assert "has neither advanced nor failed" in await health(manager, 16)
 
 
-async def test_a_worker_that_was_cancelled(manager, health):
-    cancelled = asyncio.Event()
+@scripted
+async def test_a_watch_that_keeps_closing_fails_readyz_and_not_healthz(server):
+    manager = manager_on(server)
+    manager.informer(ConfigMap)
+    async with manager:
+        assert await probe(manager, "/readyz") == "ok"
+        server.always["watch"] = streams()
+        assert await health(manager, 2) == "ok"
+        assert "the watch closed at once" in await probe(manager, "/readyz")
+        server.always.clear()
+        await asyncio.sleep(120)
+        assert await probe(manager, "/readyz") == "ok"
 
+
+@scripted
+async def test_a_worker_that_was_cancelled(server):
     async def reconcile(key, ctx):
         asyncio.current_task().cancel()
-        cancelled.set()
         await asyncio.sleep(0)
 
+    manager = manager_on(server)
     manager.key_controller("c", reconcile, workers=2).enqueue(Key("", "k"))
     async with manager:
-        await cancelled.wait()
         assert await health(manager) == "1 of the 2 workers of c died"
 
 
@@ -82,40 +89,34 @@ async def test_a_worker_that_was_cancelled(manager, health):
     ("keys", "options", "stuck"),
     [(2, {}, True), (1, {}, False), (2, {"workers": 3}, False), (2, {"timeout": 3600}, False)],
 )
-async def test_workers_that_hang_while_keys_wait(manager, health, keys, options, stuck):
-    started = hanging(manager, keys, **options)
+@scripted
+async def test_workers_that_hang_while_keys_wait(server, keys, options, stuck):
+    manager = manager_on(server)
+    hanging(manager, keys, **options)
     async with manager:
-        await started.wait()
         assert await health(manager, 14) == "ok"
         assert (await health(manager, 16)).startswith("keys wait while" if stuck else "ok")
 
 
-async def test_a_reconcile_that_ignores_its_timeout(manager, health):
-    ignored = asyncio.Event()
-
+@scripted
+async def test_a_reconcile_that_ignores_its_timeout(server):
     async def reconcile(key, ctx):
         with contextlib.suppress(asyncio.CancelledError):
             await asyncio.Event().wait()
-        ignored.set()
         await asyncio.Event().wait()
 
+    manager = manager_on(server)
     manager.key_controller("c", reconcile, timeout=0.01).enqueue(Key("", "k"))
     async with manager:
-        await ignored.wait()
         assert await health(manager, 2) == "a reconcile of c ignores its timeout"
 
 
-async def test_never_for_an_api_server_that_is_down(proxied, fault_proxy, namespace, health):
-    manager = Manager(proxied, namespace=namespace, listen="127.0.0.1:0", grace_period=0)
+@scripted
+async def test_never_for_an_api_server_that_is_down(server):
+    manager = manager_on(server)
     manager.informer(ConfigMap)
-    started = hanging(manager, 2)
+    hanging(manager, 2)
     async with manager:
-        await started.wait()
-        (watch,) = watches_of(proxied)
-        fault_proxy.fail(503)
-        fault_proxy.drop()
-        restarts = watch.reflector.health.restarts
-        for minutes in (0, 20, 40):
-            seen = restarts.total()
-            await eventually(lambda: restarts.total() > seen)  # noqa: B023
-            assert await health(manager, minutes) == "ok"
+        server.always["list"] = server.always["watch"] = answers(503)
+        await server.cut()
+        assert [await health(manager, minutes) for minutes in (0, 20, 40)] == ["ok"] * 3

@@ -1,7 +1,5 @@
 import re
-from typing import get_args
 
-from informers.manager.debug.shapes import Explanation, Overview, Pass, State
 from tests.docs.blocks import ROOT
 
 PAGE = (ROOT / "docs/debugging.md").read_text(encoding="utf-8")
@@ -13,6 +11,8 @@ def names_under(heading):
 
 
 def test_every_state_and_field_is_documented():
-    assert set(get_args(State)) <= names_under("Explain a key")
-    for shape in (Explanation, Pass, Overview):
-        assert set(shape.__struct_fields__) <= names_under("JSON")
+    listing = (ROOT / "tests/surface/debug_json.txt").read_text(encoding="utf-8")
+    states = set(re.findall(r"^/debug/explain: \.state may be '(\w+)'", listing, re.M))
+    fields = set(re.findall(r"^/debug/\w+: (?:\.running)?\.(\w+) is", listing, re.M))
+    assert {"idle"} < states <= names_under("Explain a key")
+    assert {"summary", "raised_at", "stalls"} < fields <= names_under("JSON")

@@ -1,10 +1,10 @@
 import asyncio
 import inspect
 import re
+from typing import get_args
 
 from informers import Cluster, ObjectMeta
 from informers.api.core_v1 import Container, Pod, PodSpec, ServiceAccount
-from informers.cluster import InformerOptions
 from tests.docs.blocks import ROOT, python_blocks
 from tests.support import eventually
 
@@ -41,7 +41,8 @@ async def test_the_tour_of_the_verbs(cluster, namespace, capsys):
 
 
 def test_every_option_and_verb_is_there_with_real_arguments():
-    assert [name for name in InformerOptions.__annotations__ if f"`{name}" not in PAGE] == []
+    (options,) = get_args(inspect.signature(Cluster.informer).parameters["options"].annotation)
+    assert [name for name in options.__annotations__ if f"`{name}" not in PAGE] == []
     for name, verb in inspect.getmembers(Cluster, inspect.iscoroutinefunction):
         if not name.startswith("_"):
             shown = re.findall(r"\w+", re.search(rf"`{name}\((.*?)\)`", VERBS)[1])

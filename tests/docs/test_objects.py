@@ -1,7 +1,6 @@
 import pytest
 
-from informers import UsageError
-from informers.schema.projection import check_projection
+from informers import Manager, UsageError
 from tests.docs.blocks import ROOT, python_blocks
 
 BUILT_IN, PROJECTION = python_blocks("docs/objects.md")
@@ -16,8 +15,8 @@ def test_the_built_in_example_runs():
 def test_the_projection_passes_and_fails_as_shown():
     names = {"__name__": __name__}
     exec(PROJECTION, names)
-    check_projection(names["SlimPod"])
+    Manager().informer(names["SlimPod"])
     exec(PROJECTION.replace('name="podIP", ', "").partition("slim =")[0], names)
     with pytest.raises(UsageError) as raised:
-        check_projection(names["SlimPod"])
+        Manager().informer(names["SlimPod"])
     assert str(raised.value) in (ROOT / "docs/objects.md").read_text()

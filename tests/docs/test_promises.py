@@ -1,46 +1,96 @@
 """The table of limits and defaults says what the code does."""
 
+import asyncio
+import contextlib
 import inspect
 import re
 from unittest import mock
 
-from informers import Manager, connect
-from informers.api.core_v1 import Pod
+import pytest
+
+from informers import Key, Manager, NotSynced, connect
+from informers.api.core_v1 import ConfigMap
 from informers.cache import changes, health, recovery, reflector, relists
-from informers.cache.informer import feed_of
 from informers.client import errors, event_lines, lines, listing, salvage, transport
 from informers.client.access import credentials, plugin
 from informers.controller import events, gate, retries
-from informers.manager.manager import plan_of
 from informers.manager.replicas import leases
 from informers.schema import documents
 from tests.docs.blocks import ROOT
+from tests.faults.scripted import answers, hangs, status
+from tests.faults.support import gaps, manager_on, scripted
+from tests.support import total
+from tests.workqueue.support import now
 
 
 def default(function, name):
     return inspect.signature(function).parameters[name].default
 
 
-def span(next_delay):
-    with mock.patch("random.uniform", return_value=1), mock.patch("random.Random.random", int):
-        delays = [next_delay() for _ in range(40)]
-    return delays[0], delays[-1]
+def first_and_last_gap(times):
+    return round(gaps(times)[0], 3), round(gaps(times)[-1], 3)
 
 
-def watch_backoff(error):
-    planner = recovery.Recovery()
-    return span(lambda: planner.plan(error).delay)
+async def list_times(server, **options):
+    """When an informer lists, in its first five minutes."""
+    start = now()
+    async with connect(server.kubeconfig) as cluster:
+        with contextlib.suppress(NotSynced):
+            async with cluster.informer(ConfigMap, sync_timeout=300, **options):
+                await asyncio.sleep(300)
+    return server.times("list", since=start)
 
 
-async def idle(obj, ctx):
-    pass
+async def sync_timeout(server):
+    server.always["list"] = hangs
+    async with connect(server.kubeconfig) as cluster:
+        start = now()
+        with pytest.raises(NotSynced):
+            await cluster.informer(ConfigMap).__aenter__()
+        return round(now() - start, 3)
 
 
-def from_the_code():
-    manager = Manager()
-    pods = manager.informer(Pod)
-    manager.controller("pods", pods, idle)
-    (runner,), mib = plan_of(manager).runners, 2**20
+async def watch_backoff(server, code):
+    server.always["list"] = answers(code, status(code))
+    return first_and_last_gap(await list_times(server))
+
+
+async def controller_defaults(server):
+    """What a controller that is given no options does in eleven hours."""
+    manager, runs, failures, timeouts = manager_on(server), [], [], []
+
+    async def succeeds(obj, ctx):
+        runs.append(now())
+
+    async def fails(key, ctx):
+        failures.append(now())
+        raise ValueError
+
+    async def hangs(key, ctx):
+        start = now()
+        try:
+            await asyncio.Event().wait()
+        finally:
+            timeouts.append(now() - start)
+
+    maps = manager.informer(ConfigMap, mode="poll", poll_interval=10**6)
+    manager.controller("succeeds", maps, succeeds)
+    for reconcile in (fails, hangs):
+        manager.key_controller(reconcile.__name__, reconcile).enqueue(Key("", "k"))
+    async with manager:
+        await asyncio.sleep(11 * 3600)
+        return {
+            "workers": total(manager.registry, "controller_runtime_max_concurrent_reconciles") / 3,
+            "resync": first_and_last_gap(runs)[0],
+            "backoff": first_and_last_gap(failures),
+            "timeout": tuple(timeouts),
+        }
+
+
+async def from_the_code(server):
+    """Values that depend on several parts are measured, on the virtual clock."""
+    controller, mib = await controller_defaults(server), 2**20
+    poll_interval, _ = first_and_last_gap(await list_times(server, mode="poll"))
     terms = leases.Terms("", "", 0, default(Manager, "lease_duration"))
     return {
         "Request rate": default(connect, "qps"),
@@ -55,15 +105,15 @@ def from_the_code():
         "Largest response": transport._LARGEST_RESPONSE / mib,
         "Longest watch event": lines.LONGEST_LINE / mib,
         "Deepest JSON": salvage.DEEPEST,
-        "Waiting for the first sync": pods._sync_timeout,
-        "Time between polls": feed_of(pods).spec.poll_interval,
-        "Resync": feed_of(pods)._resync / 3600,
+        "Waiting for the first sync": await sync_timeout(server),
+        "Time between polls": poll_interval,
+        "Resync": controller["resync"] / 3600,
         "Life of one watch": reflector._WATCH_SECONDS,
         "Least time between watches": recovery.SHORTEST_GOOD_WATCH,
         "Silence": event_lines.SILENCE_TIMEOUT,
         "Pause in a streaming list": reflector._STREAM_PATIENCE,
-        "Watch backoff": watch_backoff(errors.ApiError("")),
-        "Its cap": watch_backoff(errors.Refused())[1],
+        "Watch backoff": await watch_backoff(server, 500),
+        "Its cap": (await watch_backoff(server, 404))[1],
         "Watching that undoes": recovery._SECONDS_PER_FORGIVEN_FAILURE,
         "Failing before": health._FAILING_TOLERATED,
         "No contact": health._SILENCE_TOLERATED,
@@ -73,9 +123,9 @@ def from_the_code():
         "Wait for a write's event": gate.RELIST_AFTER,
         "Wait for a write before": gate.GIVE_UP_AFTER,
         "Conflicts": retries._CONFLICTS_BEFORE_RELIST,
-        "Workers": runner.declared.workers,
-        "Reconcile timeout": runner.declared.timeout or (),
-        "Reconcile backoff": span(lambda: runner.queue._limiter.delay("key")),
+        "Workers": controller["workers"],
+        "Reconcile timeout": controller["timeout"],
+        "Reconcile backoff": controller["backoff"],
         "Events": events._BUFFER,
         "Draining": default(Manager, "grace_period"),
         "Lease duration": terms.duration,
@@ -88,11 +138,14 @@ def from_the_code():
     }
 
 
-def test_each_row_matches_the_code():
+@scripted
+async def test_each_row_matches_the_code(server):
+    with mock.patch("random.uniform", return_value=1), mock.patch("random.Random.random", int):
+        values = await from_the_code(server)
     page = (ROOT / "docs/promises.md").read_text(encoding="utf-8")
     table = page.partition("| What | Value | Set by |\n|---|---|---|\n")[2].partition("\n\n")[0]
     rows = [row.split("|")[1:3] for row in table.splitlines()]
-    for (what, shown), (start, value) in zip(rows, from_the_code().items(), strict=True):
+    for (what, shown), (start, value) in zip(rows, values.items(), strict=True):
         numbers = tuple(map(float, re.findall(r"[\d.]+", shown)))
         assert what.strip().startswith(start)
         assert numbers == (value if isinstance(value, tuple) else (value,)), what

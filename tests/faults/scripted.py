@@ -91,6 +91,7 @@ class ScriptedServer:
         self.always = {}
         """By verb, what requests get once `next` is used up."""
         self.open = {}
+        self._arrived = defaultdict(asyncio.Event)
         self._changed, self._uids, self._port = asyncio.Event(), itertools.count(), 0
 
     async def start(self):
@@ -128,6 +129,17 @@ class ScriptedServer:
         self.version += 1
         metadata = {**self.objects.pop(name)[0], "resourceVersion": str(self.version)}
         return self._record("DELETED", {"metadata": metadata})
+
+    async def expire(self):
+        """End the open watch, or the next one, with a 410. Returns when the relist is asked for."""
+        self.version += 1
+        self._record("ERROR", status(410))
+        await self.next_request("list")
+
+    async def next_request(self, verb):
+        """Returns once a further request of `verb` has arrived."""
+        self._arrived[verb].clear()
+        await self._arrived[verb].wait()
 
     def state(self):
         return {name: (m["uid"], m["resourceVersion"]) for name, (m, _) in self.objects.items()}
@@ -183,6 +195,7 @@ class ScriptedServer:
         try:
             request = await self._read(reader, writer)
             self.requests.append(request)
+            self._arrived[request.verb].set()
             honest, scripted = getattr(self, request.verb), self.next[request.verb]
             behave = scripted.pop(0) if scripted else self.always.get(request.verb, honest)
             if behave is not hangs_up:

@@ -6,7 +6,7 @@ import itertools
 import random
 import warnings
 
-from informers import connect
+from informers import Manager, connect
 from informers.api.core_v1 import ConfigMap
 from tests.faults.scripted import ScriptedServer
 from tests.workqueue.support import run_virtually
@@ -93,13 +93,19 @@ async def watching(server, cls=ConfigMap, **options):
         cluster.informer(cls, namespace="default", **options) as informer,
         Ledger().following(informer) as ledger,
     ):
-        informer.ledger = ledger
+        informer.ledger, informer.registry = ledger, cluster.registry
         yield informer
         await asyncio.sleep(0.1)
         unfit = {key.name for key in informer.set_aside}
         wanted = {name: state for name, state in server.state().items() if name not in unfit}
         assert {name: s for name, s in state_of(informer).items() if name not in unfit} == wanted
         assert ledger.state() == state_of(informer)
+
+
+def manager_on(server, **options):
+    """A manager of the namespace "default", which serves its probes and debug routes."""
+    options = {"listen": "127.0.0.1:0", "preflight": False, "grace_period": 0, **options}
+    return Manager(connect(server.kubeconfig), namespace="default", **options)
 
 
 def gaps(times):

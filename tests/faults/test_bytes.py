@@ -10,9 +10,7 @@ from hypothesis import strategies as st
 
 from informers import InvalidObject, Key, ProtocolError, Unstructured
 from informers.api.core_v1 import ConfigMap
-from informers.cache.informer import feed_of
 from informers.client import salvage
-from informers.client.codec import read_raw_event
 from informers.client.lines import LineSplitter
 from tests.faults.scripted import as_bytes, line, streams
 from tests.faults.support import scripted, watching
@@ -123,13 +121,16 @@ async def test_an_object_with_unreadable_metadata_is_still_named(server, flaw):
         assert (list(maps.set_aside), server.full_lists()) == ([Key("default", "b")], 1)
 
 
-def test_absurd_nesting_is_refused_by_name():
-    with pytest.raises(ProtocolError, match="a watch event is nested too deeply"):
-        read_raw_event(line("ADDED", b"[" * 5_000_000 + b"]" * 5_000_000))
+@scripted
+async def test_absurd_nesting_is_refused_by_name(server, caplog):
+    server.next["watch"] = [streams(line("ADDED", b"[" * 5_000_000 + b"]" * 5_000_000))]
+    async with watching(server):
+        await asyncio.sleep(5)
+    assert "a watch event is nested too deeply" in caplog.text
 
 
 @scripted
-async def test_an_endless_line_is_refused_in_bounded_memory(server):
+async def test_an_endless_line_is_refused_in_bounded_memory(server, caplog):
     sent = []
 
     async def endless(request):
@@ -138,7 +139,7 @@ async def test_an_endless_line_is_refused_in_bounded_memory(server):
             await request.send(b"x" * 2**20)
             sent.append(megabytes)
 
-    async with watching(server) as maps:
+    async with watching(server):
         server.next["watch"] = [endless]
         tracemalloc.start()
         try:
@@ -147,7 +148,6 @@ async def test_an_endless_line_is_refused_in_bounded_memory(server):
             held, peak = tracemalloc.get_traced_memory()
         finally:
             tracemalloc.stop()
-        health = feed_of(maps).reflectors["default"].health
-        assert "longer than 64 MiB" in str(health.last_error)
+        assert "longer than 64 MiB" in caplog.text
         assert (len(sent) < 90, peak < 80 * 2**20, held < 5 * 2**20) == (True, True, True)
         server.put("b")

@@ -9,9 +9,8 @@ from prometheus_client import CollectorRegistry, generate_latest
 
 from informers import NotSynced, UsageError, connect
 from informers.api.core_v1 import ConfigMap
-from informers.cache.informer import feed_of
 from tests.faults.scripted import hangs, streams
-from tests.faults.support import scripted, watching
+from tests.faults.support import scripted
 
 
 async def cancel_after(turns, work, how):
@@ -114,16 +113,6 @@ async def test_closing_the_cluster_first_stops_its_informers(server, where):
         await maps.__aexit__()  # must not release the watch of the same spec
         server.put("b")
         await successor.wait_for("default/b", timeout=1)
-
-
-@scripted
-async def test_a_listener_that_raises_stops_neither_the_watch_nor_other_listeners(server, caplog):
-    async with watching(server) as maps:
-        feed_of(maps).reflectors["default"].progress.listeners.insert(0, lambda: 1 / 0)
-        await asyncio.sleep(100)
-        server.put("b")
-        await maps.wait_for("b", timeout=0.1)
-    assert ("ZeroDivisionError" in caplog.text, server.full_lists()) == (True, 1)
 
 
 @pytest.mark.parametrize("answer", [hangs, streams(b"{", then="hang")])

@@ -1,26 +1,47 @@
 """Paging, streaming, polling and requested lists."""
 
 import asyncio
+import contextlib
 
 import pytest
 
-from informers import connect
+from informers import Key, OutcomeUnknown, connect
 from informers.api.core_v1 import ConfigMap
-from informers.cache.informer import feed_of
-from tests.faults.scripted import answers, hangs, line, status, streams
-from tests.faults.support import gaps, scripted, state_of, watching
+from tests.faults.scripted import answers, hangs, hangs_up, line, status, streams
+from tests.faults.support import gaps, manager_on, scripted, state_of, watching
+from tests.support import config_map
 from tests.workqueue.support import now
 
 
-def reflector_of(informer):
-    return feed_of(informer).reflectors["default"]
+class Relists:
+    """A manager that asks for lists: at once to settle, or a second after a write is lost."""
 
+    def __init__(self, server, **options):
+        self.manager, self._written, self._reruns = manager_on(server), set(), {}
+        self.maps = self.manager.informer(ConfigMap, **options)
+        self._controller = self.manager.key_controller("c", self._reconcile)
+        server.always["write"] = hangs_up
 
-async def served(reflector, ticket):
-    """The seconds until a requested list has been served."""
-    start = now()
-    await reflector.progress.until(lambda: reflector.requests_served >= ticket)
-    return now() - start
+    def lose_a_write(self):
+        """Returns an event that is set when the key runs again, which it does after a list."""
+        key = Key("default", f"lost-{len(self._reruns)}")
+        self._controller.enqueue(key)
+        return self._reruns.setdefault(key, asyncio.Event())
+
+    async def served(self, *, at_once):
+        """Ask for a list. Returns the seconds until the cache has it."""
+        start = now()
+        await (self.manager.settle(1000) if at_once else self.lose_a_write().wait())
+        return now() - start
+
+    async def _reconcile(self, key, ctx):
+        if key in self._written:
+            self._reruns[key].set()
+        else:
+            self._written.add(key)
+            self._controller.enqueue(key)
+            with contextlib.suppress(OutcomeUnknown):
+                await ctx.cluster.create(config_map("default", key.name))
 
 
 def expire_every_token(server):
@@ -121,53 +142,55 @@ async def test_a_list_that_began_before_a_request_does_not_serve_it(server, mode
         write(b"".join(held))
         await asyncio.sleep(100)
 
-    async with watching(server, mode=mode, poll_interval=1000) as maps:
+    relists = Relists(server, mode=mode, poll_interval=1000)
+    async with relists.manager:
         server.next["watch" if mode == "stream" else "list"] = [slowly]
-        reflector = reflector_of(maps)
-        reflector.request_relist("test", at_once=True)
+        earlier = asyncio.create_task(relists.served(at_once=True))
         await asyncio.sleep(2)
+        earlier.cancel()
         server.put("b")
         server.history.clear()  # only a list can tell
-        waited = await served(reflector, reflector.request_relist("test", at_once=at_once))
-        assert "b" in maps
+        waited = await relists.served(at_once=at_once)
+        assert "b" in relists.maps
         assert 3 <= waited < (3.1 if at_once else 5)
 
 
 @scripted
 async def test_a_request_waits_out_a_backoff_unless_it_is_in_a_hurry(server):
-    server.always["watch"] = answers(503)
-    async with watching(server) as maps:
-        reflector = reflector_of(maps)
+    server.always["watch"], relists = answers(503), Relists(server)
+    async with relists.manager:
         await asyncio.sleep(100)
-        await reflector.progress.until(lambda: now() == server.times()[-1])
-        assert await served(reflector, reflector.request_relist("test")) >= 30
+        await server.next_request("watch")
+        assert await relists.served(at_once=False) >= 30
         await asyncio.sleep(1)
-        assert await served(reflector, reflector.request_relist("test", at_once=True)) == 0
+        assert (server.full_lists(), await relists.served(at_once=True)) == (2, 0)
+        assert server.full_lists() == 3
 
 
 @scripted
 async def test_no_hurry_overrides_retry_after(server):
-    server.next["watch"] = [answers(429, retry_after=20)]
-    async with watching(server) as maps:
-        reflector = reflector_of(maps)
-        assert await served(reflector, reflector.request_relist("test", at_once=True)) >= 20
+    server.next["watch"], relists = [answers(429, retry_after=20)], Relists(server)
+    async with relists.manager:
+        assert await relists.served(at_once=True) >= 20
 
 
 @scripted
 async def test_a_hurried_list_that_fails_backs_off_and_is_served_in_the_end(server):
-    async with watching(server) as maps:
-        server.next["list"], reflector = [answers(500)] * 4, reflector_of(maps)
-        assert await served(reflector, reflector.request_relist("test", at_once=True)) >= 10
+    relists = Relists(server)
+    async with relists.manager:
+        server.next["list"] = [answers(500)] * 4
+        assert await relists.served(at_once=True) >= 10
 
 
 @scripted
 async def test_a_flood_of_requests_costs_few_lists_and_does_not_stop_the_watch(server):
-    async with watching(server) as maps:
+    relists = Relists(server)
+    async with relists.manager:
         for number in range(600):
-            reflector_of(maps).request_relist("test")
+            relists.lose_a_write()
             server.put("a", number=str(number))
             await asyncio.sleep(0.5)
-            assert maps.get("a").data == {"number": str(number)}
+            assert relists.maps.get("a").data == {"number": str(number)}
         assert 6 <= len(server.times("list", since=now() - 60)) + 1 <= 8
         await asyncio.sleep(60)
-        assert await served(reflector_of(maps), reflector_of(maps).request_relist("test")) == 0
+        assert 1 <= await relists.served(at_once=False) <= 1.25  # only the lost write's own wait

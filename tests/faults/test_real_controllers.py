@@ -1,14 +1,12 @@
-"""Read-your-writes, retries and readiness, on the real API server."""
+"""Read-your-writes and retries, on the real API server."""
 
 import asyncio
 import itertools
 
-import aiohttp
 import pytest
 
 from informers import Key, Manager, ObjectMeta, Permission
 from informers.api.core_v1 import ConfigMap, Container, Pod, PodSpec, ServiceAccount
-from informers.cache import health
 from tests.support import Widget, config_map, eventually, install, widget
 
 OURS = {"test": "yes"}
@@ -96,22 +94,3 @@ async def test_repeated_conflicts_replace_a_watch_that_has_gone_deaf(
         armed.set()
         await maps.wait_for("a", lambda each: "done" in each.data, timeout=45)
     assert [write.status for write in fault_proxy.writes][:5] == [409] * 4 + [200]
-
-
-async def test_a_dead_watch_fails_readyz_and_not_healthz(manager, fault_proxy, monkeypatch):
-    async def probe(path):
-        async with aiohttp.request("GET", manager.url + path) as response:
-            return response.status, await response.text()
-
-    async def readyz_is(ready):
-        status, text = await probe("/readyz")
-        return (status == 200) == ready and text
-
-    monkeypatch.setattr(health, "_FAILING_TOLERATED", 0.2)
-    manager.informer(ConfigMap)
-    async with manager:
-        assert await readyz_is(True)
-        with fault_proxy.drop(clean=True, times=None):
-            assert "the watch closed at once" in await eventually(lambda: readyz_is(False))
-            assert (await probe("/healthz"))[0] == 200
-        await eventually(lambda: readyz_is(True))

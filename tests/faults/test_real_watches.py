@@ -21,7 +21,7 @@ from informers.api.core_v1 import ConfigMap
 from informers.client import listing
 from informers.testing import ControlPlane
 from tests.faults.support import Ledger, state_of
-from tests.support import config_map, eventually
+from tests.support import config_map, eventually, total
 
 OURS = {"test": "yes"}
 
@@ -216,7 +216,7 @@ async def test_streaming_without_a_watch_cache_and_through_a_restart():
         ):
             assert list(maps) == [a]
             if plane._version >= "1.34":  # older ones stream only from their watch cache
-                assert reader._transport.metrics.requests.total() == 1
+                assert total(reader.registry, "rest_client_requests_total") == 1
             await plane.kill_api_server()
             await plane.start_api_server()
             await cluster.delete(a)

@@ -1,22 +1,20 @@
-"""The store and `changes()` against a model: every subscriber's events add up to the state."""
+"""An informer against a model: every subscriber's events add up to the server's state."""
 
 import asyncio
 import itertools
+import tempfile
 from contextlib import nullcontext
-from unittest import mock
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from informers import Key, ObjectMeta, connect
+from informers import connect
 from informers.api.core_v1 import ConfigMap
-from informers.cache.changes import Backlog, Changes
-from informers.cache.index import IndexTable
-from informers.cache.informer import feed_of
-from informers.cache.store import Snapshot, Store
-from informers.tasks import Pacer
-from tests.faults.support import Ledger, scripted, watching
+from tests.faults.support import Ledger, scripted, state_of, watching
+from tests.internals import relists_yield_after_every_object
+from tests.support import total
 
 NAMES = st.sampled_from("abcd")
 STEPS = st.one_of(
@@ -30,18 +28,12 @@ def parity(obj):
     return [int(obj.metadata.resource_version) % 2]
 
 
-class RestsAfterEveryObject(Pacer):
-    SLICE = -1
-
-
 class Reader:
     """Reads as many changes as it has been allowed to."""
 
-    def __init__(self, store):
-        backlog = Backlog(list(store.objects.values()))
-        store.subscribe(backlog)
-        self.backlog, self.ledger, self.allowed = backlog, Ledger(), asyncio.Semaphore(0)
-        self.task = asyncio.create_task(self._read(Changes(backlog, backlog.close)))
+    def __init__(self, informer):
+        self.ledger, self.allowed = Ledger(), asyncio.Semaphore(0)
+        self.task = asyncio.create_task(self._read(informer.changes()))
 
     async def _read(self, changes):
         versions = {}
@@ -53,25 +45,22 @@ class Reader:
 
 
 class World:
-    def __init__(self):
-        self.server, self.store, self.versions = {}, Store(), itertools.count(1)
-        self.readers, self.indexes = [Reader(self.store)], []
-        self.watching, self.relisting = True, None
+    def __init__(self, server, informer):
+        self.server, self.informer = server, informer
+        self.readers, self.indexes, self.watching = [Reader(informer)], [], True
 
     async def take(self, step, argument):
         if step in ("write", "delete", "recreate"):
-            self.change(step, Key("default", argument))
+            self.change(step, argument)
         elif step == "lose the watch":
             self.watching = False
         elif step == "relist":
-            await self.finish_relisting()
-            snapshot, self.watching = Snapshot(dict(self.server)), True
-            self.relisting = asyncio.create_task(self.store.replace(snapshot))
+            await self.server.expire()
+            self.watching = True
         elif step == "subscribe":
-            self.readers.append(Reader(self.store))
+            self.readers.append(Reader(self.informer))
         elif step == "index":
-            self.indexes.append(IndexTable(parity))
-            self.store.add_index(self.indexes[-1])
+            self.indexes.append(self.informer.index(parity))
         elif step == "read":
             for _ in range(argument):
                 self.readers[argument % len(self.readers)].allowed.release()
@@ -79,54 +68,46 @@ class World:
             for _ in range(argument):
                 await asyncio.sleep(0)
 
-    def change(self, step, key):
-        version, old = str(next(self.versions)), self.server.pop(key, None)
-        if self.relisting is not None and not self.relisting.done():
-            self.watching = False  # events never reach a store during its relist
-        if step != "write" and self.watching:
-            self.store.remove(key)
+    def change(self, step, name):
+        server, announced = self.server, len(self.server.history)
+        if step != "write" and name in server.objects:
+            server.delete(name)
         if step != "delete":
-            uid = old.metadata.uid if old and step == "write" else f"uid-{version}"
-            metadata = ObjectMeta(
-                namespace=key.namespace, name=key.name, uid=uid, resource_version=version
-            )
-            self.server[key] = ConfigMap(metadata=metadata)
-            if self.watching:
-                self.store.put(key, self.server[key])
-
-    async def finish_relisting(self):
-        if self.relisting is not None:
-            await self.relisting
+            server.put(name)
+        if not self.watching:
+            del server.history[announced:]
 
     def check_indexes(self):
         for index, value in itertools.product(self.indexes, (0, 1)):
-            having = {key for key, obj in self.store.objects.items() if parity(obj) == [value]}
-            assert set(index.keys.get(value, ())) == having
+            having = {obj.key for obj in self.informer if parity(obj) == [value]}
+            assert set(index.keys_for(value)) == having
 
 
-async def play(steps):
-    world = World()
-    for step in steps:
-        await world.take(*step)
-        world.check_indexes()
-    if not world.watching:
-        await world.take("relist", None)
-    await world.finish_relisting()
-    assert world.store.objects == world.server
-    for reader in world.readers:
-        for _ in range(100):
+@scripted
+async def play(server, steps):
+    async with connect(server.kubeconfig) as cluster, cluster.informer(ConfigMap) as maps:
+        world = World(server, maps)
+        for step in steps:
+            await world.take(*step)
+            world.check_indexes()
+        if not world.watching:
+            await world.take("relist", None)
+        for reader, _ in itertools.product(world.readers, range(200)):
             reader.allowed.release()
-        while len(reader.backlog) and not reader.task.done():  # noqa: ASYNC110
-            await asyncio.sleep(0)
-        assert not reader.task.done(), reader.task.exception()
-        assert reader.ledger.objects == world.server
+        await asyncio.sleep(1)
+        world.check_indexes()
+        assert state_of(maps) == server.state()
+        for reader in world.readers:
+            assert not reader.task.done(), reader.task.exception()
+            assert reader.ledger.objects == {obj.key: obj for obj in maps}
+            reader.task.cancel()
 
 
 @settings(max_examples=100)
 @given(st.lists(STEPS, min_size=15, max_size=50))
 def test_events_add_up_to_the_state_whenever_a_subscriber_joins_or_reads(steps):
-    with mock.patch("informers.cache.store.Pacer", RestsAfterEveryObject):
-        asyncio.run(play(steps))
+    with relists_yield_after_every_object(), tempfile.TemporaryDirectory() as directory:
+        play(Path(directory), steps=steps)
 
 
 @scripted
@@ -140,7 +121,7 @@ async def test_a_stalled_reader_holds_one_change_for_each_object(server):
                 server.put(f"brief-{turn}-{number}")
                 server.delete(f"brief-{turn}-{number}")
             await asyncio.sleep(0.1)
-            assert len(changes._backlog) == 1
+            assert total(maps.registry, "informer_queued_items") == 1
         ledger.add(await anext(changes))
         assert ledger.state() == server.state()
 
@@ -161,17 +142,16 @@ async def test_a_namespace_dropped_at_any_step_of_a_relist_leaves_no_ghost(serve
             server.put("c")
             server.put("d")
             server.history.clear()
-            reflector = feed_of(maps).reflectors["default"]
-            ticket = reflector.request_relist("test", at_once=True)
+            await server.expire()
             for _ in range(turns):
                 await asyncio.sleep(0)
-            finished = reflector.requests_served >= ticket
+            finished = server.requests[-1].verb == "watch"
             maps.set_namespaces([])
             await asyncio.sleep(1)
         assert ledger.state() == {}
         return finished
 
-    with mock.patch("informers.cache.store.Pacer", RestsAfterEveryObject):
+    with relists_yield_after_every_object():
         async with connect(server.kubeconfig) as cluster:
             for turns in range(200):
                 if await drop_after(turns):

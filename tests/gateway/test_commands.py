@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from informers.cli.main import main
 from informers_examples.gateway.agent import installation
 from informers_examples.gateway.agent.link import read_token
 from informers_examples.gateway.certificates import self_signed
 from informers_examples.gateway.commands import gateway
+from tests.support import main
 
 
 @pytest.fixture

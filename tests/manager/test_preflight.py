@@ -3,13 +3,22 @@ import yaml
 
 from informers import InformersError, Manager, ObjectMeta, Resource, connect
 from informers.api.core_v1 import ServiceAccount
-from informers.manager.rbac import binding
 from tests.manager import shop
 from tests.support import Widget, install
 
 
 class Absent(Resource, api="absent.example.com/v1"):
     pass
+
+
+def binding(role, account, namespace):
+    return {
+        "apiVersion": role["apiVersion"],
+        "kind": f"{role['kind']}Binding",
+        "metadata": role["metadata"],
+        "roleRef": {"kind": role["kind"], "name": role["metadata"]["name"]},
+        "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": namespace}],
+    }
 
 
 async def start(kubeconfig, namespace, *extra_kinds):

@@ -4,10 +4,10 @@ import re
 
 import aiohttp
 import pytest
+from aiohttp import web
 from prometheus_client.parser import text_string_to_metric_families
 
 from informers import Manager
-from informers.manager import server
 from scripts.surface.manual import manager_metrics, manager_routes
 from tests.docs.blocks import ROOT
 
@@ -54,12 +54,11 @@ async def test_labels_and_buckets_read_as_the_api_servers_own(busy_manager, cont
 
 
 async def test_every_route_is_documented(cluster, monkeypatch):
-    served, serving = [], server.serving
-    monkeypatch.setattr(
-        server, "serving", lambda *given: served.extend(given[2]) or serving(*given)
-    )
+    runners, setup = [], web.AppRunner.setup
+    monkeypatch.setattr(web.AppRunner, "setup", lambda self: runners.append(self) or setup(self))
     async with Manager(cluster, listen="127.0.0.1:0"):
-        assert served == manager_routes()
+        (runner,) = runners
+        assert [each.canonical for each in runner.app.router.resources()] == manager_routes()
 
 
 def test_every_alert_is_documented():

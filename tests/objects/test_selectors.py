@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from informers.errors import UsageError
-from informers.objects import LabelSelector, LabelSelectorRequirement
+from informers import LabelSelector, LabelSelectorRequirement, UsageError
 from informers.objects.selectors import field_selector_text, label_selector_text
 
 keys = st.sampled_from(["app", "in", "notin", "example.com/tier", "a.b_c"])

@@ -5,8 +5,7 @@ from typing import Literal
 
 import pytest
 
-from informers.errors import UsageError
-from informers.objects import (
+from informers import (
     Condition,
     InvalidObject,
     Key,
@@ -16,6 +15,7 @@ from informers.objects import (
     ResourceType,
     Struct,
     Unstructured,
+    UsageError,
     field,
     from_dict,
     replace,

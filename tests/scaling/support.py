@@ -2,18 +2,20 @@
 
 import asyncio
 from collections import Counter
-
-import msgspec
+from hashlib import blake2b
 
 from informers import Manager, connect
 from informers.api.core_v1 import ConfigMap
+from tests.support import debug_state
 
 # Work stops after 4 s without a renewal, which a loaded machine does not reach by accident.
 DURATION = 6
 
 
-def lifecycle_of(manager):
-    return manager._lifecycle
+def shard_of(key, shards):
+    """Replicas of every release agree on this."""
+    digest = blake2b(f"{key.namespace}/{key.name}".encode(), digest_size=8).digest()
+    return int.from_bytes(digest) % shards
 
 
 class Replica:
@@ -21,7 +23,9 @@ class Replica:
 
     def __init__(self, kubeconfig, namespace, reconcile=None, **options):
         options = {"lease": "group", "lease_duration": DURATION, "preflight": False, **options}
-        self.manager = Manager(connect(kubeconfig), namespace=namespace, **options)
+        self.manager = Manager(
+            connect(kubeconfig), namespace=namespace, listen="127.0.0.1:0", **options
+        )
         self.parents = self.manager.informer(ConfigMap, labels={"role": "parent"})
         self.reconciled, self.latest = Counter(), {}
         self._reconcile = reconcile
@@ -36,13 +40,17 @@ class Replica:
         if self._reconcile:
             await self._reconcile(parent, ctx)
 
-    @property
-    def ownership(self):
-        return msgspec.to_builtins(lifecycle_of(self.manager).ownership())
+    async def ownership(self, field):
+        return (await debug_state(self.manager))["ownership"][field]
 
     @property
     def shards(self):
-        return {each["shard"] for each in self.ownership["shards"] if each["held_here"]}
+        return {
+            int(sample.labels["shard"])
+            for family in self.manager.registry.collect()
+            for sample in family.samples
+            if sample.name == "shard_held" and sample.value
+        }
 
     def metric(self, name, /, **labels):
         return self.manager.registry.get_sample_value(name, {"name": "group", **labels})

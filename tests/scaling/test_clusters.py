@@ -10,8 +10,8 @@ import yaml
 from informers import Key, Manager, NotSynced, connect
 from informers.api.core_v1 import ConfigMap
 from informers.testing import ControlPlane, FaultProxy
-from tests.scaling.support import lifecycle_of, parent
-from tests.support import config_map, eventually
+from tests.scaling.support import parent
+from tests.support import config_map, eventually, probe
 
 PARENTS = {"role": "parent"}
 
@@ -34,6 +34,7 @@ class TwoClusters:
     """Has one controller on each cluster."""
 
     def __init__(self, home, away, namespace, **options):
+        options = {"listen": "127.0.0.1:0", **options}
         manager = self.manager = Manager(connect(home, name="home"), namespace=namespace, **options)
         self.east = manager.attach(connect(away, name="east"))
         self.here = manager.informer(ConfigMap, labels=PARENTS)
@@ -92,7 +93,7 @@ async def test_an_unreachable_cluster_stalls_no_other(
         async with both.manager:
             await eventually(lambda: both.done and both.reachable() == [1, 0])
             assert both.done == [("home", "early")]
-            assert lifecycle_of(both.manager).unready() == []
+            assert await probe(both.manager, "/readyz") == "ok"
             with pytest.raises(NotSynced):
                 list(both.there)
             outage.lift()

@@ -8,10 +8,9 @@ import pytest
 from informers import Fenced, Forbidden, InformersError, Key, Manager, UsageError, connect
 from informers.api.coordination_v1 import Lease
 from informers.api.core_v1 import ConfigMap
-from informers.manager.manager import plan_of
-from informers.tasks import Pacer
-from tests.scaling.support import Replica, create_parents, lifecycle_of, parent
-from tests.support import config_map, eventually
+from tests.internals import replay_keys_one_at_a_time
+from tests.scaling.support import Replica, create_parents, parent
+from tests.support import config_map, eventually, manifests, probe
 
 
 async def test_a_standby_is_ready_idle_and_catches_up_before_it_works(
@@ -36,8 +35,8 @@ async def test_a_standby_is_ready_idle_and_catches_up_before_it_works(
             assert (first.manager.is_leader, second.manager.is_leader) == (True, False)
             assert (first.reconciled, second.reconciled) == ({"p0": 1}, {})
             assert set(ran) == {(first, "leader"), (first, "any"), (second, "any")}
-            assert lifecycle_of(second.manager).unready() == []
-            assert second.ownership["leader"] == first.ownership["identity"]
+            assert await probe(second.manager, "/readyz") == "ok"
+            assert await second.ownership("leader") == await first.ownership("identity")
             assert [r.metric("leader_election_master_status") for r in (first, second)] == [1, 0]
 
             fault_proxy.stall(verb="watch", resource="configmaps")
@@ -48,7 +47,10 @@ async def test_a_standby_is_ready_idle_and_catches_up_before_it_works(
             assert second.latest["p0"].data == {"version": "2"}
             assert second.reconciled == {"p0": 1}
             spec = (await cluster.get(Lease, Key(namespace, "group"))).spec
-            assert (spec.holder_identity, spec.lease_transitions) == (second.ownership["leader"], 1)
+            assert (spec.holder_identity, spec.lease_transitions) == (
+                await second.ownership("leader"),
+                1,
+            )
             assert re.fullmatch(r".*:\d\d\.\d{6}Z", spec.renew_time)
     spec = (await cluster.get(Lease, Key(namespace, "group"))).spec
     assert (spec.holder_identity, spec.lease_duration_seconds) == ("", 1)
@@ -115,14 +117,14 @@ async def test_a_leader_that_is_cut_off_cancels_its_work_before_another_starts(
                 await eventually(lambda: second.reconciled)
                 assert story == ["started", "cancelled", "started"]
                 assert not first.manager.is_leader
-                assert lifecycle_of(first.manager).unhealthy() == []
+                assert await probe(first.manager, "/healthz") == "ok"
         await eventually(lambda: first.reconciled["p0"] == 2)
 
 
 async def test_a_new_leader_gets_each_key_once_even_if_no_cache_leads_to_it(
     control_plane, cluster, namespace, monkeypatch
 ):
-    monkeypatch.setattr(Pacer, "SLICE", -1)  # workers run between any two keys of the replay
+    replay_keys_one_at_a_time(monkeypatch)
     first = Replica(control_plane.kubeconfig, namespace).declare()
     second, keys = Replica(control_plane.kubeconfig, namespace), []
 
@@ -203,22 +205,26 @@ def test_bad_terms_are_refused(options):
         Manager(**options)
 
 
+def one_controller(manager):
+    async def reconcile(key, ctx):
+        pass
+
+    manager.key_controller("first_one", reconcile, source=manager.informer(ConfigMap))
+
+
 def test_leases_are_among_the_needs():
-    def lease_needs(**options):
-        manager = Manager(**options)
-        manager.key_controller(
-            "first_one", lambda key, ctx: None, source=manager.informer(ConfigMap)
-        )
+    def lease_needs(*flags):
         return {
-            (need.namespace, verb, *need.permission.names)
-            for need in plan_of(manager).needs()
-            for verb in need.permission.verbs
-            if need.permission.kind.plural == "leases"
+            (role["metadata"].get("namespace"), verb, *rule.get("resourceNames", ()))
+            for role in manifests(f"{__name__}:one_controller", *flags)
+            for rule in role.get("rules", ())
+            for verb in rule["verbs"]
+            if rule["resources"] == ["leases"]
         }
 
     assert lease_needs() == set()
-    assert lease_needs(lease="home/x") == {
+    assert lease_needs("--lease=home/x") == {
         *(("home", verb) for verb in ("list", "watch", "create")),
         *(("home", verb, "x") for verb in ("get", "patch")),
     }
-    assert ("shop", "delete") in lease_needs(namespace="shop", shards=2)
+    assert ("shop", "delete") in lease_needs("--namespace=shop", "--shards=2")

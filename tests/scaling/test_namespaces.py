@@ -15,9 +15,8 @@ from informers import (
     connect,
 )
 from informers.api.core_v1 import ConfigMap, Namespace
-from informers.cli.main import main
-from tests.scaling.support import create_parents, lifecycle_of, parent
-from tests.support import eventually
+from tests.scaling.support import create_parents, parent
+from tests.support import eventually, main, probe
 
 RBAC = "rbac.authorization.k8s.io"
 PARENTS = {"role": "parent"}
@@ -87,7 +86,9 @@ async def test_a_selector_is_followed_with_only_namespaced_roles_and_one_may_be_
     (a, b, c), done = spaces, []
     await asyncio.gather(grant(), grant(a), grant(c))
     tenant = connect(fault_proxy.kubeconfig_for(namespace, "tenant"))
-    manager = Manager(tenant, namespaces=LabelSelector.parse(f"tenant={namespace}"))
+    manager = Manager(
+        tenant, namespaces=LabelSelector.parse(f"tenant={namespace}"), listen="127.0.0.1:0"
+    )
     parents = manager.informer(ConfigMap, labels=PARENTS)
 
     async def reconcile(obj, ctx):
@@ -111,7 +112,7 @@ async def test_a_selector_is_followed_with_only_namespaced_roles_and_one_may_be_
     async with manager:
         await eventually(lambda: done == [a] and f"the namespace {b} is degraded" in caplog.text)
         assert "cannot list" in parents.degraded[b]
-        assert (degraded(a), degraded(b), lifecycle_of(manager).unready()) == (0, 1, [])
+        assert (degraded(a), degraded(b), await probe(manager, "/readyz")) == (0, 1, "ok")
 
         binding = await grant(b)
         await label(c, namespace)
@@ -191,8 +192,7 @@ async def test_a_flood_in_one_namespace_does_not_starve_another(control_plane, c
         (["--lease", "Bad"], "NAMESPACE/NAME"),
     ],
 )
-def test_bad_flags_get_one_message(flags, message, tmp_path, monkeypatch):
-    monkeypatch.setattr("informers.cli.run.log_to_stderr", lambda *_: None)
+def test_bad_flags_get_one_message(flags, message, tmp_path, restored_logging):
     command = ["run", "tests.scaling.journalling", "--kubeconfig", str(tmp_path / "none"), *flags]
     result = CliRunner().invoke(main, command)
     assert (result.exit_code, message in result.output) == (1, True)

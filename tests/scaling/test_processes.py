@@ -17,9 +17,8 @@ from click.testing import CliRunner
 
 from informers.api.coordination_v1 import Lease
 from informers.api.core_v1 import ConfigMap
-from informers.cli.main import main
 from tests.scaling.support import create_parents, parent
-from tests.support import eventually
+from tests.support import eventually, main
 
 SHARDS, DURATION = 6, 3
 SETUP = "tests.scaling.journalling:setup"

@@ -6,12 +6,10 @@ import yaml
 from click.testing import CliRunner
 from kubernetes_asyncio.client import V1Secret
 
-from informers import Key, ObjectMeta
+from informers import Key, ObjectMeta, controller_reference, to_dict
 from informers.api.core_v1 import ConfigMap, Secret
-from informers.cli.main import main
-from informers.manager.replicas.shards import shard_of
-from tests.scaling.support import Replica, create_parents, parent
-from tests.support import config_map, eventually
+from tests.scaling.support import Replica, create_parents, parent, shard_of
+from tests.support import Widget, config_map, eventually, install, main, widget
 
 SHARDS = 4
 
@@ -66,10 +64,10 @@ async def test_each_replica_caches_and_reconciles_its_share_and_children_follow(
                 assert cached(each.children) == {"nobodys", *(f"child-of-{name}" for name in own)}
                 assert cached(each.whole) >= set(names)
                 held = [each.metric("shard_held", shard=str(n)) for n in range(SHARDS)]
-                assert held == [n in each.shards for n in range(SHARDS)]
+                assert held == [shard["held_here"] for shard in await each.ownership("shards")]
                 assert each.metric("shard_members") == 2
-            assert {each["holder"] for each in one.ownership["shards"]} == {
-                each.ownership["identity"] for each in pair
+            assert {each["holder"] for each in await one.ownership("shards")} == {
+                await each.ownership("identity") for each in pair
             }
             name = min(other.reconciled)
             await cluster.delete(other.children.get(f"child-of-{name}"))
@@ -103,7 +101,7 @@ async def test_a_shard_is_drained_before_it_moves_and_its_objects_are_not_delete
     async with one.manager:
         await eventually(lambda: len(running) == 40)
         async with other.manager:
-            await eventually(lambda: len(one.ownership["members"]) == 2)
+            await eventually(lambda: one.metric("shard_members") == 2)
             await asyncio.sleep(0.3)
             assert not other.shards
             finish.set()
@@ -167,11 +165,11 @@ async def test_reading_beyond_the_share_makes_the_cache_whole(read, replica, clu
         async with other.manager:
             await eventually(lambda: len(other.shards) == 2 and len(one.parents) < 20)
             await one.manager.settle()
-            assert len(one.ownership["sharded_informers"]) == 2
+            assert len(await one.ownership("sharded_informers")) == 2
             asked.set()
             await cluster.apply(parent(namespace, min(share_of(one, namespace, names)), new="1"))
             assert await eventually(lambda: counts) == [20]
-            assert len(one.ownership["sharded_informers"]) == 1
+            assert len(await one.ownership("sharded_informers")) == 1
 
 
 async def test_models_of_kubernetes_asyncio_are_sharded_in_each_namespace(
@@ -190,6 +188,33 @@ async def test_models_of_kubernetes_asyncio_are_sharded_in_each_namespace(
             await eventually(lambda: len(other.shards) == 2)
             own = share_of(one, namespace, names)
             await eventually(lambda: cached(models) & set(names) == own)
+
+
+async def test_a_child_that_leaves_the_shard_is_read_anew_when_it_returns(
+    replica, cluster, namespace
+):
+    async def give_to(replica):
+        owner = await cluster.get(
+            ConfigMap, Key(namespace, min(share_of(replica, namespace, names)))
+        )
+        changes = {"metadata": {"ownerReferences": [to_dict(controller_reference(owner))]}}
+        return await cluster.patch(child, changes, if_unchanged=False)
+
+    await install(cluster, Widget)
+    one, other = replica(), replica().declare()
+    children = one.manager.informer(Widget)
+    one.declare(owns=[children])
+    names = await create_parents(cluster, namespace, 40)
+    child = await cluster.create(widget(namespace))
+    async with evenly(other, one):
+        await one.manager.settle()
+        owned = await give_to(one)
+        old = await children.wait_for("w", lambda each: each == owned, timeout=45)
+        await give_to(other)
+        await eventually(lambda: not cached(children))
+        returned = await give_to(one)
+        new = await children.wait_for("w", timeout=45)
+    assert (new, new.spec is old.spec) == (returned, False)
 
 
 async def test_an_informer_in_watches_stays_whole(replica, cluster, namespace):
@@ -256,8 +281,10 @@ async def test_replicas_that_disagree_refuse_to_overlap_and_say_so(
             await eventually(lambda: all(r.metric("shard_count_conflict") for r in (old, new)))
             await new.manager.settle()
             assert (new.shards, new.reconciled, len(old.shards)) == (set(), {}, SHARDS)
-            assert "runs with --shards 4 and this one with --shards 3" in new.ownership["problem"]
-            assert new.ownership["problem"] in caplog.text
+            assert "runs with --shards 4 and this one with --shards 3" in await new.ownership(
+                "problem"
+            )
+            assert await new.ownership("problem") in caplog.text
             await first.aclose()
             await eventually(lambda: set(new.reconciled) == set(names))
             await eventually(lambda: not new.metric("shard_count_conflict"))

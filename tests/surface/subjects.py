@@ -4,19 +4,24 @@ import dataclasses
 
 from msgspec.structs import replace
 
-from informers import Manager
 from informers_examples import deployments, webapp
 from informers_examples.gateway.certificates import self_signed
 from tests.gateway import objects
+from tests.support import manifests
+
+
+def setup(manager):
+    webapp.setup(manager)
+    deployments.setup(manager)
 
 
 def crds():
-    from informers.manager.manager import plan_of
-
-    manager = Manager()
-    webapp.setup(manager)
-    deployments.setup(manager)
-    return {crd["metadata"]["name"]: crd for crd in plan_of(manager).crds.values()}
+    printed = manifests("tests.surface.subjects:setup")
+    return {
+        each["metadata"]["name"]: each
+        for each in printed
+        if each["kind"] == "CustomResourceDefinition"
+    }
 
 
 def gateway_plan():

@@ -6,12 +6,9 @@ import shutil
 import msgspec
 import pytest
 
-from informers import Key, from_dict, to_dict
+from informers import Key, Manager, from_dict, to_dict
 from informers.api.apps_v1 import Deployment
-from informers.api.coordination_v1 import Lease
-from informers.manager.replicas.lease_board import GROUP_LABEL, LEADER, MEMBER, SHARD, Board
-from informers.manager.replicas.leases import Terms
-from informers.manager.replicas.shards import shard_of
+from informers.api.core_v1 import ConfigMap
 from informers.schema.narrowing import narrowings
 from informers.testing import reconcile_once
 from informers_examples import webapp
@@ -20,6 +17,8 @@ from informers_examples.gateway.agent.saved import StateDirectory
 from informers_examples.gateway.commands import gateway
 from informers_examples.gateway.control import agent_objects
 from informers_examples.gateway.control.settings import Settings
+from tests.scaling.support import shard_of
+from tests.support import debug_state, eventually, total
 
 from .samples import STORED, stored
 from .subjects import crds, gateway_plan
@@ -76,17 +75,39 @@ async def test_the_stored_finalizer_is_still_ours():
     assert not outcome.object.metadata.finalizers
 
 
-def test_the_leases_are_held_in_the_same_roles():
-    board, terms = Board(lambda: 0, 1, lambda: None), Terms.parse("shop/operator", 2, 15)
+async def nothing(key, ctx):
+    pass
+
+
+def replica(cluster, namespace, shards):
+    options = {"lease": f"{namespace}/operator", "shards": shards, "listen": "127.0.0.1:0"}
+    manager = Manager(cluster, namespace=namespace, **options)
+    manager.key_controller("c", nothing, source=manager.informer(ConfigMap))
+    return manager
+
+
+async def create_stored_leases(cluster, namespace):
+    """Returns their holder. They last an hour, however slowly the test runs."""
     for each in stored("leases").values():
-        assert each["metadata"]["labels"][GROUP_LABEL] == terms.name
-        board.see(from_dict(Lease, each))
-    leaders, (member,), shards = map(board.held, (LEADER, MEMBER, SHARD))
-    assert [each.lease.metadata.name for each in leaders] == [terms.name]
-    assert [each.lease.metadata.name for each in shards] == list(map(terms.shard_lease, (0, 1)))
-    assert {each.shards for each in (member, *shards)} == {2}
-    assert set(map(board.holder, board.sightings)) == {member.lease.spec.holder_identity}
-    assert board.next_expiry() == 15
+        each["metadata"] |= {"namespace": namespace, "resourceVersion": "", "uid": ""}
+        await cluster.create(each | {"spec": each["spec"] | {"leaseDurationSeconds": 3600}})
+    return each["spec"]["holderIdentity"]
+
+
+async def test_the_leases_are_held_in_the_same_roles(cluster, namespace):
+    holder = await create_stored_leases(cluster, namespace)
+    async with replica(cluster, namespace, shards=2) as manager:
+        seen = (await debug_state(manager))["ownership"]
+    assert (seen["leader"], seen["is_leader"], seen["problem"]) == (holder, False, None)
+    assert set(seen["members"]) - {seen["identity"]} == {holder}
+    assert [each["holder"] for each in seen["shards"]] == [holder, holder]
+
+
+async def test_the_leases_still_say_how_many_shards_there_are(cluster, namespace):
+    await create_stored_leases(cluster, namespace)
+    async with replica(cluster, namespace, shards=3) as manager:
+        await eventually(lambda: total(manager.registry, "shard_count_conflict"))
+        assert "runs with --shards 2" in (await debug_state(manager))["ownership"]["problem"]
 
 
 @pytest.mark.parametrize(

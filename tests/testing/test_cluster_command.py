@@ -7,12 +7,12 @@ from click.testing import CliRunner
 
 from informers import Key, connect
 from informers.api.core_v1 import Pod
-from informers.cli.cluster import cluster as command
+from tests.support import main
 from tests.testing.test_node import is_ready, pod
 
 
 async def test_runs_pods_until_it_is_told_to_stop():
-    program = [sys.executable, "-c", "from informers.cli.cluster import cluster; cluster()"]
+    program = [sys.executable, "-m", "informers", "cluster"]
     with subprocess.Popen(program, stdout=subprocess.PIPE, text=True) as process:  # noqa: ASYNC220
         try:
             kubeconfig = Path(process.stdout.readline().strip())
@@ -26,6 +26,6 @@ async def test_runs_pods_until_it_is_told_to_stop():
 
 
 def test_a_wrong_version_is_one_line():
-    result = CliRunner().invoke(command, ["--kubernetes-version", "latest"])
+    result = CliRunner().invoke(main, ["cluster", "--kubernetes-version", "latest"])
     assert result.exit_code == 1
     assert result.output == "Error: 'latest' is not a Kubernetes version like 1.34.3\n"

@@ -9,7 +9,7 @@ from pathlib import Path
 import aiohttp
 import pytest
 
-from informers.errors import UsageError
+from informers import UsageError
 from informers.testing import ControlPlane, ControlPlaneError, FaultProxy
 from tests.testing.raw import eventually, kubectl, session_for, status_of
 

@@ -4,7 +4,7 @@ import time
 import aiohttp
 import pytest
 
-from informers.errors import ConfigError, UsageError
+from informers import ConfigError, UsageError
 from informers.testing import FaultProxy
 from informers.testing.proxy.record import describe
 from tests.testing.raw import eventually, kubectl, next_event, session_for, status_of

@@ -4,9 +4,8 @@ import math
 
 import pytest
 
+from informers import UsageError, from_dict, to_dict
 from informers.api.core_v1 import Pod
-from informers.errors import UsageError
-from informers.objects import from_dict, to_dict
 from informers.testing.node.failure import PodFailure, failure_from
 from informers.testing.node.status import Plan, Report
 

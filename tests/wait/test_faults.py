@@ -85,7 +85,6 @@ async def test_throttled_waits_ask_little_and_finish(cluster, proxied, fault_pro
 async def test_it_finishes_though_no_watch_ever_works(
     cluster, proxied, fault_proxy, namespace, at, monkeypatch
 ):
-    monkeypatch.setattr("informers.cache.health._FAILING_TOLERATED", 0.1)
     monkeypatch.setattr(source, "_RECHECK_SECONDS", 0.2)
     fault_proxy.throttle(verb="watch")
     await cluster.apply(workload("Deployment", namespace, fail="never-ready"))

@@ -10,9 +10,8 @@ from click.testing import CliRunner
 from informers import Key, Manager, ObjectMeta, connect, find_condition
 from informers.api.apps_v1 import Deployment
 from informers.api.core_v1 import Service
-from informers.cli.main import main
 from informers_examples.webapp import WebApp, WebAppSpec, setup
-from tests.support import config_map, eventually
+from tests.support import config_map, eventually, main
 
 COUNT = 200
 CONTAINERS = "/spec/template/spec/containers"
