@@ -24,7 +24,7 @@ from informers.controller.controller import Controller
 from informers.controller.outcomes import Blocked, NotOwned, Terminal
 from informers.controller.permissions import Permission
 from informers.controller.predicates import annotations_changed, generation_changed, labels_changed
-from informers.errors import ConfigError, InformersError, UsageError
+from informers.errors import ConfigError, InformersError, StuckWork, UsageError
 from informers.manager.manager import Manager
 from informers.objects import (
     Condition,
@@ -91,6 +91,7 @@ __all__ = [
     "ResourceType",
     "ScaleSubresource",
     "Struct",
+    "StuckWork",
     "Terminal",
     "Unauthorized",
     "Unreachable",

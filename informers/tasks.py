@@ -4,13 +4,15 @@ import asyncio
 import contextvars
 import logging
 import random
-from collections.abc import Callable, Coroutine, Iterable
+import types
+from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator
 from time import perf_counter
 from typing import Any
 
 import anyio
 
 log = logging.getLogger("informers")
+POLL_INTERVAL = 0.01
 
 
 class TaskSet:
@@ -26,6 +28,13 @@ class TaskSet:
         self._tasks.add(task)
         task.add_done_callback(self._finished)
         return task
+
+    def __iter__(self) -> Iterator[asyncio.Task[Any]]:
+        return (task for task in list(self._tasks) if not task.done())
+
+    def cancel(self) -> None:
+        for task in self:
+            task.cancel()
 
     async def close(self, timeout: float | None = None) -> set[asyncio.Task[Any]]:
         """Cancel every task and wait for it. Returns those that outlast `timeout`."""
@@ -50,6 +59,25 @@ async def stop(
         with anyio.CancelScope(shield=True):
             _, running = await asyncio.wait(running, timeout=timeout)
     return running
+
+
+@types.coroutine
+def in_context(
+    work: Coroutine[Any, Any, None], context: contextvars.Context, on_await: Callable[[], None]
+) -> Generator[Any, Any, None]:
+    """Await `work` in `context`, as a task of its own would, at a tenth of a task's cost."""
+    step: Callable[[Any], Any] = work.send
+    value: Any = None
+    while True:
+        try:
+            awaited = context.run(step, value)
+        except StopIteration:
+            return
+        on_await()
+        try:
+            step, value = work.send, (yield awaited)
+        except BaseException as error:
+            step, value = work.throw, error
 
 
 class Signal:
@@ -111,6 +139,12 @@ class Backoff:
     def relax(self, steps: float) -> None:
         """Undo some failures; `math.inf` undoes them all."""
         self._level = max(0.0, self._level - steps)
+
+
+async def poll(is_done: Callable[[], object], deadline: float) -> None:
+    """Wait for what nothing announces, such as the end of a thread, until `deadline` at most."""
+    while not is_done() and now() < deadline:  # noqa: ASYNC110
+        await asyncio.sleep(POLL_INTERVAL)
 
 
 def jittered(seconds: float) -> float:

@@ -8,3 +8,11 @@ def printable(text: str) -> str:
     characters are kept, in any script, and nothing is shortened.
     """
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def shorten(text: str, longest: int) -> str:
+    """Cut out the middle, as a message names its subject first and its cause last."""
+    if len(text) <= longest:
+        return text
+    head = (longest - 3) // 2
+    return f"{text[:head]}...{text[len(text) - (longest - 3 - head) :]}"

@@ -11,6 +11,7 @@ import msgspec
 from informers.errors import UsageError
 from informers.objects import Key, ObjectMeta
 from informers.objects.resource import key_of
+from informers.objects.secrets import note_secrets
 from informers.tasks import Pacer
 
 T = TypeVar("T")
@@ -96,8 +97,8 @@ class Backlog:
 class Changes(Generic[T]):
     """An async iterator of `Change`. It ends when its informer is left, or on `aclose()`."""
 
-    def __init__(self, backlog: Backlog, unsubscribe: Callable[[], None]) -> None:
-        self._backlog, self._pacer = backlog, Pacer()
+    def __init__(self, backlog: Backlog, unsubscribe: Callable[[], None], secret: bool) -> None:
+        self._backlog, self._pacer, self._secret = backlog, Pacer(), secret
         # Breaking out of `async for` drops the iterator, and so ends the subscription.
         self._unsubscribe = weakref.finalize(self, unsubscribe)
 
@@ -114,10 +115,16 @@ class Changes(Generic[T]):
             elif self._pacer.due():
                 await self._pacer.rest()
             elif backlog.initial:
-                return Change("ADDED", backlog.initial.pop(), None, True)
+                change = Change("ADDED", backlog.initial.pop(), None, True)
+                break
             else:
-                return backlog.take_merged()
-        return backlog.burst.popleft()
+                change = backlog.take_merged()
+                break
+        else:
+            change = backlog.burst.popleft()
+        if self._secret:
+            note_secrets(filter(None, (change.old, change.object)))
+        return change
 
     async def aclose(self) -> None:
         """Unsubscribe, and drop whatever is unread."""

@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from informers.cache.index import Indexer, IndexTable
 from informers.cache.reflector import Reflector
@@ -11,7 +12,10 @@ from informers.cache.store import Store, Subscriber
 from informers.cache.watches import Watches
 from informers.client import errors
 from informers.errors import ConfigError, InformersError, UsageError
-from informers.objects import Key, LabelSelector, Resource, resource_type
+from informers.objects import Key, LabelSelector, ObjectMeta, Resource, resource_type
+from informers.objects.resource import holds_secrets
+from informers.objects.selectors import failing_fields, identity_fields
+from informers.objects.unstructured import metadata_class
 from informers.tasks import Pacer, Signal, jittered, stop
 
 _HOPELESS = (
@@ -42,6 +46,7 @@ class Feed:
         if not (resync == 0 or 1 <= resync < math.inf):
             raise UsageError(f"resync must be 0, for never, or at least 1 second, not {resync}")
         self.watches, self.spec, self.kind = watches, spec, resource_type(spec.cls)
+        self.holds_secrets, self.is_companion = holds_secrets(self.kind), False
         self.several = namespaces is not None
         """With several namespaces, one that fails is degraded; it does not fail the rest."""
         self.namespace_selector = namespaces if isinstance(namespaces, LabelSelector) else None
@@ -53,6 +58,7 @@ class Feed:
         self.before_read: Callable[..., None] | None = None
         """In a sharded cache, may refuse a read of all objects or, given its key, of another's."""
         self._resync = resync
+        self._companions: list[Feed] = []
         self._subscribers: list[Subscriber] = []
         self._indexes: list[tuple[Indexer, dict[str, IndexTable]]] = []
         self._resyncing: asyncio.Task[None] | None = None
@@ -99,6 +105,8 @@ class Feed:
         for name in wanted:
             check_namespace(name)
         self.namespaces = list(wanted)
+        for companion in () if self.namespace_selector else self._companions:
+            companion.cover(wanted)
         if not self.running:
             return
         for namespace in self.reflectors.keys() - wanted:
@@ -116,6 +124,66 @@ class Feed:
 
     def reflector_for(self, namespace: str) -> Reflector | None:
         return self.reflectors.get(namespace) or self.reflectors.get("")
+
+    def has_listed(self, namespace: str) -> bool:
+        reflector = self.reflector_for(namespace)
+        return reflector is not None and reflector.store.synced
+
+    def cached(self, key: Key) -> Any:
+        """The object, or its last version that fitted the class, or None."""
+        reflector = self.reflectors.get(key.namespace) or self.reflectors.get("")
+        return reflector and reflector.store.objects.get(key)
+
+    def metadata_of(self, key: Key) -> Any:
+        """The newest metadata under `key`, whether or not its object fits. None if absent."""
+        reflector = self.reflector_for(key.namespace)
+        return reflector and reflector.store.metadata_of(key)
+
+    def has_left_with_its_shard(self, metadata: ObjectMeta) -> bool:
+        """Whether an object that has gone from the cache may well be there on the server."""
+        accepts = self.spec.accepts
+        return accepts is not None and not self.is_companion and not accepts(metadata)
+
+    def can_tell(self, key: Key) -> bool:
+        """Whether `cached` gives the object as the server had it, and None only if it had none."""
+        reflector, spec = self.reflector_for(key.namespace), self.spec
+        if reflector is None or key in reflector.store.misfits:
+            return False
+        return key in reflector.store.objects or not (spec.labels or spec.fields or spec.accepts)
+
+    def misses(self, body: dict[str, Any]) -> str | None:
+        """Why an object that is written with this JSON would never be cached, if it would not."""
+        metadata, spec = body["metadata"], self.spec
+        if self.reflector_for(namespace := metadata.get("namespace", "")) is None:
+            return f"it does not watch the namespace {namespace}"
+        terms = LabelSelector.parse(spec.labels).match_expressions if spec.labels else ()
+        if lacking := [
+            str(each) for each in terms if not each.matches(metadata.get("labels") or {})
+        ]:
+            return f"give it labels that match {','.join(lacking)}"
+        defaults = {"type": "Opaque"} if self.holds_secrets else {}
+        if lacking := failing_fields(spec.fields, defaults | body, if_set=True):
+            return f"it selects only {','.join(lacking)}"
+        return None
+
+    def changeable_selector(self) -> str:
+        """`LABELS` or `LABELS;FIELDS` if an object could stop matching, and otherwise empty."""
+        labels, fields = self.spec.labels, self.spec.fields
+        return f"{labels};{fields}" if fields != identity_fields(fields) else labels
+
+    def companion(self, accepts: Callable[[ObjectMeta], bool]) -> "Feed":
+        """The metadata of some objects, selected or not, always in the same namespaces as this."""
+        spec = self.spec._replace(
+            cls=metadata_class(self.kind),
+            labels="",
+            fields=identity_fields(self.spec.fields),
+            transform=None,
+            accepts=accepts,
+        )
+        namespaces = (self.namespace_selector or self.namespaces) if self.several else None
+        self._companions.append(companion := Feed(self.watches, spec, namespaces, 0))
+        companion.is_companion = True
+        return companion
 
     def stores(self) -> list[Store]:
         self.require_synced()

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 from informers.objects import Key
+from informers.objects.secrets import Callback
 
 log = logging.getLogger("informers.cache")
 Indexer = Callable[[Any], Iterable[Hashable]]
@@ -38,13 +39,11 @@ class IndexTable:
             self.keys.setdefault(value, {})[key] = None
 
     def _values(self, key: Key, obj: Any) -> tuple[Hashable, ...]:
-        try:
+        with Callback(log, "{} is left out of an index, whose function failed", key, obj):
             found = self.indexer(obj)
             if isinstance(found, _SINGLE_VALUES):
                 raise TypeError("an index function returns a list of values: write [value]")
             values = tuple(found)
             hash(values)
-        except Exception:
-            log.exception("%s is left out of an index, whose function failed", key)
-            return ()
-        return values
+            return values
+        return ()

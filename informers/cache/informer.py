@@ -9,6 +9,7 @@ from informers.cache.feed import Feed, NotSynced
 from informers.cache.index import IndexTable
 from informers.errors import UsageError
 from informers.objects import InvalidObject, Key
+from informers.objects.secrets import note_secrets
 
 T = TypeVar("T")
 V = TypeVar("V", bound=Hashable)
@@ -18,7 +19,7 @@ class Informer(Generic[T]):
     """Cached objects that follow the server. Get one from `cluster.informer` or `manager.informer`.
 
     Reading makes no request. Until the cache is synced, and after it is left, every read raises
-    `NotSynced`. The objects are shared with other readers: never change them.
+    `NotSynced`. The objects are frozen, and shared with other readers.
     """
 
     def __init__(self, feed: Feed, sync_timeout: float | None) -> None:
@@ -72,7 +73,9 @@ class Informer(Generic[T]):
             raise NotSynced(f"{reflector.spec} is not synced: {why}")
         obj: T | None = reflector.store.objects.get(key)
         if obj is None and key in reflector.store.misfits:
-            raise InvalidObject(reflector.store.misfits[key].reason)
+            raise InvalidObject(reflector.store.misfits[key].summary)
+        if obj is not None and feed.holds_secrets:
+            note_secrets([obj])
         if obj is None and feed.before_read and hash(key) in reflector.store.elsewhere:
             feed.before_read(key)
         return obj
@@ -94,7 +97,7 @@ class Informer(Generic[T]):
         backlog = Backlog(self._objects())
         self._backlogs.add(backlog)
         self._feed.subscribe(backlog)
-        return Changes(backlog, lambda: self._unsubscribe(backlog))
+        return Changes(backlog, lambda: self._unsubscribe(backlog), self._feed.holds_secrets)
 
     async def wait_for(
         self,
@@ -154,6 +157,7 @@ class Informer(Generic[T]):
         objects: list[T] = []
         for store in self._feed.stores():
             objects += store.objects.values()
+        note_secrets(objects if self._feed.holds_secrets else ())
         return objects
 
     def _key(self, text: object) -> Key:
@@ -198,12 +202,15 @@ class Index(Generic[V, T]):
 
     def get(self, value: V) -> list[T]:
         """The objects that have `value`."""
-        return [
+        found: list[T] = [
             store.objects[key]
             for store, table in zip(self._feed.stores(), self._tables.values(), strict=True)
             for key in table.keys.get(value, ())
             if key in store.objects  # an impure function can leave keys behind
         ]
+        if self._feed.holds_secrets:
+            note_secrets(found)
+        return found
 
     def keys_for(self, value: V) -> list[Key]:
         """The keys of the objects that have `value`."""

@@ -9,7 +9,7 @@ import msgspec
 from informers.cache.managed_fields import without_managed_fields
 from informers.cache.nursery import Nursery
 from informers.cache.sharing import Sharing
-from informers.cache.spec import WatchSpec
+from informers.cache.spec import WatchSpec, identity_of
 from informers.cache.status_updates import StatusUpdates
 from informers.cache.store import Misfit, Snapshot, Store
 from informers.cache.traits import may_hold_array
@@ -26,8 +26,7 @@ from informers.client.codec import (
 )
 from informers.client.errors import ProtocolError, error_from
 from informers.objects import InvalidObject, Key, ObjectMeta
-from informers.objects.applied import keep_owned_fields
-from informers.objects.resource import holds_secrets, key_of
+from informers.objects.applied import keep_managed_fields
 
 _OBJECT_EVENTS = frozenset({"ADDED", "MODIFIED", "DELETED"})
 _END_OF_INITIAL_EVENTS = "k8s.io/initial-events-end"
@@ -74,11 +73,9 @@ class Intake:
             if event.type == "DELETED":
                 store.remove(key, obj)
                 continue
+            keep_managed_fields(obj, line, is_event=True)
             if not only_status:
-                keep_owned_fields(metadata, line, is_event=True)
                 self._share(key, obj, store.objects)
-            elif metadata._applied:  # the digest leaves out who owns which field
-                keep_owned_fields(metadata, line, is_event=True)
             store.put(key, obj)
 
     def _read_whole(self, line: bytes) -> Event | None:
@@ -189,38 +186,18 @@ class Intake:
             found = None
         else:
             try:
-                found = self._transformed(self._codec.decode(data))
+                found = self._spec.transformed(self._codec.decode(data))
             except InvalidObject as error:
-                found = Misfit(_metadata(data), str(error))
+                found = Misfit(_metadata(data), str(error), *getattr(error, "__notes__", ()))
             metadata = found.metadata
         if not (metadata and metadata.name and metadata.resource_version):
             raise ProtocolError("an object has no name or no resource version")
         return Key(metadata.namespace or "", metadata.name), metadata.resource_version, found
-
-    def _transformed(self, obj: Any) -> Any:
-        if self._spec.transform is None:
-            return obj
-        identity = _identity(obj)
-        try:
-            result = self._spec.transform(obj)
-            if _identity(result) != identity:
-                raise ValueError("it must keep the name, namespace, uid and resource version")
-        except Exception as error:
-            why = type(error).__name__ if holds_secrets(self._codec.kind) else repr(error)
-            raise InvalidObject(
-                f"the transform failed on {self._spec} {key_of(obj)}: {why}"
-            ) from None
-        return result
 
 
 def _metadata(data: Json) -> ObjectMeta:
     return read_header(data).metadata or ObjectMeta()
 
 
-def _identity(obj: Any) -> tuple[str, ...]:
-    metadata = obj.metadata
-    return metadata.name, metadata.namespace, metadata.uid, metadata.resource_version
-
-
 def _same_version(cached: Any, found: Any) -> bool:
-    return cached is not None and _identity(cached) == _identity(found)
+    return cached is not None and identity_of(cached) == identity_of(found)

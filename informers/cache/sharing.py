@@ -44,6 +44,8 @@ class Sharing:
             like = objects.get(self._swap_latest(metadata.generate_name, key))
         if type(like) is not self._cls:  # there is none, or a transform made it something else
             return
+        # Reading a map freezes it. Done later, that would give each replica a copy of its own.
+        _ = like.metadata.labels, like.metadata.annotations
         # Mostly, nothing in the metadata has changed but the version.
         guess = replace(like.metadata, resource_version=metadata.resource_version)
         self._write_metadata(new, guess if guess == metadata else _remade(metadata, guess))

@@ -4,7 +4,10 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 from informers.errors import UsageError
-from informers.objects import Key, ObjectMeta, is_dns_label
+from informers.objects import InvalidObject, Key, ObjectMeta, is_dns_label
+from informers.objects.applied import copy_managed_fields
+from informers.objects.resource import key_of
+from informers.objects.secrets import SeenSecrets, is_secret, secrets_seen
 
 Mode = Literal["watch", "stream", "poll"]
 
@@ -26,6 +29,32 @@ class WatchSpec(NamedTuple):
         selectors = ",".join(filter(None, (self.labels, self.fields)))
         where = f" in {self.namespace}" if self.namespace else ""
         return self.cls.__name__ + where + (f" where {selectors}" if selectors else "")
+
+    def transformed(self, obj: Any) -> Any:
+        """What is cached in place of a decoded object. Raises `InvalidObject` if that fails."""
+        if self.transform is None:
+            return obj
+        identity, seen = identity_of(obj), SeenSecrets()
+        token = secrets_seen.set(seen)
+        try:
+            result = self.transform(obj)
+            if identity_of(result) != identity:
+                raise ValueError("it must keep the name, namespace, uid and resource version")
+        except Exception as error:
+            name = type(error).__name__
+            failure = InvalidObject(f"the transform failed on {self} {key_of(obj)}: {name}")
+            if not is_secret(obj):
+                failure.add_note(seen.hide(repr(error).removeprefix(name)))
+            raise failure from None
+        finally:
+            secrets_seen.reset(token)
+        copy_managed_fields(obj, result)
+        return result
+
+
+def identity_of(obj: Any) -> tuple[str, ...]:
+    metadata = obj.metadata
+    return metadata.name, metadata.namespace, metadata.uid, metadata.resource_version
 
 
 def check_namespace(name: object) -> None:

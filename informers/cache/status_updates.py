@@ -6,11 +6,12 @@ An object's JSON is cut in two:
     |------------------ outline -----------------|------- middle -------|------- outline -------|
 
 Each cached object carries a digest of its JSON, less the version and the status. If an event's
-digest is the same, its outline holds all that is new. The cuts are guesses, found by searching;
-they were right if the outline decodes, to nothing but metadata with a version, and a status.
+digest is the same, its outline holds all that is new. The cuts are guesses, found by searching.
+In the outline, the two keys at the cuts get random names that no object has. So the cuts were right
+if it decodes to nothing but metadata with the first of those keys, and the second beside it.
 """
 
-import os
+import secrets
 import sys
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
@@ -25,17 +26,19 @@ from informers.objects.struct import fields_of, slot_of
 S = TypeVar("S")
 _NotEmpty = Annotated[str, msgspec.Meta(min_length=1)]
 _METADATA, _VERSION, _STATUS = b'"metadata":{', b',"resourceVersion":"', b',"status":{'
+_VERSION_KEY, _STATUS_KEY = (f"{secrets.token_hex(6)}{name}" for name in "vs")
+_VERSION_CUT, _STATUS_CUT = f',"{_VERSION_KEY}":"'.encode(), f'"}},"{_STATUS_KEY}":{{'.encode()
 
 
 class _Identity(msgspec.Struct, rename="camel", gc=False):
     name: _NotEmpty
-    resource_version: _NotEmpty
+    resource_version: _NotEmpty = msgspec.field(name=_VERSION_KEY)
     namespace: str = ""
 
 
 class _Outline(msgspec.Struct, Generic[S], rename="camel", forbid_unknown_fields=True, gc=False):
     metadata: _Identity
-    status: S
+    status: S = msgspec.field(name=_STATUS_KEY)
     kind: str = ""
     api_version: str = ""
 
@@ -59,7 +62,7 @@ class StatusUpdates:
         self._read_outline = msgspec.json.Decoder(_Event[status.type]).decode  # type: ignore[name-defined]
         self._read_event: Any = codec_for(cls).read_event
         self._status_of = slot_of(cls, "status").__get__
-        self._salt = os.urandom(16)  # so that nobody can craft two objects with one digest
+        self._salt = secrets.token_bytes(16)  # so that nobody can craft two objects with one digest
 
     @staticmethod
     def suit(cls: type[Resource]) -> bool:
@@ -101,6 +104,6 @@ class StatusUpdates:
         front, _, status = data.rpartition(_STATUS)
         head, _, rest = front.partition(_VERSION)
         version, _, middle = rest.partition(b'"')
-        outline = b"".join((head, _VERSION, version, b'"}', _STATUS, status))
+        outline = b"".join((head, _VERSION_CUT, version, _STATUS_CUT, status))
         # Before the metadata, an event names its type and the kind, and a list's item does not.
         return front, outline, hash(b"".join((self._salt, head.partition(_METADATA)[2], middle)))

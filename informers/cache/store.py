@@ -27,7 +27,13 @@ class Misfit(NamedTuple):
     """An object that is set aside, because it does not fit its class."""
 
     metadata: ObjectMeta
-    reason: str
+    summary: str
+    detail: str = ""
+    """The text of a transform's exception, which is not for the readers of a condition."""
+
+    @property
+    def reason(self) -> str:
+        return self.summary + self.detail
 
 
 @dataclass

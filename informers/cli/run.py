@@ -7,13 +7,16 @@ from typing import Any
 import click
 
 from informers.cli.commands import run_to_the_end
+from informers.cli.exiting import exit_now, exit_within
 from informers.cli.loading import load_setup
 from informers.cli.logs import log_to_stderr
 from informers.cli.options import ClusterOptions, cluster_options, selected_namespaces
 from informers.cluster import connect
-from informers.errors import UsageError
-from informers.manager.manager import Manager, plan_of
+from informers.errors import InformersError, StuckWork, UsageError
+from informers.manager.manager import Manager, lifecycle_of, plan_of
+from informers.tasks import now
 
+_TIME_AFTER_GRACE = 4.5
 _MANAGER_FLAGS = (
     "listen",
     "open_debug",
@@ -81,7 +84,7 @@ def manager_command(setup: Callable[..., object]) -> Callable[..., None]:
 
 async def _run(
     setup: Callable[..., object], target: ClusterOptions, options: dict[str, Any]
-) -> None:
+) -> int:
     limits = {"qps": options.pop("qps") or None, "burst": options.pop("burst")}
     manager = Manager(
         connect(target.kubeconfig, context=target.context, **limits),
@@ -93,7 +96,18 @@ async def _run(
     plan = plan_of(manager)
     if not (plan.runners or plan.tasks or plan.informers):
         raise UsageError("setup declared nothing to run: call manager.controller(...) in it")
-    await manager.run()
+    lifecycle = lifecycle_of(manager)
+    try:
+        await manager.run()
+    except StuckWork:
+        exit_now("that work would go on after the manager has stopped")
+    except Exception as error:
+        if isinstance(error, InformersError) or error is not lifecycle.failure:
+            raise
+        return 1  # it has been logged, without the values of Secrets
+    finally:
+        exit_within(max(lifecycle.grace_ends + _TIME_AFTER_GRACE - now(), 0.3))
+    return 0
 
 
 @click.command()

@@ -2,6 +2,7 @@
 
 import asyncio
 import builtins
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, TypeVar, overload
@@ -10,7 +11,7 @@ import msgspec
 
 from informers.client import errors
 from informers.client.call import Call
-from informers.client.codec import codec_for, read_header
+from informers.client.codec import Json, codec_for, read_header, read_page
 from informers.client.discovery import Discovery
 from informers.client.listing import list_call, pages
 from informers.client.patches import patch_between
@@ -18,8 +19,10 @@ from informers.client.scope import Write, write_scope
 from informers.client.transport import Transport
 from informers.errors import UsageError
 from informers.objects import Key, Resource, ResourceType, Unstructured, from_dict, to_dict
+from informers.objects.applied import DEFAULT_MANAGER
 from informers.objects.convert import encode, to_plain
-from informers.objects.resource import R, key_of, resource_type
+from informers.objects.resource import R, holds_secrets, key_of, resource_type
+from informers.objects.secrets import is_secret, note_secrets, noted
 from informers.objects.selectors import Fields, Labels, field_selector_text, label_selector_text
 from informers.objects.unstructured import unstructured_class
 
@@ -28,6 +31,8 @@ Manifest = Mapping[str, Any]
 _MERGE_PATCH = "application/merge-patch+json"
 _JSON_PATCH = "application/json-patch+json"
 _APPLY_PATCH = "application/apply-patch+yaml"
+_UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+_DELETE_TRIES = 4
 
 
 class Client:
@@ -59,7 +64,7 @@ class Client:
         codec = codec_for(cls)
         key = name if isinstance(name, Key) else Key(namespace or "", name)
         call = self._call("get", codec.kind, key, accept=codec.accept_one)
-        return codec.decode(await self._transport.request(call))  # type: ignore[no-any-return]
+        return _decode(cls, await self._transport.request(call))  # type: ignore[no-any-return]
 
     async def list(
         self,
@@ -81,7 +86,7 @@ class Client:
             if page is None:
                 found.clear()
             else:
-                found += map(codec.decode, page.items or ())
+                found += (_decode(cls, item) for item in page.items or ())
         return found
 
     async def discover(self, name: str) -> type[Unstructured]:
@@ -103,9 +108,9 @@ class Client:
         """
         cls, body, key = await self._prepare(obj)
         body["metadata"].pop("resourceVersion", None)
-        query = _STRICT if strict else {"fieldValidation": "Ignore"}
+        query = _write_options(strict=strict)
         call = self._call("create", resource_type(cls), key, body=encode(body), query=query)
-        return codec_for(cls).decode(await self._write(replace(call, name=None), name=key.name))
+        return _decode(cls, await self._write(replace(call, name=None), name=key.name))
 
     @overload
     async def apply(
@@ -114,7 +119,7 @@ class Client:
     @overload
     async def apply(self, obj: R, *, field_manager: str = ..., force: bool = ...) -> R: ...
     async def apply(
-        self, obj: Any, *, field_manager: str = "informers", force: bool = False
+        self, obj: Any, *, field_manager: str = DEFAULT_MANAGER, force: bool = False
     ) -> Any:
         """Server-side apply: create the object, or make the fields that `obj` sets match it.
 
@@ -123,10 +128,11 @@ class Client:
         that carries a resource version which is no longer current.
         """
         cls, body, key = await self._prepare(obj)
-        query = {**_STRICT, "fieldManager": field_manager, "force": str(force).lower()}
-        options: Any = {"body": encode(body), "content_type": _APPLY_PATCH, "query": query}
+        query = {**_write_options(), "fieldManager": field_manager, "force": str(force).lower()}
+        options: Any = {"body": _as_yaml(body), "content_type": _APPLY_PATCH, "query": query}
         call = self._call("patch", resource_type(cls), key, **options)
-        return codec_for(cls).decode(await self._write(call))
+        version = body["metadata"].get("resourceVersion") or ""
+        return _decode(cls, await self._write(call, version=version, guarded=bool(version)))
 
     async def patch(
         self,
@@ -135,6 +141,7 @@ class Client:
         *,
         subresource: str = "",
         if_unchanged: bool = True,
+        dry_run: bool = False,
     ) -> R:
         """Change an object that you have read, and return it as stored.
 
@@ -142,6 +149,7 @@ class Client:
         For a copy only the difference is sent, if any, and fields that the class lacks are kept,
         inside lists too. Raises `Conflict` if the object has changed since `obj` was read, unless
         `if_unchanged` is false; a copy that edits a list of records is always so guarded.
+        With `dry_run`, the server checks the change and answers as usual, but stores nothing.
         """
         if isinstance(changes, type(obj)):
             patch = patch_between(to_dict(obj), to_dict(changes))
@@ -150,8 +158,11 @@ class Client:
             patch = to_plain(changes)
         if not patch:
             return obj
-        codec, guard = codec_for(type(obj)), _guard(obj, if_unchanged)
-        call = self._call("patch", codec.kind, key_of(obj), subresource=subresource, query=_STRICT)
+        kind, guard = codec_for(type(obj)).kind, _guard(obj, if_unchanged)
+        if holds_secrets(kind):
+            note_secrets([obj, *_as_manifests(patch)])
+        query = _write_options() | ({"dryRun": "All"} if dry_run else {})
+        call = self._call("patch", kind, key_of(obj), subresource=subresource, query=query)
         if isinstance(patch, dict):
             patch["metadata"] = {**patch.get("metadata", {}), **guard}
             call = replace(call, body=encode(patch), content_type=_MERGE_PATCH)
@@ -159,14 +170,15 @@ class Client:
             checks = [{"op": "add", "path": f"/metadata/{k}", "value": v} for k, v in guard.items()]
             call = replace(call, body=encode([*patch, *checks]), content_type=_JSON_PATCH)
         try:
-            answer = await self._write(call, uid=obj.metadata.uid)
+            uid, version = obj.metadata.uid, obj.metadata.resource_version
+            answer = await self._write(call, uid=uid, version=version, guarded=if_unchanged)
         except errors.InvalidRequest:
             if if_unchanged and isinstance(patch, builtins.list):
                 await self._raise_if_changed(call, guard)
             raise
         if subresource == "scale":  # answers with a Scale
             return await self.get(type(obj), key_of(obj))
-        return codec.decode(answer)  # type: ignore[no-any-return]
+        return _decode(type(obj), answer)  # type: ignore[no-any-return]
 
     async def delete(
         self,
@@ -180,17 +192,36 @@ class Client:
 
         To delete whatever has a name, pass an object with only that: `Pod(metadata=...)`.
         With `if_unchanged`, raises `Conflict` if the object has changed since it was read.
+        In a reconcile, it also does so if the object's controlling owner has changed.
         `grace_period` is in seconds, and by default the object's own.
         """
+        options = {"propagationPolicy": propagation, "gracePeriodSeconds": grace_period}
+        if if_unchanged or write_scope.get() is None or not obj.metadata.resource_version:
+            return await self._delete(obj, options, guarded=if_unchanged)
+        # A precondition cannot name the owner, so it names the version that had this owner.
+        kind, current = resource_type(type(obj)), obj
+        for _ in range(_DELETE_TRIES - 1):
+            try:
+                return await self._delete(current, options, guarded=True)
+            except errors.Conflict as conflict:
+                try:
+                    live = await read_json(self, kind, key_of(obj))
+                except errors.Forbidden:
+                    raise conflict from None
+                if live is None or live["metadata"]["uid"] != obj.metadata.uid:
+                    return False
+                current = from_dict(unstructured_class(kind), {"metadata": live["metadata"]})
+                if _controller_of(current) != _controller_of(obj):
+                    raise
+        return await self._delete(current, options, guarded=True)
+
+    async def _delete(self, obj: Resource, options: dict[str, Any], guarded: bool) -> bool:
         uid = obj.metadata.uid or ""
-        options = {
-            "preconditions": {"uid": uid or None, **(_guard(obj, True) if if_unchanged else {})},
-            "propagationPolicy": propagation,
-            "gracePeriodSeconds": grace_period,
-        }
-        call = self._call("delete", resource_type(type(obj)), key_of(obj), body=encode(options))
+        preconditions = {"uid": uid or None, **(_guard(obj, True) if guarded else {})}
+        body = encode({**options, "preconditions": preconditions})
+        call = self._call("delete", resource_type(type(obj)), key_of(obj), body=body)
         try:
-            await self._write(call, uid=uid)
+            await self._write(call, uid=uid, version=obj.metadata.resource_version, guarded=guarded)
         except errors.NotFound:
             return False
         except errors.Conflict as error:
@@ -208,9 +239,15 @@ class Client:
         """Post a Binding, Eviction or TokenRequest. Returns the answer, or `body` for a Status."""
         sent = to_dict(body)
         sent["metadata"] = {"name": obj.metadata.name, **sent.get("metadata", {})}
-        kind = resource_type(type(obj))
-        call = self._call("create", kind, key_of(obj), subresource=name, body=encode(sent))
         uid, version = obj.metadata.uid, obj.metadata.resource_version
+        if uid and name == "eviction":  # or it could hit a newer Pod of the same name
+            sent.setdefault("deleteOptions", {}).setdefault("preconditions", {"uid": uid})
+        elif uid and name == "binding":
+            sent["metadata"].setdefault("uid", uid)
+        options: Any = {"body": encode(sent), "query": _write_options(strict=False)}
+        call = self._call(
+            "create", resource_type(type(obj)), key_of(obj), subresource=name, **options
+        )
         answer = msgspec.json.decode(await self._write(call, uid=uid, version=version))
         return body if answer.get("kind") == "Status" else from_dict(type(body), answer)
 
@@ -222,6 +259,8 @@ class Client:
         """The class, JSON form and key of an object or a manifest."""
         if not isinstance(obj, Mapping):
             codec_for(type(obj))  # a wrong class must fail before anything is written
+        if is_secret(obj) or (isinstance(obj, Mapping) and obj.get("kind") == "Secret"):
+            note_secrets([obj])
         body = to_dict(obj)
         api, kind = body.get("apiVersion"), body.get("kind")
         if not (isinstance(api, str) and isinstance(kind, str)):
@@ -234,16 +273,18 @@ class Client:
         return unstructured_class(await self._discovery.by_kind(api, kind))
 
     async def _write(
-        self, call: Call, *, uid: str = "", name: str = "", version: str = ""
+        self, call: Call, *, uid: str = "", name: str = "", version: str = "", guarded: bool = False
     ) -> bytes:
         """Send a write, and tell the enclosing reconcile, if any, what became of it."""
         scope = write_scope.get()
-        if scope is None:
+        if scope is None or "dryRun" in call.query:
             return await self._transport.request(call)
         assert isinstance(call.target, ResourceType)
         key = Key(call.namespace, call.name or name)
         session = self._transport.session
-        write = Write(session, call, call.target, key, "unknown", uid, read_version=version)
+        write = Write(
+            session, call, call.target, key, "unknown", uid, read_version=version, guarded=guarded
+        )
         try:
             answer = await self._transport.request(call)
             header = read_header(answer)
@@ -268,7 +309,63 @@ class Client:
         await self._transport.request(probe)
 
 
-_STRICT = {"fieldValidation": "Strict"}
+async def read_json(
+    client: Client, kind: ResourceType, key: Key, *, by_list: bool = False
+) -> dict[str, Any] | None:
+    """An object as the server has it now, managedFields included, or None if there is none.
+
+    A role may allow only one of `get` and `list`. `by_list` says which to try first.
+    """
+    get = client._call("get", kind, key)
+    by_name = {"fieldSelector": field_selector_text({"metadata.name": key.name})}
+    listing = replace(get, verb="list", name=None, query=by_name)
+    call, other = (listing, get) if by_list else (get, listing)
+    try:
+        try:
+            answer = await client._transport.request(call)
+        except errors.Forbidden as refusal:
+            try:
+                answer = await client._transport.request(call := other)
+            except errors.Forbidden:
+                raise refusal from None
+    except errors.NotFound:
+        return None
+    found = [answer] if call is get else read_page(answer).items or ()
+    bodies = [
+        {"apiVersion": kind.api, "kind": kind.kind, **msgspec.json.decode(each)} for each in found
+    ]
+    note_secrets(bodies if holds_secrets(kind) else ())
+    return bodies[0] if bodies else None
+
+
+def _decode(cls: type, data: Json) -> Any:
+    return noted(codec_for(cls).decode(data))
+
+
+def _as_manifests(patch: Any) -> list[Any]:
+    """The values that a patch gives a Secret, in the shape of one."""
+    if isinstance(patch, dict):
+        return [patch]
+    changes = (each for each in patch if str(each.get("path")).startswith(("/data", "/stringData")))
+    return [{"data": each.get("value")} for each in changes]
+
+
+def _as_yaml(body: dict[str, Any]) -> bytes:
+    """The server reads an apply as YAML, which folds or refuses some characters of JSON."""
+    text = encode(body).decode()
+    return _UNSAFE_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode()
+
+
+def _write_options(*, strict: bool = True) -> dict[str, str]:
+    scope = write_scope.get()
+    return {
+        "fieldValidation": "Strict" if strict else "Ignore",
+        "fieldManager": scope.field_manager if scope else DEFAULT_MANAGER,
+    }
+
+
+def _controller_of(obj: Any) -> list[str]:
+    return [owner.uid for owner in obj.metadata.owner_references or () if owner.controller]
 
 
 def _guard(obj: Resource, if_unchanged: bool) -> dict[str, str]:

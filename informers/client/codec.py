@@ -9,7 +9,7 @@ from informers.client import salvage
 from informers.client.call import JSON
 from informers.client.errors import ProtocolError
 from informers.objects import InvalidObject, ObjectMeta, Resource, Unstructured, resource_type
-from informers.objects.applied import keep_owned_fields
+from informers.objects.applied import keep_managed_fields
 from informers.objects.convert import build_unstructured, explain_misfit
 from informers.objects.struct import fields_of, per_class
 from informers.schema.projection import check_projection
@@ -137,7 +137,7 @@ class Codec:
                 + ("it is nested too deeply" if deep else explain_misfit(self.cls, error))
             ) from None
         if isinstance(obj, Resource):
-            keep_owned_fields(obj.metadata, data)
+            keep_managed_fields(obj, data)
         return obj
 
 

@@ -67,6 +67,11 @@ class Discovery:
             status=404,
         )
 
+    async def lacks_status(self, kind: ResourceType) -> bool:
+        """Whether the server now serves the kind, but without a status subresource."""
+        names = {each.name for each in await self._resources_in(kind.api)}
+        return kind.plural in names and f"{kind.plural}/status" not in names
+
     async def _find(self, name: str, apis: list[str]) -> ResourceType | None:
         # One broken aggregated API must not hide the kinds of the others.
         answers = await asyncio.gather(*map(self._served_in, apis), return_exceptions=True)
@@ -85,13 +90,15 @@ class Discovery:
                 raise answer
         return None
 
-    async def _served_in(self, api: str) -> list[_Served]:
+    async def _resources_in(self, api: str) -> Sequence[_Served]:
         path = f"/apis/{api}" if "/" in api else f"/api/{api}"
         try:
-            document = _read(await self._transport.request(Call("get", path)))
+            return _read(await self._transport.request(Call("get", path))).resources or ()
         except NotFound:
-            return []
-        served = [each for each in document.resources or () if "/" not in each.name]
+            return ()
+
+    async def _served_in(self, api: str) -> list[_Served]:
+        served = [each for each in await self._resources_in(api) if "/" not in each.name]
         for each in served:
             self._known[api, each.kind] = ResourceType(
                 api=api, kind=each.kind, plural=each.name, namespaced=each.namespaced

@@ -9,6 +9,7 @@ import msgspec
 from informers.client.call import Call
 from informers.errors import InformersError
 from informers.objects import ResourceType
+from informers.objects.secrets import SeenSecrets
 from informers.text import printable
 
 
@@ -50,6 +51,11 @@ class Conflict(ApiError):
 class InvalidRequest(ApiError):
     """400, 422, or 500 for a malformed apply: the request can never succeed as it stands."""
 
+    causes: Sequence[tuple[str, str]] = ()
+    """The path of each field that the server refused, with what it said about it."""
+    unknown_fields: Sequence[str] = ()
+    """The paths of the fields that the server does not know."""
+
 
 class Expired(ApiError):
     """The server cannot continue from our resource version, so we must list again."""
@@ -82,6 +88,7 @@ class ProtocolError(InformersError):
 class _Cause(msgspec.Struct):
     reason: str = ""
     field: str = ""
+    message: str = ""
 
 
 class _Details(msgspec.Struct, rename="camel"):
@@ -106,6 +113,12 @@ _UNFIT_FOR_APPLY = ("failed to create typed patch object", "failed to convert ne
 """A misspelt field in an apply is answered with 500, though nothing was or can be written."""
 _ECHOED_OBJECT = re.compile(r'^.{0,300}?patch: Invalid value: "\{(?:[^"\\]++|\\.)*+": ')
 """A refused patch is quoted as the whole object, and only then comes the reason."""
+_UNKNOWN_FIELD = re.compile(r'unknown field "((?:[^"\\]|\\.){1,300})"')
+_VERDICT = re.compile(
+    r"""(Forbidden|Required value|Too long|Too many)(: .*)?"""
+    r"""|(Invalid value|Unsupported value|Duplicate value): "(?:[^"\\]++|\\.)*+"(: .*)?"""
+)
+"""How the server's own validation words a cause: a verdict, perhaps the value, and a reason."""
 
 
 def error_from(call: Call, status: int, body: bytes, retry_after: str = "") -> ApiError:
@@ -126,19 +139,37 @@ def error_from(call: Call, status: int, body: bytes, retry_after: str = "") -> A
     elif status == 500 and answer.message.startswith(_UNFIT_FOR_APPLY):
         cls = InvalidRequest
     text = _ECHOED_OBJECT.sub("", answer.message, count=1)
-    message = " ".join(text[:2000].split()) or answer.reason or "no reason given"
+    message = " ".join(text.split()) or answer.reason or "no reason given"
+    unknown = _UNKNOWN_FIELD.findall(text.rpartition("strict decoding error: ")[2])
+    refused = [(each.field, each.message) for each in causes if each.field not in ("", "patch")]
     if call.is_write and str(call.target) in _CONFIDENTIAL and not _names_only(status, message):
-        fields = ", ".join(cause.field for cause in causes if cause.field not in ("", "patch"))
-        message = f"{fields or 'rejected'}; the server's words may quote secret values"
+        refused = [(field, _without_values(call, said)) for field, said in refused]
+        known = [*(f"{f}: {said}" for f, said in refused), *(f"unknown field {f}" for f in unknown)]
+        message = "; ".join(known) or "rejected; the server's words may quote secret values"
     elif status == 404 and not answer.details and isinstance(call.target, ResourceType):
         message = f"the server does not serve {call.target.plural} in {call.target.api}"
     wait = int(retry_after[:9]) if retry_after.isdecimal() else details.retry_after_seconds
-    return cls(
+    error = cls(
         f"cannot {call}: {printable(message)} ({status})",
         status=status,
         reason=answer.reason,
         retry_after=None if wait is None else min(wait, _LONGEST_RETRY_AFTER),
     )
+    if isinstance(error, InvalidRequest):
+        error.causes = tuple((printable(field), printable(said)) for field, said in refused)
+        error.unknown_fields = tuple(map(printable, unknown))
+    return error
+
+
+def _without_values(call: Call, said: str) -> str:
+    """The reason why a field of a Secret was refused, less all that could be taken from a value."""
+    found = _VERDICT.fullmatch(said)
+    if found is None:
+        return "refused"
+    verdict, reason = found[1] or found[3], found[2] or found[4] or ""
+    sent = SeenSecrets()
+    sent.add([body] if isinstance(body := msgspec.json.decode(call.body or b"0"), dict) else [])
+    return verdict + re.sub(r"""(["']).*\1""", "[secret]", sent.hide(reason))
 
 
 def wait_asked_by(error: BaseException | None) -> float:

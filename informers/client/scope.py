@@ -10,7 +10,7 @@ from informers.objects import Key, ObjectMeta, ResourceType
 
 
 class Fenced(InformersError):
-    """A write was held back, because this replica's Lease may have passed to another."""
+    """A write was held back: its reconcile has ended, or this replica may have lost its Lease."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,10 +31,16 @@ class Write:
     status: int = 0
     """The HTTP status of an error."""
     read_version: str = ""
-    """Of the object as the writer had read it, where the answer may carry no version."""
+    """Of the object as the writer had read it, if known."""
+    guarded: bool = False
+    """Whether the server was to refuse the write unless `read_version` was still current."""
 
 
 class WriteScope(Protocol):
+    @property
+    def field_manager(self) -> str:
+        """The name under which the server records the fields that creates and patches set."""
+
     def before_write(self) -> None:
         """Called at the last moment before bytes leave. Raises `Fenced` to hold them back."""
 

@@ -3,14 +3,25 @@
 import asyncio
 import logging
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
+from contextvars import ContextVar
+from functools import cached_property
 from typing import Any, Literal
 
-from informers.client.scope import Write, write_scope
+from informers.client.scope import Fenced, Write, write_scope
+from informers.controller.echoes import judged
 from informers.controller.triggers import Cause
-from informers.objects import Condition, Key
+from informers.objects import Condition, Key, ResourceType
+from informers.objects.secrets import SeenSecrets, secrets_seen
+from informers.threads import Threads, threads_started
 
 Result = Literal["running", "success", "blocked", "conflict", "error", "terminal", "interrupted"]
+ObjectName = tuple[str, str, Key]
+"""The group, plural and key of an object, which are the same in every version of its kind."""
+
+
+def name_of(kind: ResourceType, key: Key) -> ObjectName:
+    return kind.group, kind.plural, key
 
 
 class Attempt:
@@ -20,18 +31,22 @@ class Attempt:
     error: BaseException | None = None
     duration = 0.0
     timed_out = False
+    interrupted = False
+    """Whether it was cancelled because the manager is stopping or its Lease has ended."""
+    has_awaited = False
+    needs_live_read = False
+    """Whether the cache lacks the object's current state, as it is set aside or not selected."""
     requeue_after: float | None = None
     next_run_in: float | None = None
     conflicts = 1
     """If it ended in a conflict, how many its key has had since its last success."""
     writes: tuple[Write, ...] = ()
     status: dict[str, Any] | None = None
+    """The staged fields, by their names in JSON."""
     conditions: tuple[Condition, ...] = ()
-    applied: frozenset[tuple[str, str, Key]] = frozenset()
-    """The group, plural and key of each child that was applied."""
-    woken_by: tuple[Cause, ...] = ()
-    """What happened while it ran."""
-    _id = ""
+    woken_by: tuple[tuple[Cause, Any, Any], ...] = ()
+    """What happened while it ran, each with the object before and after."""
+    coroutine: Coroutine[Any, Any, None] | None = None
 
     def __init__(
         self,
@@ -50,34 +65,76 @@ class Attempt:
         self.latest = obj
         """As our own writes have left it."""
         self.started, self.worker = started, worker
+        self.secrets, self.threads = SeenSecrets(), Threads()
         self._fence, self._on_write = fence, on_write
 
-    @property
+    @cached_property
     def id(self) -> str:
-        self._id = self._id or secrets.token_hex(4)
-        return self._id
+        return secrets.token_hex(4)
+
+    @cached_property
+    def applied(self) -> set[ObjectName]:
+        """The children that were given to `ctx.apply`."""
+        return set()
+
+    @cached_property
+    def written(self) -> set[ObjectName]:
+        """The objects that it may have changed, and of which the caches may be behind."""
+        return set()
 
     @property
     def log_fields(self) -> dict[str, str]:
         return {"controller": self.controller, "key": str(self.key), "reconcile_id": self.id}
 
+    @property
+    def field_manager(self) -> str:
+        return self.controller
+
+    def enter(self) -> None:
+        """Make this the reconcile to which all code in the current context belongs."""
+        current_attempt.set(self)
+        write_scope.set(self)
+        secrets_seen.set(self.secrets)
+        threads_started.set(self.threads)
+
+    def causes_since(self) -> list[Cause]:
+        """What has happened while it ran, with the echoes of its own writes marked."""
+        return [judged(cause, old, new, self.writes) for cause, old, new in self.woken_by]
+
+    def note_await(self) -> None:
+        self.has_awaited = True
+
+    def hide_secrets(self, text: str) -> str:
+        return self.secrets.hide(text, self.key)
+
     def before_write(self) -> None:
+        if self.result != "running":
+            raise Fenced(
+                f"a write was held back, as the reconcile of {self.key} has ended: "
+                "use manager.task for work that outlives it"
+            )
         self._fence(self.key)
 
     def after_write(self, write: Write) -> None:
         self._on_write(self, write)
 
 
+current_attempt: ContextVar[Attempt | None] = ContextVar("current_attempt", default=None)
+
+
 class ReconcileLogFilter(logging.Filter):
     """Add to a log handler, to tag every record made in a reconcile, by any logger.
 
     Each record gets the attributes `controller`, `key` and `reconcile_id`, empty outside one.
+    The values of the Secrets that the reconcile has seen are hidden in it.
     """
 
     def filter(self, record: logging.LogRecord) -> bool:
         """Add the attributes that `record` lacks. No record is ever dropped."""
-        scope = write_scope.get()
-        fields = scope.log_fields if isinstance(scope, Attempt) else {}
+        attempt = current_attempt.get()
+        fields = attempt.log_fields if attempt else {}
         for name in ("controller", "key", "reconcile_id"):
             vars(record).setdefault(name, fields.get(name, ""))
+        if seen := secrets_seen.get():
+            seen.hide_in(record, attempt.key if attempt else None)
         return True

@@ -1,19 +1,28 @@
-"""Apply an object's children, only when that would change something, and prune the rest."""
+"""Apply an object's children, only when that would change something, and prune the rest.
+
+What to do is decided from the cache, so every write names the version that was seen. If that was
+out of date the server refuses, and we decide again from the object as the server has it.
+"""
 
 import base64
+import contextlib
+import logging
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from informers.cache.feed import Feed
 from informers.cache.informer import Index
-from informers.cache.reflector import Reflector
+from informers.client.client import read_json
 from informers.client.codec import codec_for
-from informers.client.errors import NotFound
+from informers.client.errors import Conflict, InvalidRequest
 from informers.cluster import Cluster, watches_of
-from informers.controller.attempt import Attempt
+from informers.controller.attempt import Attempt, name_of
 from informers.controller.declaration import Declaration
+from informers.controller.leftovers import may_be_about_leftovers, remove_leftovers
 from informers.controller.outcomes import NotOwned
+from informers.controller.taken_names import Holder, TakenNames
 from informers.errors import UsageError
 from informers.objects import (
     Key,
@@ -24,126 +33,280 @@ from informers.objects import (
     resource_type,
     to_dict,
 )
-from informers.objects.applied import HASH_PREFIX, fingerprint, is_applied, with_hash
+from informers.objects.applied import (
+    HASH_PREFIX,
+    applied_fields,
+    as_sole_owner,
+    fingerprint,
+    is_applied,
+    managed_fields,
+    with_hash,
+)
 from informers.objects.convert import encode
 from informers.objects.resource import holds_secrets, same_kind
 from informers.objects.unstructured import unstructured_class
+
+log = logging.getLogger("informers.controller")
+Json = dict[str, Any]
 
 _SET_BY_THE_SERVER = (
     "uid", "resourceVersion", "generation", "creationTimestamp", "managedFields",
     "deletionTimestamp", "deletionGracePeriodSeconds",
 )  # fmt: skip
+_ONLY_IF_ABSENT = {"resourceVersion": "1"}
+"""No object has this version, and the server ignores a version when it creates one."""
+_TRIES = 5
 _REMEMBERED = 10_000
 
 
+@dataclass
+class _Child:
+    """One call of `ctx.apply`."""
+
+    attempt: Attempt
+    cluster: Cluster
+    kind: ResourceType
+    key: Key
+    body: Json
+    owned: bool
+    adopt: bool
+
+    def __str__(self) -> str:
+        return f"{self.kind.kind} {self.key}"
+
+    async def read(self) -> Any:
+        found = await read_json(self.cluster, self.kind, self.key)
+        return found and codec_for(unstructured_class(self.kind)).decode(encode(found))
+
+
 class Children:
-    def __init__(self, declaration: Declaration, feeds: Sequence[Feed]) -> None:
-        self._declared, self._feeds = declaration, feeds
-        self._as_good_as_it_gets: OrderedDict[int, None] = OrderedDict()
-        """Fingerprints of children that looked changed, but that an apply left as they were."""
+    def __init__(self, declared: Declaration, feeds: Sequence[Feed], names: TakenNames) -> None:
+        self._declared, self._feeds, self._names = declared, feeds, names
+        self._manager = declared.name
+        self._futile: OrderedDict[int, None] = OrderedDict()
+        """Fingerprints of the writes that we know would achieve nothing."""
         self._prunable = [
             Index[str, Any](feed, feed.add_index(self._applied_for))
-            for feed in (declaration.owns if declaration.prune else ())
+            for feed in (declared.owns if declared.prune else ())
         ]
 
-    async def apply(self, attempt: Attempt, child: Any, owned: bool, cluster: Cluster) -> Any:
-        manager = self._declared.name
-        cls, body, key = await cluster._prepare(child)
-        kind, owner = resource_type(cls), attempt.object
+    async def apply(
+        self, attempt: Attempt, given: Any, cluster: Cluster, *, owned: bool, adopt: bool
+    ) -> Any:
+        cls, body, key = await cluster._prepare(given)
+        kind = resource_type(cls)
         namespace = key.namespace or attempt.key.namespace or cluster.namespace
         key = Key(namespace if kind.namespaced else "", key.name)
         if not key.name:
             raise UsageError(f"ctx.apply needs the {kind.kind}'s metadata.name")
+        attempt.applied.add(name_of(kind, key))
         _tidy(body, kind, key)
+        child = _Child(attempt, cluster, kind, key, body, owned, adopt)
         if owned:
-            self._check_ownable(attempt, kind, key, cluster)
-            others = body["metadata"].get("ownerReferences") or ()
-            body["metadata"]["ownerReferences"] = [
-                *(each for each in others if each.get("uid") != owner.metadata.uid),
-                to_dict(controller_reference(owner)),
-            ]
-        body = with_hash(body, manager)
-        attempt.applied |= {(kind.group, kind.plural, key)}
-
-        cache = self._cache_of(cls, key, cluster)
-        cached_as = cache.spec.cls if cache else unstructured_class(kind)
-        live = await _current(cache, cached_as, key, cluster)
-        holder = None if live is None else live.metadata.controller
-        if holder and holder.uid != (owner and owner.metadata.uid):
-            raise NotOwned(
-                f"{kind.kind} {key} is controlled by {holder.kind} {holder.name} "
-                f"(uid {holder.uid}), and was left alone"
-            )
-        if live is None or self._differs(body, live):
-            stored = await cluster.apply(body, field_manager=manager, force=True)
-            if live and live.metadata.resource_version == stored.metadata.resource_version:
-                self._remember(stored)
-            # As the cache will show it, so that the result is the same with or without a write.
-            live = from_dict(cached_as, to_dict(stored))
-        if isinstance(child, Mapping) or type(live) is cls:
+            self._check_ownable(child)
+        cache = self._cache_of(child, cls)
+        live = await self._converge(child, cache)
+        if holds_secrets(kind):
+            attempt.secrets.add([live])
+        # As the cache will show it, so that the result is the same with or without a write.
+        if cache is not None and live is not cache.cached(key):
+            live = cache.spec.transformed(from_dict(cache.spec.cls, to_dict(live)))
+        if isinstance(given, Mapping) or type(live) is cls:
             return live
         # What the cached class lacks is as we applied it, and `cls` may require it.
         return codec_for(cls).decode(encode(body | to_dict(live)))
 
-    def _differs(self, body: dict[str, Any], live: Resource) -> bool:
-        manager = self._declared.name
-        if is_applied(body, live, manager):
-            return False
-        name = HASH_PREFIX + manager
-        same_body = live.metadata.annotations.get(name) == body["metadata"]["annotations"][name]
-        return not (same_body and fingerprint(live.metadata, manager) in self._as_good_as_it_gets)
-
-    def _remember(self, stored: Resource) -> None:
-        """A webhook may drop a field, or others fill an empty list: no apply would change that."""
-        self._as_good_as_it_gets[fingerprint(stored.metadata, self._declared.name)] = None
-        if len(self._as_good_as_it_gets) > _REMEMBERED:
-            self._as_good_as_it_gets.popitem(last=False)
-
     async def prune(self, attempt: Attempt) -> None:
         for index in self._prunable:
             for child in index.get(attempt.object.metadata.uid):
-                kind = resource_type(type(child))
-                if (kind.group, kind.plural, child.key) not in attempt.applied:
-                    await self._declared.cluster.delete(child)
+                if name_of(resource_type(type(child)), child.key) not in attempt.applied:
+                    with contextlib.suppress(Conflict):  # that change will wake the owner
+                        await self._declared.cluster.delete(child)
+
+    async def _converge(self, child: _Child, cache: Feed | None) -> Any:
+        """Returns the child once it is as wanted."""
+        is_written = name_of(child.kind, child.key) in child.attempt.written
+        from_cache = cache is not None and cache.can_tell(child.key) and not is_written
+        live = cache.cached(child.key) if cache and from_cache else await child.read()
+        for _ in range(_TRIES):
+            if not (refusal := self._why_not_ours(child, live)):
+                body = with_hash(await self._with_owner(child, live), self._manager)
+                if live is not None and self._is_up_to_date(body, live):
+                    return live
+                # A cache that lacks a Secret's values cannot tell whether they are the same.
+                unsure = from_cache and live and _lacks_values(body, live, self._manager)
+                if not unsure and (stored := await self._write(child, body, live)):
+                    return stored
+            elif not from_cache:
+                self._wake_when_changed(child, live)
+                raise NotOwned(f"{child} {refusal}")
+            live, from_cache = await child.read(), False
+        raise Conflict(f"{child} keeps changing while it is being applied", status=409)
+
+    def _why_not_ours(self, child: _Child, live: Any) -> str | None:
+        if live is None:
+            return None
+        owner = child.attempt.object
+        if holder := live.metadata.controller:
+            if owner is not None and holder.uid == owner.metadata.uid:
+                return None
+            whose = f"{holder.kind} {holder.name} (uid {holder.uid})"
+            return f"is controlled by {whose}, and was left alone"
+        # The annotation alone proves nothing, as a user's copy of a child has it too.
+        if not child.owned or applied_fields(managed_fields(live), self._manager):
+            return None
+        if child.adopt and not owner.metadata.deletion_timestamp:
+            return None
+        return "already exists and was not made by this controller, so it was left alone"
+
+    async def _with_owner(self, child: _Child, live: Any) -> Json:
+        if not child.owned:
+            return child.body
+        owner, metadata = child.attempt.object, dict(child.body["metadata"])
+        references = metadata.pop("ownerReferences", None) or ()
+        references = [each for each in references if each.get("uid") != owner.metadata.uid]
+        is_orphan = live is not None and live.metadata.controller is None
+        if is_orphan and owner.metadata.deletion_timestamp:
+            # The deletion has set it free. With the reference back, it would be collected.
+            self._wake_when_changed(child, live)
+        else:
+            if is_orphan:
+                await self._confirm_owner(child)
+            references.append(to_dict(controller_reference(owner)))
+        if references:
+            metadata["ownerReferences"] = references
+        return {**child.body, "metadata": metadata}
+
+    async def _confirm_owner(self, child: _Child) -> None:
+        """If the cache is behind an orphaning delete, the collector would take what we adopt."""
+        owner, key = child.attempt.object, child.attempt.key
+        live = await read_json(child.cluster, resource_type(type(owner)), key, by_list=True)
+        metadata = live["metadata"] if live else {}
+        if metadata.get("uid") != owner.metadata.uid or metadata.get("deletionTimestamp"):
+            raise Conflict(f"{child} was not adopted, as {key} has been deleted", status=409)
+
+    def _wake_when_changed(self, child: _Child, live: Any) -> None:
+        holder = Holder(child.cluster, child.kind, child.key, live.metadata.resource_version)
+        self._names.add(child.attempt.key, holder)
+
+    def _is_up_to_date(self, body: Json, live: Resource) -> bool:
+        if self._futile and fingerprint(body, live, self._manager) in self._futile:
+            return True
+        found = is_applied(body, live, self._manager)
+        if found and holds_secrets(resource_type(type(live))):
+            self._remember(fingerprint(body, live, self._manager))
+        return found
+
+    async def _write(self, child: _Child, body: Json, live: Any) -> Any:
+        """The child as it is stored, or None if we must look at it again."""
+        version = live and live.metadata.resource_version
+        guard = {"uid": live.metadata.uid, "resourceVersion": version} if live else _ONLY_IF_ABSENT
+        guarded = {**body, "metadata": body["metadata"] | guard}
+        try:
+            if live and await self._take_over_fields(child, live):
+                return None
+            try:
+                stored = await child.cluster.apply(guarded, field_manager=self._manager, force=True)
+            except InvalidRequest as refusal:
+                if live and await self._clear_the_way(child, body, live, refusal):
+                    return None
+                raise
+        except Conflict:
+            return None
+        # A webhook may drop a field, or others fill an empty list: no apply would change that.
+        if version == stored.metadata.resource_version or holds_secrets(child.kind):
+            self._remember(fingerprint(body, stored, self._manager))
+        return stored
+
+    async def _take_over_fields(self, child: _Child, live: Resource) -> bool:
+        """Let this apply drop fields that we first set by a create. True if there are any."""
+        entries = managed_fields(live)
+        if as_sole_owner(entries, self._manager) == entries:
+            return False
+        whole = await read_json(child.cluster, child.kind, child.key)
+        if whole and whole["metadata"]["resourceVersion"] == live.metadata.resource_version:
+            entries = as_sole_owner(whole["metadata"].get("managedFields", []), self._manager)
+            stored = from_dict(unstructured_class(child.kind), whole)
+            await child.cluster.patch(stored, {"metadata": {"managedFields": entries}})
+        return True
+
+    async def _clear_the_way(
+        self, child: _Child, body: Json, live: Resource, refusal: InvalidRequest
+    ) -> bool:
+        """Whether the child has changed, by us or by others, so that another try may work."""
+        if any(field == "metadata.uid" for field, _ in refusal.causes):
+            return True
+        version = live.metadata.resource_version
+        search = hash((version, fingerprint(body, live, self._manager)))
+        if search in self._futile or not may_be_about_leftovers(refusal):
+            return False
+        whole = await read_json(child.cluster, child.kind, child.key)
+        if whole is None or whole["metadata"]["resourceVersion"] != version:
+            return True
+        cls = unstructured_class(child.kind)
+        removed = await remove_leftovers(child.cluster, cls, whole, body, refusal)
+        if removed:
+            message = "removed %s from %s, as the server refused what we apply beside that"
+            log.warning(message, ", ".join(removed), child, extra=child.attempt.log_fields)
+        else:
+            self._remember(search)
+        return bool(removed)
+
+    def _remember(self, futile: int) -> None:
+        self._futile[futile] = None
+        if len(self._futile) > _REMEMBERED:
+            self._futile.popitem(last=False)
 
     def _applied_for(self, child: Resource) -> list[str]:
         metadata = child.metadata
-        ours = HASH_PREFIX + self._declared.name in metadata.annotations
+        ours = HASH_PREFIX + self._manager in metadata.annotations
         owner = metadata.controller
         return [owner.uid] if ours and owner and not metadata.deletion_timestamp else []
 
-    def _cache_of(self, cls: type, key: Key, cluster: Cluster) -> Reflector | None:
-        kind, owns = resource_type(cls), self._declared.owns
-        for feed in (*(feed for feed in owns if feed.spec.cls is cls), *owns, *self._feeds):
-            fits = feed.watches is watches_of(cluster) and issubclass(feed.spec.cls, Resource)
-            reflector = feed.reflector_for(key.namespace) if fits else None
-            if reflector and feed.kind.api == kind.api and same_kind(feed.kind, kind):
-                return reflector if reflector.store.synced else None
-        return None
+    def _cache_of(self, child: _Child, cls: type) -> Feed | None:
+        """The informer that shows the child best: one that selects it, and of its own class."""
+        feeds = [
+            feed
+            for feed in (*self._declared.owns, *self._feeds)
+            if feed.kind == child.kind
+            and feed.watches is watches_of(child.cluster)
+            and issubclass(feed.spec.cls, Resource)
+            and feed.has_listed(child.key.namespace)
+            and not feed.is_companion
+        ]
+        if len(feeds) > 1:
+            owns = self._declared.owns
+            feeds.sort(
+                key=lambda f: (bool(f.misses(child.body)), f not in owns, f.spec.cls is not cls)
+            )
+        return feeds[0] if feeds else None
 
-    def _check_ownable(self, attempt: Attempt, kind: ResourceType, key: Key, to: Cluster) -> None:
-        what = f"ctx.apply cannot make {attempt.key} the owner of {kind.kind} {key}"
+    def _check_ownable(self, child: _Child) -> None:
+        attempt, declared = child.attempt, self._declared
+        what = f"ctx.apply cannot make {attempt.key} the owner of {child}"
         if attempt.object is None:
             raise UsageError(f"{what}, as there is no such object: pass owned=False")
-        if to is not self._declared.cluster or attempt.key.namespace not in ("", key.namespace):
+        is_beside = attempt.key.namespace in ("", child.key.namespace)
+        if child.cluster is not declared.cluster or not is_beside:
             raise UsageError(f"{what}, which is not in its namespace and cluster: pass owned=False")
-        if not any(same_kind(feed.kind, kind) for feed in self._declared.owns):
-            raise UsageError(f"{what}: add owns=[manager.informer({kind.kind})] to the controller")
+        feeds = [feed for feed in declared.owns if same_kind(feed.kind, child.kind)]
+        if not feeds:
+            fix = f"add owns=[manager.informer({child.kind.kind})] to the controller"
+            raise UsageError(f"{what}: {fix}")
+        if all(missed := [feed.misses(child.body) for feed in feeds]):
+            raise UsageError(f"{what}, which its informer in owns= would never see: {missed[0]}")
 
 
-async def _current(cache: Reflector | None, cls: type, key: Key, cluster: Cluster) -> Any:
-    """The live object, from the server only if the cache cannot tell."""
-    if cache is not None and key not in cache.store.misfits:
-        spec, found = cache.spec, cache.store.objects.get(key)
-        if found is not None or not (spec.labels or spec.fields or spec.accepts):
-            return found
-    try:
-        return await cluster.get(cls, key)
-    except NotFound:
-        return None
+def _lacks_values(body: Json, live: Resource, manager: str) -> bool:
+    """Whether a cached Secret is as we applied it in all that its class shows."""
+    name = HASH_PREFIX + manager
+    same_shape = live.metadata.annotations.get(name) == body["metadata"]["annotations"][name]
+    if not (same_shape and holds_secrets(resource_type(type(live)))):
+        return False
+    return not to_dict(live).get("data", {}).keys() >= (body.get("data") or {}).keys()
 
 
-def _tidy(body: dict[str, Any], kind: ResourceType, key: Key) -> None:
+def _tidy(body: Json, kind: ResourceType, key: Key) -> None:
     body.pop("status", None)
     for name in _SET_BY_THE_SERVER:
         body["metadata"].pop(name, None)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, MutableMapping
 from typing import Any, overload
 
 from informers.cluster import Cluster
-from informers.controller.attempt import Attempt
+from informers.controller.attempt import Attempt, ReconcileLogFilter
 from informers.controller.children import Children
 from informers.controller.declaration import Declaration
 from informers.controller.events import Recorder
@@ -17,6 +17,7 @@ from informers.objects import Condition, Key
 from informers.objects.resource import R
 
 _LONGEST_CONDITION = 32_768
+_HIDE_SECRETS = ReconcileLogFilter()
 
 
 class _Tagged(logging.LoggerAdapter[logging.Logger]):
@@ -50,26 +51,40 @@ class Context:
     def log(self) -> "logging.LoggerAdapter[logging.Logger]":
         """A logger whose records have `controller`, `key` and `reconcile_id`."""
         logger = logging.getLogger(f"informers.controller.{self._declared.name}")
+        logger.addFilter(_HIDE_SECRETS)
         return _Tagged(logger, self._attempt.log_fields)
 
     @overload
-    async def apply(self, child: R, *, owned: bool = ..., cluster: Cluster | None = ...) -> R: ...
+    async def apply(
+        self, child: R, *, owned: bool = ..., cluster: Cluster | None = ..., adopt: bool = ...
+    ) -> R: ...
     @overload
     async def apply(
-        self, child: Mapping[str, Any], *, owned: bool = ..., cluster: Cluster | None = ...
+        self,
+        child: Mapping[str, Any],
+        *,
+        owned: bool = ...,
+        cluster: Cluster | None = ...,
+        adopt: bool = ...,
     ) -> Any: ...
-    async def apply(self, child: Any, *, owned: bool = True, cluster: Cluster | None = None) -> Any:
+    async def apply(
+        self, child: Any, *, owned: bool = True, cluster: Cluster | None = None, adopt: bool = False
+    ) -> Any:
         """Make a child, given as an object or a manifest, exist with these fields.
 
         This is a forced server-side apply under the controller's name, and is skipped if the cache
         shows that it would change nothing. Fields that others set are kept. The child goes in the
-        reconciled object's namespace and is owned by it, so its kind must be in `owns=`; pass
-        `owned=False` for another namespace or `cluster`. Raises `NotOwned` if another controller
-        has it. Returns the live child with the fields that its informer caches; for a manifest,
-        as that informer's class.
+        reconciled object's namespace and is owned by it, so an informer in `owns=` must select it;
+        pass `owned=False` for another namespace or `cluster`.
+
+        Raises `NotOwned` if the name is taken by another's child, or by an object without an owner
+        that this controller never applied. `adopt=True` takes over such an ownerless object.
+        Returns the live child with the fields that its informer caches; for a manifest, as that
+        informer's class.
         """
         self._check_running()
-        return await self._children.apply(self._attempt, child, owned, cluster or self.cluster)
+        cluster = cluster or self.cluster
+        return await self._children.apply(self._attempt, child, cluster, owned=owned, adopt=adopt)
 
     def set_status(self, **fields: Any) -> None:
         """Stage fields of the object's status; None removes one.
@@ -77,8 +92,9 @@ class Context:
         They are written together when the reconcile ends, even if it raises, and only if they
         differ. If the object has changed meanwhile, it is reconciled again instead.
         """
-        wire_names(type(self._object("set_status")), list(fields))
-        self._attempt.status = {**(self._attempt.status or {}), **fields}
+        names = wire_names(type(self._object("set_status")), list(fields))
+        staged = dict(zip(names, fields.values(), strict=True))
+        self._attempt.status = (self._attempt.status or {}) | staged
 
     def set_condition(self, type: str, status: bool | None, reason: str, message: str = "") -> None:
         """Stage one condition, as `set_status` does; a `status` of None is "Unknown".
@@ -89,7 +105,7 @@ class Context:
         if not (status is None or isinstance(status, bool)):
             raise UsageError(f"a condition's status is True, False or None, not {status!r}")
         text = "Unknown" if status is None else str(status)
-        message = as_text(message, _LONGEST_CONDITION)
+        message = as_text(self._attempt.hide_secrets(str(message)), _LONGEST_CONDITION)
         new = Condition(type=type, status=text, reason=check_reason(reason), message=message)
         others = (each for each in self._attempt.conditions if each.type != type)
         self._attempt.conditions = (*others, new)
@@ -102,12 +118,14 @@ class Context:
         """
         subject = self._object("event") if on is None else on
         level = "Warning" if warning else "Normal"
-        self._recorder.record(subject, level, check_reason(reason), str(message))
+        message = self._attempt.hide_secrets(str(message))
+        self._recorder.record(subject, level, check_reason(reason), message)
 
     def requeue_after(self, seconds: float) -> None:
         """Reconcile again in this long at the latest. The shortest of several calls counts.
 
-        An error's backoff takes its place. In `finalize`, it keeps the finalizer for now.
+        An error's backoff takes its place. It says that the work is not finished, so this pass
+        prunes nothing, and in `finalize` it keeps the finalizer for now.
         """
         self._check_running()
         if not isinstance(seconds, int | float) or not math.isfinite(seconds):

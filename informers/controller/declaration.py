@@ -20,6 +20,9 @@ from informers.objects.struct import fields_of
 Handler = Callable[[Any, Any], Awaitable[None]]
 Mapper = Callable[[Any], Iterable[Key]]
 EVENTS = describe_kind("v1", "Event", None, None)
+# These two are followed by the controller's name, and stored on users' objects: never change them.
+FINALIZER_PREFIX = "finalizers.informers/"
+CLAIM_PREFIX = "selected.informers/"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,11 +42,21 @@ class Declaration:
     timeout: float | None = None
     condition: str | None = None
     prune: bool = False
+    every: float | None = None
     permissions: Sequence[Permission] = ()
 
     def __post_init__(self) -> None:
         if problem := self._problem():
             raise UsageError(f"controller {self.name!r}: {problem}")
+
+    @cached_property
+    def default_finalizer(self) -> str:
+        return FINALIZER_PREFIX + self.name
+
+    def has_finalizer(self, metadata: Any) -> bool:
+        """One of the default name is ours even if it is no longer declared."""
+        finalizers = metadata.finalizers or ()
+        return self.finalizer in finalizers or self.default_finalizer in finalizers
 
     @property
     def feeds(self) -> list[Feed]:
@@ -99,6 +112,10 @@ class Declaration:
             return f"workers must be a whole number from 1, not {self.workers!r}"
         if self.timeout is not None and not 0 < self.timeout < math.inf:
             return f"timeout must be a number of seconds above 0, not {self.timeout!r}"
+        if self.every is not None and not (
+            isinstance(self.every, int | float) and 0 < self.every < math.inf
+        ):
+            return f"every must be a number of seconds above 0, not {self.every!r}"
         if self.source is None and (self.owns or self.when):
             return "owns= and when= need a source= informer"
         if self.prune and not self.owns:

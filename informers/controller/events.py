@@ -15,6 +15,7 @@ from informers.cluster import Cluster
 from informers.errors import InformersError
 from informers.objects import Key, Resource, from_dict, resource_type, timestamp
 from informers.tasks import Backoff, Signal, now
+from informers.text import shorten
 
 log = logging.getLogger("informers.controller")
 T = TypeVar("T")
@@ -84,7 +85,9 @@ class Recorder:
             self.dropped["spam" if allowance.tokens < 1 else "overflow"] += 1
             return
         allowance.tokens -= 1
-        message = message.encode(errors="replace")[:_LONGEST_MESSAGE].decode(errors="ignore")
+        # Latin-1 has one character for each byte, and the limit counts bytes.
+        cut = shorten(message.encode(errors="replace").decode("latin-1"), _LONGEST_MESSAGE)
+        message = cut.encode("latin-1").decode(errors="ignore")
         self.unsent.append(Note(subject, type, reason, message, timestamp()))
         self.changed.fire()
 

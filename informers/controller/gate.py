@@ -25,7 +25,7 @@ _TICK = 0.25
 @dataclass
 class Expectation:
     watch: Watch
-    description: str
+    write: Write
     shown: Callable[[], bool]
     since: float
     relist_after: float
@@ -71,7 +71,7 @@ class Gate:
         for watch in self.watches_at(write):
             shown = shows(watch.reflector, write)
             if shown is not None:
-                expectation = Expectation(watch, str(write.call), shown, now(), _patience(write))
+                expectation = Expectation(watch, write, shown, now(), _patience(write))
                 expectation.relist_if_late()
                 self.expected.setdefault(key, []).append(expectation)
                 if watch.reflector not in self._listening:
@@ -118,7 +118,7 @@ class Gate:
                 del self.expected[key]
                 log.warning(
                     "going on although the cache of %s has not shown our %s",
-                    *(late.watch.name, late.description),
+                    *(late.watch.name, late.write.call),
                     extra={"controller": self._controller, "key": str(key)},
                 )
             else:

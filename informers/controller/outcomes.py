@@ -3,6 +3,7 @@
 import re
 
 from informers.errors import InformersError, UsageError
+from informers.text import shorten
 
 
 def check_reason(reason: str) -> str:
@@ -16,7 +17,7 @@ def check_reason(reason: str) -> str:
 
 def as_text(message: object, longest: int) -> str:
     """Whatever was passed as a message, as text that JSON can carry."""
-    return str(message)[:longest].encode(errors="replace").decode()
+    return shorten(str(message), longest).encode(errors="replace").decode()
 
 
 class _Explained(InformersError):
@@ -61,4 +62,11 @@ def explanation_of(error: BaseException) -> Blocked | Terminal | None:
 
 
 class NotOwned(InformersError):
-    """`ctx.apply` found that the child belongs to another controller, and left it alone."""
+    """`ctx.apply` found an object of the child's name that is not ours, and left it alone.
+
+    The key is reconciled again when that object changes or goes, even if you catch this.
+    """
+
+
+class AwaitedCancelled(RuntimeError):
+    """A `CancelledError` came out of a reconciler that nobody had cancelled."""

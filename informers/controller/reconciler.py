@@ -3,88 +3,180 @@
 import asyncio
 import contextlib
 import inspect
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable
 from typing import Any
 
-from informers.cache.feed import Feed
-from informers.client.errors import Conflict, InvalidRequest, NotFound
+from informers.client.client import read_json
+from informers.client.codec import codec_for
+from informers.client.errors import ApiError, Conflict, InvalidRequest
 from informers.client.scope import Fenced
 from informers.controller.attempt import Attempt
 from informers.controller.children import Children
 from informers.controller.context import Context
 from informers.controller.declaration import Declaration, Handler
 from informers.controller.events import Recorder
-from informers.controller.outcomes import Blocked, explanation_of
-from informers.controller.secrets import CachedSecrets, without_secrets
-from informers.controller.status import condition_for, conditions_of, with_staged_status
+from informers.controller.failures import condition_for
+from informers.controller.finalizers import Finalizers
+from informers.controller.outcomes import AwaitedCancelled, Blocked, explanation_of
+from informers.controller.status import StatusWriter, stored_condition
 from informers.errors import InformersError, UsageError
-from informers.objects import InvalidObject, find_condition, replace
+from informers.objects import (
+    Condition,
+    InvalidObject,
+    Key,
+    Resource,
+    find_condition,
+    from_dict,
+    replace,
+)
+from informers.objects.convert import encode
+from informers.objects.resource import holds_secrets
+from informers.objects.unstructured import unstructured_class
 
-_UNWRITABLE = (InvalidRequest, InvalidObject, TypeError)
-
-
-def _sole_outcome(group: ExceptionGroup[Exception]) -> Exception | None:
-    """What the reconciler's own tasks all raised, if that is an outcome and not a crash."""
-    first: Exception = group
-    while isinstance(first, ExceptionGroup):
-        first = first.exceptions[0]
-    is_outcome = isinstance(first, Blocked | Conflict | Fenced) or explanation_of(first)
-    return first if is_outcome and group.split(type(first))[1] is None else None
-
-
-async def _within(timeout: float, work: Awaitable[Any], attempt: Attempt) -> Any:
-    try:
-        async with asyncio.timeout(timeout) as deadline:
-            return await work
-    except TimeoutError:
-        if not deadline.expired():
-            raise
-        attempt.timed_out = True
-        raise TimeoutError(f"the reconcile took over {timeout:g} s") from None
+_UNWRITABLE = (InvalidRequest, InvalidObject, UsageError)
+_DELETING = "Deleting"
 
 
 class Reconciler:
-    def __init__(self, declared: Declaration, feeds: Sequence[Feed], recorder: Recorder) -> None:
+    def __init__(
+        self, declared: Declaration, children: Children, finalizers: Finalizers, recorder: Recorder
+    ) -> None:
         self._declared, self._recorder = declared, recorder
-        self._children, self._secrets = Children(declared, feeds), CachedSecrets(feeds)
+        self._children, self._finalizers = children, finalizers
+        self._status = StatusWriter(declared.cluster)
+        self._is_about_secrets = bool(declared.source and holds_secrets(declared.source.kind))
+        self._finalizing: set[Key] = set()
+        """The keys whose condition has said that `finalize` has begun."""
 
-    def redact(self, attempt: Attempt, error: BaseException, text: str) -> str:
-        """Make text that tells of `error` fit for a log, a condition or an Event."""
-        suspects = [attempt.object, *self._secrets.of(attempt.key.namespace)]
-        return without_secrets(text, error, suspects)
-
-    def wants(self, obj: Any) -> bool:
-        """An object that is being deleted is no longer reconciled, only finalized."""
-        if obj is None:
-            return False
-        if obj.metadata.deletion_timestamp is None:
-            return True
-        return bool(self._declared.finalize) and self._has_finalizer(obj)
+    def forget(self, key: Key) -> None:
+        self._finalizing.discard(key)
+        self._finalizers.forget(key)
 
     async def run(self, attempt: Attempt) -> None:
-        declared, obj = self._declared, attempt.object
-        finalizing = declared.finalize is not None and obj.metadata.deletion_timestamp is not None
+        declared = self._declared
         try:
-            if declared.finalize and not finalizing and not self._has_finalizer(obj):
-                others = obj.metadata.finalizers or ()
-                await self._set_finalizers(attempt, [*others, declared.finalizer])
-                attempt.object = attempt.latest
+            if attempt.needs_live_read and not await self._read_irregular(attempt):
+                return
+            obj = attempt.latest
+            deleting = obj is not None and obj.metadata.deletion_timestamp is not None
+            if obj is not None and (declared.finalize or obj.metadata.finalizers):
+                await self._store_finalizer(attempt)
+            if finalizing := deleting and not declared.by_key:
+                if declared.finalize is None:
+                    return
+                await self._announce_deletion(attempt)
+            elif self._finalizing:
+                self._finalizing.discard(attempt.key)
+            if self._is_about_secrets and attempt.object is not None:
+                attempt.secrets.add([attempt.object])
             handler = declared.finalize if declared.finalize and finalizing else declared.reconcile
             await self._call(handler, attempt)
-            if declared.prune and not finalizing and obj is not None:
+            # A pass that is to be continued may not have named all its children.
+            if declared.prune and attempt.requeue_after is None and obj and not deleting:
                 await self._children.prune(attempt)
         except Exception as error:
             await self._write_status_despite(attempt, error)
             raise
-        if attempt.status or attempt.conditions or (declared.condition and not finalizing):
+        is_finalized = finalizing and attempt.requeue_after is None
+        if attempt.status or attempt.conditions or (declared.condition and not is_finalized):
             try:
-                await self._write_status(attempt, None, judge=not finalizing)
+                await self._write_status(attempt, None, judge=not is_finalized)
             except _UNWRITABLE as error:
                 await self._report_alone(attempt, error)
                 raise
-        if finalizing and attempt.requeue_after is None:
-            finalizers = attempt.latest.metadata.finalizers or ()
-            await self._set_finalizers(attempt, [f for f in finalizers if f != declared.finalizer])
+        if is_finalized:
+            await self._finalizers.remove(attempt)
+
+    async def _read_irregular(self, attempt: Attempt) -> bool:
+        """Read an object that is set aside, or no longer selected. False if there is no work."""
+        source, last_good = self._declared.source, attempt.object
+        assert source is not None
+        attempt.object = attempt.latest = None
+        live = await read_json(self._declared.cluster, source.kind, attempt.key, by_list=True)
+        if live is None:
+            return False
+        raw = from_dict(unstructured_class(source.kind), live)
+        cached = source.metadata_of(attempt.key)
+        to_finalize = raw.metadata.deletion_timestamp and self._declared.has_finalizer(raw.metadata)
+        is_selected = cached is not None and cached.uid == raw.metadata.uid
+        if not (is_selected or (to_finalize and self._finalizers.is_our_stray(attempt, live))):
+            return False
+        try:
+            attempt.latest = codec_for(source.spec.cls).decode(encode(live))
+            attempt.object = source.spec.transformed(attempt.latest)
+            return bool(to_finalize)  # otherwise it has been repaired, and its event is on its way
+        except InvalidObject as error:
+            attempt.latest, problem = raw, str(error)
+        if to_finalize and (last_good is not None or self._declared.finalize is None):
+            attempt.object = last_good
+            self._refresh(attempt)
+            return True
+        if raw.metadata.deletion_timestamp and not to_finalize:
+            return False
+        if changes := self._finalizers.changes_for(raw, attempt.key, may_add=False):
+            await self._finalizers.store(attempt, changes)
+        if to_finalize:
+            problem += ". Its deletion goes on once that is repaired"
+            if not self._declared.condition:
+                self._recorder.record(raw, "Warning", "InvalidObject", problem)
+        raise Blocked("InvalidObject", problem)
+
+    async def _store_finalizer(self, attempt: Attempt) -> None:
+        source, key = self._declared.source, attempt.key
+        changes = self._finalizers.changes_for(attempt.latest, key, may_add=True)
+        deleting = attempt.latest.metadata.deletion_timestamp
+        if (
+            source
+            and source.spec.transform
+            and (changes or deleting)
+            and not attempt.needs_live_read
+        ):
+            # The transform may have dropped finalizers or annotations that the server holds.
+            live = await read_json(self._declared.cluster, source.kind, key, by_list=True)
+            if (
+                not live
+                or live["metadata"]["resourceVersion"] != attempt.latest.metadata.resource_version
+            ):
+                raise Conflict(f"{source.kind.kind} {key} has changed", status=409)
+            attempt.latest = codec_for(source.spec.cls).decode(encode(live))
+            changes = self._finalizers.changes_for(attempt.latest, key, may_add=True)
+        if changes:
+            before = attempt.latest
+            await self._finalizers.store(attempt, changes)
+            if attempt.latest is not before:
+                self._refresh(attempt)
+
+    async def _announce_deletion(self, attempt: Attempt) -> None:
+        """Once, as the condition goes on to tell how `finalize` fares."""
+        own, obj = self._declared.condition, attempt.latest
+        if not own or attempt.key in self._finalizing:
+            return
+        stored = stored_condition(obj, own)
+        # Marking an object for deletion raises its generation.
+        is_current = stored and 0 < stored.observed_generation == obj.metadata.generation
+        if not (stored and stored.status == "False" and (is_current or stored.reason == _DELETING)):
+            try:
+                await self._write_status(attempt, None, judge=True)
+            except Conflict:
+                raise
+            except ApiError:  # a status that cannot be written must not hold up the deletion
+                pass
+            finally:
+                attempt.conditions = ()
+        self._finalizing.add(attempt.key)
+        if attempt.latest is not obj:
+            self._refresh(attempt)
+
+    def _refresh(self, attempt: Attempt) -> None:
+        """Hand the user's function the version that our own writes made, to guard its writes."""
+        source, latest = self._declared.source, attempt.latest
+        assert source is not None
+        if type(latest) is source.spec.cls:
+            with contextlib.suppress(InvalidObject):
+                attempt.object = source.spec.transformed(latest)
+                return
+        if isinstance(attempt.object, Resource):
+            attempt.object = replace(attempt.object, metadata=latest.metadata)
 
     async def _call(self, handler: Handler, attempt: Attempt) -> None:
         declared, worker = self._declared, attempt.worker
@@ -101,11 +193,13 @@ class Reconciler:
         except asyncio.CancelledError as error:
             if worker is None or worker.cancelling() > cancellations:
                 raise
-            raise RuntimeError("the reconciler awaited something that was cancelled") from error
+            raise AwaitedCancelled("the reconciler awaited something that was cancelled") from error
         except ExceptionGroup as group:
             if (outcome := _sole_outcome(group)) is None:
                 raise
             raise outcome from outcome.__cause__
+        if attempt.interrupted:  # it swallowed the cancellation, and may have skipped its work
+            raise Fenced("the reconcile was cancelled")
         if returned is not None:
             raise UsageError(
                 f"a reconciler returns nothing, not a {type(returned).__name__}: call "
@@ -113,7 +207,7 @@ class Reconciler:
             )
 
     async def _write_status_despite(self, attempt: Attempt, error: Exception) -> None:
-        if attempt.object is None or isinstance(error, Fenced):
+        if attempt.latest is None or isinstance(error, Fenced):
             return
         try:
             await self._write_status(attempt, error, judge=not isinstance(error, Conflict))
@@ -132,40 +226,59 @@ class Reconciler:
             await self._write_status(attempt, error, judge=True)
 
     async def _write_status(self, attempt: Attempt, error: Exception | None, judge: bool) -> None:
-        own = self._declared.condition if judge else None
+        """With `judge`, the controller's own condition says how the reconcile ended."""
+        own, before = self._declared.condition if judge else None, attempt.latest
+        stored = stored_condition(before, own) if own and error else None
         if own and (error or not find_condition(attempt.conditions, own)):
             others = (each for each in attempt.conditions if each.type != own)
-            verdict = condition_for(own, error)
-            if error is not None:
-                verdict = replace(verdict, message=self.redact(attempt, error, verdict.message))
-            attempt.conditions = (*others, verdict)
+            attempt.conditions = (*others, _verdict(own, attempt, error, stored))
         if not (attempt.status or attempt.conditions):
             return
-        before = attempt.latest
-        wanted = with_staged_status(attempt, observed=bool(own))
-        if wanted is before:
-            return
-        try:
-            await self._declared.cluster.patch(before, wanted, subresource="status")
-        except NotFound as missing:
-            hint = "it was deleted, or its CRD has no status subresource"
-            raise Conflict(f"{missing}: {hint}", status=404) from None
-        if own and (new := find_condition(attempt.conditions, own)):
-            old = find_condition(conditions_of(before), own)
-            if old is None or (old.status, old.reason) != (new.status, new.reason):
+        if await self._status.write(attempt, observed=bool(own)) and own:
+            old, new = stored_condition(before, own), find_condition(attempt.conditions, own)
+            if new and _is_worth_an_event(old, new, error):
                 level = "Normal" if new.status == "True" else "Warning"
-                self._recorder.record(
-                    before, level, new.reason, new.message or f"{own} is {new.status}"
-                )
+                message = new.message or f"{own} is {new.status}"
+                self._recorder.record(before, level, new.reason, message)
 
-    def _has_finalizer(self, obj: Any) -> bool:
-        return self._declared.finalizer in (obj.metadata.finalizers or ())
 
-    async def _set_finalizers(self, attempt: Attempt, finalizers: list[str]) -> None:
-        """Guarded by the object's version, so that nobody else's finalizer is lost or revived."""
-        try:
-            await self._declared.cluster.patch(
-                attempt.latest, {"metadata": {"finalizers": finalizers}}
-            )
-        except NotFound as gone:
-            raise Conflict(str(gone), status=404) from None
+def _verdict(
+    type: str, attempt: Attempt, error: Exception | None, stored: Condition | None
+) -> Condition:
+    deleting = attempt.latest.metadata.deletion_timestamp is not None
+    if error is not None:
+        reason = _DELETING if deleting else "ReconcileError"
+        return condition_for(type, attempt, error, stored, reason)
+    status, reason = ("False", _DELETING) if deleting else ("True", "Reconciled")
+    return Condition(type=type, status=status, reason=reason, message="")
+
+
+def _is_worth_an_event(old: Condition | None, new: Condition, error: Exception | None) -> bool:
+    is_new = old is None or (old.status, old.reason) != (new.status, new.reason)
+    if new.reason == _DELETING:  # a deletion is news only when it fails
+        return error is not None and (is_new or (old is not None and old.message != new.message))
+    return is_new
+
+
+def _sole_outcome(group: ExceptionGroup[Exception]) -> Exception | None:
+    """What the reconciler's own tasks all raised, if that is an outcome and not a crash."""
+    first: Exception = group
+    while isinstance(first, ExceptionGroup):
+        first = first.exceptions[0]
+    is_outcome = isinstance(first, Blocked | Conflict | Fenced) or explanation_of(first)
+    return first if is_outcome and group.split(type(first))[1] is None else None
+
+
+async def _within(timeout: float, work: Awaitable[Any], attempt: Attempt) -> Any:
+    returned = None
+    try:
+        async with asyncio.timeout(timeout) as deadline:
+            returned = await work
+    except TimeoutError:
+        if not deadline.expired():
+            raise
+    # A reconciler that swallows its cancellation and returns has not finished its work either.
+    if deadline.expired():
+        attempt.timed_out = True
+        raise TimeoutError(f"the reconcile took over {timeout:g} s")
+    return returned

@@ -1,16 +1,18 @@
 """Decide when a key runs again, from how its reconcile ended."""
 
+import math
 from dataclasses import dataclass, field
 
 from informers.client.errors import Conflict, wait_asked_by
 from informers.client.scope import Fenced, Write
 from informers.controller.attempt import Attempt, Result
+from informers.controller.declaration import Declaration
 from informers.controller.gate import Gate
 from informers.controller.outcomes import Blocked, explanation_of
 from informers.controller.triggers import Cause
 from informers.objects import Key
 from informers.objects.resource import same_kind
-from informers.tasks import Backoff
+from informers.tasks import Backoff, jittered
 from workqueue import Queue
 
 _SHORTEST_REQUEUE = 0.005
@@ -31,23 +33,17 @@ def result_of(error: BaseException) -> Result:
 class Trouble:
     """What is remembered of a key between a failure and its next success."""
 
-    echoes: set[tuple[str, str]] = field(default_factory=set)
-    """The UID and version of each write of the failed reconcile; a delete has no version."""
     conflicts: int = 0
     backoff: Backoff = field(default_factory=lambda: Backoff(0.1))
     """For conflicts and for answers with a `Retry-After`, which the limiter is too quick for."""
     cached_version: str = ""
     conflicts_at_version: int = 0
 
-    def is_echo(self, cause: Cause) -> bool:
-        version = "" if cause.what == "deleted" else cause.resource_version
-        return (cause.uid, version) in self.echoes
-
 
 class Retries:
-    def __init__(self, queue: Queue[Key], gate: Gate) -> None:
+    def __init__(self, queue: Queue[Key], gate: Gate, declared: Declaration) -> None:
         self.troubled: dict[Key, Trouble] = {}
-        self._queue, self._gate = queue, gate
+        self._queue, self._gate, self._declared = queue, gate, declared
 
     def forget(self, key: Key) -> None:
         self._queue.forget(key)
@@ -55,6 +51,17 @@ class Retries:
 
     def schedule(self, attempt: Attempt) -> Cause | None:
         """Queue the next run, if there is to be one, and return its cause."""
+        cause, every = self._after(attempt), self._declared.every
+        is_gone = attempt.object is None and self._declared.source is not None
+        if every is None or is_gone or attempt.result == "terminal":
+            return cause
+        due = math.inf if cause is None else attempt.next_run_in or 0
+        if (delay := jittered(every)) < due and not wait_asked_by(attempt.error):
+            self._run_again(attempt, max(delay, _SHORTEST_REQUEUE))
+            return Cause("every")
+        return cause
+
+    def _after(self, attempt: Attempt) -> Cause | None:
         key = attempt.key
         if attempt.result in ("success", "blocked"):
             self.forget(key)
@@ -62,10 +69,7 @@ class Retries:
                 return None
             self._run_again(attempt, max(attempt.requeue_after, _SHORTEST_REQUEUE))
             return Cause("requeue_after")
-        # Were its own writes to wake a failed key, it would never back off.
         trouble = self.troubled.setdefault(key, Trouble())
-        trouble.echoes = {_echo(write) for write in attempt.writes if write.outcome == "done"}
-        trouble.echoes.discard(("", ""))
         if attempt.result == "terminal":
             if attempt.object is None:  # no deletion will come to clear what we remember
                 self.forget(key)
@@ -106,11 +110,3 @@ class Retries:
         if trouble.conflicts_at_version % _CONFLICTS_BEFORE_RELIST == 0:
             for reflector in holders:
                 reflector.request_relist("conflicts")
-
-
-def _echo(write: Write) -> tuple[str, str]:
-    metadata = write.metadata
-    if metadata is None:
-        return write.uid, ""
-    gone = write.call.verb == "delete" and not metadata.deletion_timestamp
-    return metadata.uid, "" if gone else metadata.resource_version

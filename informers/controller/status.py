@@ -1,15 +1,17 @@
-"""Work out the status that a reconcile has staged."""
+"""Work out the status that a reconcile has staged, and write it if it says something new."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
+from informers.client.errors import Conflict, InvalidRequest, NotFound
+from informers.cluster import Cluster
 from informers.controller.attempt import Attempt
 from informers.controller.declaration import status_class
-from informers.controller.outcomes import as_text, explanation_of
-from informers.errors import InformersError, UsageError
+from informers.errors import UsageError
 from informers.objects import (
     Condition,
+    InvalidObject,
     Struct,
     Unstructured,
     from_dict,
@@ -22,6 +24,99 @@ from informers.objects.builtin_kinds import BUILTIN_KINDS
 from informers.objects.convert import to_plain
 from informers.objects.difference import includes
 from informers.objects.struct import fields_of
+
+Json = dict[str, Any]
+_OBSERVED = "observedGeneration"
+_FILLED_BY_US = re.compile(
+    r"status\.(observedGeneration|conditions\[\]\.(observedGeneration|lastTransitionTime|message|reason))"
+)
+
+
+class StatusWriter:
+    """Learns from the server's refusals what the kind's schema lacks, and then does without."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._has_subresource = True
+        self._unknown: set[str] = set()
+        """Such as `conditions[].observedGeneration`."""
+
+    async def write(self, attempt: Attempt, *, observed: bool) -> bool:
+        """Whether there was anything new. With `observed`, also sets `observedGeneration`."""
+        before = attempt.latest
+        while (wanted := self._wanted(attempt, observed)) is not before:
+            try:
+                subresource = "status" if self._has_subresource else ""
+                stored = await self._cluster.patch(before, wanted, subresource=subresource)
+            except InvalidRequest as refusal:
+                if not self._learn_fields(refusal):
+                    raise
+            except NotFound as missing:
+                if not await self._learn_subresource(before):
+                    raise Conflict(f"{missing}: it has been deleted", status=404) from None
+            else:
+                # The main resource ignores the status once the CRD has gained the subresource.
+                ignored = stored.metadata.resource_version == before.metadata.resource_version
+                if self._has_subresource or not (ignored and await self._learn_subresource(before)):
+                    return True
+        return False
+
+    def _learn_fields(self, refusal: InvalidRequest) -> bool:
+        paths = (re.sub(r"\[\d+\]", "[]", path) for path in refusal.unknown_fields)
+        learnt = {found[1] for path in paths if (found := _FILLED_BY_US.fullmatch(path))}
+        is_news = not learnt <= self._unknown
+        self._unknown |= learnt
+        return is_news
+
+    async def _learn_subresource(self, obj: Any) -> bool:
+        had = self._has_subresource
+        kind = resource_type(type(obj))
+        self._has_subresource = not await self._cluster._discovery.lacks_status(kind)
+        return self._has_subresource != had
+
+    def _wanted(self, attempt: Attempt, observed: bool) -> Any:
+        """The object with all that was staged; the very same, if there is nothing new to say."""
+        obj = attempt.latest
+        cls, kind, status_type = type(obj), resource_type(type(obj)), status_class(type(obj))
+        generation = (attempt.object or obj).metadata.generation
+        built_in = (kind.api, kind.kind) in BUILTIN_KINDS
+        body = to_dict(obj)
+        stored = body["status"] if isinstance(body.get("status"), dict) else {}
+        try:
+            status = stored | to_plain(attempt.status or {})
+        except TypeError as error:
+            raise UsageError(f"ctx.set_status {error}") from None
+        # On a built-in kind, that field tells how far Kubernetes' own controller has come.
+        has_field = not status_type or hasattr(status_type, "observed_generation")
+        observed = observed and not built_in and has_field and _OBSERVED not in self._unknown
+        if observed and generation and _OBSERVED in stored:
+            status[_OBSERVED] = generation
+        conditions = [
+            replace(c, observed_generation=generation or None) for c in attempt.conditions
+        ]
+        # A schema may lack the fields that we add, so their absence is no reason to write.
+        if _says_the_same(obj, body, self._with(status, conditions, fill_in=False), built_in):
+            return obj
+        status = self._with(status, conditions, fill_in=True)
+        if observed and generation:
+            status[_OBSERVED] = generation
+        if not self._has_subresource:
+            status = _at_next_generation(status, obj.metadata.generation)
+        return _with_status(cls, body, status)
+
+    def _with(self, status: Json, conditions: Sequence[Condition], *, fill_in: bool) -> Json:
+        """Works on JSON, so as to keep the fields of conditions that `Condition` lacks."""
+        for condition in conditions:
+            stored = status["conditions"] if isinstance(status.get("conditions"), list) else []
+            old = next((each for each in stored if _type_of(each) == condition.type), None)
+            new = _updated(old, condition)
+            absent = {path.removeprefix("conditions[].") for path in self._unknown if "[" in path}
+            if old is not None and not fill_in:
+                absent |= {_OBSERVED, "lastTransitionTime"} - old.keys()
+            new = _without(new, absent)
+            merged = [new if each is old else each for each in stored] if old else [*stored, new]
+            status = status | {"conditions": merged}
+        return status
 
 
 def wire_names(cls: type, names: Sequence[str]) -> list[str]:
@@ -38,57 +133,61 @@ def wire_names(cls: type, names: Sequence[str]) -> list[str]:
     return [known[name] for name in names]
 
 
-def condition_for(type: str, error: BaseException | None) -> Condition:
-    """What the controller's own condition says about a reconcile that ended this way."""
-    if error is None:
-        return Condition(type=type, status="True", reason="Reconciled", message="")
-    if explained := explanation_of(error):
-        reason, message = explained.reason, explained.message
-    else:
-        reason, message = "ReconcileError", describe(error)
-    return Condition(type=type, status="False", reason=reason, message=as_text(message, 1024))
+def stored_condition(obj: Any, type: str) -> Condition | None:
+    """An object that is set aside may hold anything in its status."""
+    status = to_dict(obj).get("status")
+    conditions = status.get("conditions") if isinstance(status, dict) else None
+    listed = conditions if isinstance(conditions, list) else ()
+    return _as_condition(next((each for each in listed if _type_of(each) == type), None))
 
 
-def describe(error: BaseException) -> str:
-    if isinstance(error, BaseExceptionGroup):
-        return "; ".join(dict.fromkeys(map(describe, error.exceptions)))
+def _type_of(condition: Any) -> Any:
+    return condition.get("type") if isinstance(condition, dict) else None
+
+
+def _as_condition(stored: Json | None) -> Condition | None:
     try:
-        text = str(error)
-    except Exception:  # a user's `__str__` may raise anything
-        return type(error).__name__
-    named = f"{type(error).__name__}: {text}".removesuffix(": ")
-    return text if isinstance(error, InformersError) else named
+        return from_dict(Condition, stored) if stored else None
+    except InvalidObject:
+        return None
 
 
-def conditions_of(obj: Any) -> list[Condition]:
-    status = to_dict(obj).get("status") or {}
-    return [from_dict(Condition, each) for each in status.get("conditions") or ()]
+def _updated(old: Json | None, condition: Condition) -> Json:
+    (updated,) = with_condition(list(filter(None, [_as_condition(old)])), condition)
+    new = {**(old or {}), **to_dict(updated)}
+    # Built-in kinds drop an empty message.
+    return _without(new, ["message"]) if old and not (new["message"] or "message" in old) else new
 
 
-def with_staged_status(attempt: Attempt, *, observed: bool) -> Any:
-    """The object with all that was staged; equal to it, if there is nothing new to say."""
-    obj, staged = attempt.latest, dict(attempt.status or {})
-    cls, kind, status_type = type(obj), resource_type(type(obj)), status_class(type(obj))
-    generation = attempt.object.metadata.generation
-    built_in = (kind.api, kind.kind) in BUILTIN_KINDS
-    # On a built-in kind, that field tells how far Kubernetes' own controller has come.
-    observed = observed and not built_in
-    if observed and generation and (not status_type or hasattr(status_type, "observed_generation")):
-        staged["observed_generation"] = generation
-    body = to_dict(obj)
-    status = dict(body.get("status") or {})
-    status |= zip(wire_names(cls, list(staged)), to_plain(list(staged.values())), strict=True)
-    for condition in attempt.conditions:
-        condition = replace(condition, observed_generation=generation or None)
-        status["conditions"] = _with(status.get("conditions") or [], condition)
+def _without(fields: Json, names: Collection[str]) -> Json:
+    return {name: value for name, value in fields.items() if name not in names}
+
+
+def _at_next_generation(status: Json, generation: int) -> Json:
+    """Without the subresource this write raises the generation, yet outdates nothing."""
+
+    def raised(fields: Any) -> Any:
+        is_current = isinstance(fields, dict) and fields.get(_OBSERVED) == generation
+        return fields | {_OBSERVED: generation + 1} if is_current else fields
+
+    if isinstance(conditions := status.get("conditions"), list):
+        status = status | {"conditions": list(map(raised, conditions))}
+    return raised(status)  # type: ignore[no-any-return]
+
+
+def _with_status(cls: type, body: Json, status: Json) -> Any:
+    return from_dict(cls, {**body, "status": {k: v for k, v in status.items() if v is not None}})
+
+
+def _says_the_same(obj: Any, body: Json, status: Json, built_in: bool) -> bool:
     stored = body.get("status") or {}
     if status == stored:
-        return obj
-    wanted = from_dict(cls, {**body, "status": {k: v for k, v in status.items() if v is not None}})
+        return True
+    wanted = _with_status(type(obj), body, status)
     # Built-in kinds drop zero values and custom ones fill in defaults: no write would undo that.
-    if status_type and (built_in or includes(stored, status)):
-        return obj if _read_alike(obj.status, wanted.status) else wanted
-    return wanted
+    if status_class(type(obj)) and (built_in or includes(stored, status)):
+        return _read_alike(obj.status, wanted.status)
+    return bool((to_dict(wanted).get("status") or {}) == stored)
 
 
 def _read_alike(old: Any, new: Any) -> bool:
@@ -102,15 +201,3 @@ def _read_alike(old: Any, new: Any) -> bool:
         return old.keys() == new.keys() and all(_read_alike(old[k], new[k]) for k in old)
     both_lists = isinstance(old, tuple | list) and isinstance(new, tuple | list)
     return both_lists and len(old) == len(new) and all(map(_read_alike, old, new))
-
-
-def _with(stored: list[dict[str, Any]], condition: Condition) -> list[dict[str, Any]]:
-    """Works on JSON, so as to keep the fields of conditions that `Condition` lacks."""
-    old = next((each for each in stored if each.get("type") == condition.type), None)
-    (updated,) = with_condition([from_dict(Condition, old)] if old else [], condition)
-    if old is None:
-        return [*stored, to_dict(updated)]
-    new = {**old, **to_dict(updated)}
-    if not (new.get("message") or "message" in old):
-        new.pop("message", None)
-    return [new if each is old else each for each in stored]

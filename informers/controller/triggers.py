@@ -2,14 +2,15 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 
 from informers.cache.changes import Change
 from informers.cache.feed import Feed
 from informers.controller.declaration import Declaration, Mapper
-from informers.objects import Key, ObjectMeta
+from informers.objects import Key, ObjectMeta, ResourceType
+from informers.objects.secrets import Callback
 from informers.tasks import Pacer
 
 log = logging.getLogger("informers.controller")
@@ -22,11 +23,18 @@ class Cause(msgspec.Struct, frozen=True, gc=False):
     kind: str = ""
     key: Key | None = None
     uid: str = ""
-    resource_version: str = ""
+    is_echo: bool = False
+    """Whether the key's own write made this change."""
 
 
 INITIAL, RESYNC = Cause("initial"), Cause("resync")
-Wake = Callable[[Key, Cause], None]
+Waiting = Callable[[ResourceType, Key], Iterable[Key]]
+"""Gives the keys that wait for an object's name to be free."""
+
+
+class Wake(Protocol):
+    def __call__(self, key: Key, cause: Cause, old: Any = None, new: Any = None) -> None:
+        """`old` and `new` are the object that changed, where one did."""
 
 
 class Trigger:
@@ -34,28 +42,23 @@ class Trigger:
 
     def __init__(self, declaration: Declaration, feed: Feed, wake: Wake) -> None:
         self.feed, self._declaration, self._wake = feed, declaration, wake
+        self._log = logging.LoggerAdapter(log, {"controller": declaration.name})
+        self._failure = f"a when= or watches= function failed on {feed.kind.kind} {{}}"
 
     def keys(self, key: Key, old: Any, new: Any, initial: bool) -> Iterable[Key]:
         raise NotImplementedError
 
     def changed(self, key: Key, old: Any, new: Any, initial: bool) -> None:
-        if new is None and (accepts := self.feed.spec.accepts) and not accepts(old.metadata):
-            return  # it has only left with its shard
+        if new is None and self.feed.has_left_with_its_shard(old.metadata):
+            return
         if initial or old is new:
-            cause = INITIAL if initial else RESYNC
-        else:
-            what = "deleted" if new is None else "added" if old is None else "modified"
-            metadata = (old if new is None else new).metadata
-            cause = Cause(what, self.feed.kind.kind, key, metadata.uid, metadata.resource_version)
-        try:
             for target in self.keys(key, old, new, initial):
-                self._wake(target, cause)
-        except Exception:
-            log.exception(
-                "a when= or watches= function failed on %s %s",
-                *(self.feed.kind.kind, key),
-                extra={"controller": self._declaration.name},
-            )
+                self._wake(target, INITIAL if initial else RESYNC)
+            return
+        what = "deleted" if new is None else "added" if old is None else "modified"
+        cause = Cause(what, self.feed.kind.kind, key, (old if new is None else new).metadata.uid)
+        for target in self.keys(key, old, new, initial):
+            self._wake(target, cause, old, new)
 
     def misfit_changed(self, key: Key, metadata: ObjectMeta) -> None:
         pass
@@ -69,6 +72,8 @@ class Trigger:
                     self.changed(key, None, obj, True)
                 if pacer.due():
                     await pacer.rest()
+            for key, misfit in list(reflector.store.misfits.items()):
+                self.misfit_changed(key, misfit.metadata)
 
 
 class SourceTrigger(Trigger):
@@ -76,23 +81,45 @@ class SourceTrigger(Trigger):
         declared = self._declaration
         if not declared.when:
             return (key,)
-        if not declared.by_key and (new is None or new.metadata.deletion_timestamp):
+        deleting = new is None or new.metadata.deletion_timestamp
+        if deleting and (not declared.by_key or (new and declared.has_finalizer(new.metadata))):
             return (key,)  # finalizers and our own clean-up must not be filtered out
         if new is None:
             change = Change("DELETED", old)
         else:
             change = Change("ADDED" if old is None else "MODIFIED", new, old, initial)
-        return (key,) if all(passes(change) for passes in declared.when) else ()
+        with Callback(self._log, self._failure, key, old, new):
+            return (key,) if all(passes(change) for passes in declared.when) else ()
+        return ()
+
+    def misfit_changed(self, key: Key, metadata: ObjectMeta) -> None:
+        if not self._declaration.by_key:
+            self._wake(key, Cause("set aside", self.feed.kind.kind, key))
+
+
+class StrayTrigger(Trigger):
+    """Wakes the deleted objects that wait for our finalizer, and that the source does not show."""
+
+    def keys(self, key: Key, old: Any, new: Any, initial: bool) -> Iterable[Key]:
+        source = self._declaration.source
+        return (key,) if source and source.metadata_of(key) is None else ()
 
 
 class OwnerTrigger(Trigger):
+    """Wakes a child's owner, and whoever waits for its name to be free."""
+
+    def __init__(self, declaration: Declaration, feed: Feed, wake: Wake, waiting: Waiting) -> None:
+        super().__init__(declaration, feed, wake)
+        self._waiting = waiting
+
     def keys(self, key: Key, old: Any, new: Any, initial: bool) -> Iterable[Key]:
         both = (obj.metadata for obj in (old, new) if obj is not None)
-        return {owner for metadata in both for owner in self._owner(metadata)}
+        owners = {owner for metadata in both for owner in self._owner(metadata)}
+        return owners.union(self._waiting(self.feed.kind, key))
 
     def misfit_changed(self, key: Key, metadata: ObjectMeta) -> None:
-        for owner in self._owner(metadata):
-            self._wake(owner, Cause("set aside", self.feed.kind.kind, key))
+        for target in {*self._owner(metadata), *self._waiting(self.feed.kind, key)}:
+            self._wake(target, Cause("set aside", self.feed.kind.kind, key))
 
     def _owner(self, child: Any) -> Iterator[Key]:
         assert self._declaration.source is not None
@@ -109,17 +136,26 @@ class MappedTrigger(Trigger):
         self._mapper = mapper
 
     def keys(self, key: Key, old: Any, new: Any, initial: bool) -> Iterable[Key]:
-        versions = (new,) if old is None or old is new else (old,) if new is None else (old, new)
-        targets = dict.fromkeys(target for obj in versions for target in self._mapper(obj))
-        if not all(type(target) is Key for target in targets):
-            raise TypeError("a watches= function returns a list of Key, such as [obj.key]")
+        targets: dict[Key, None] = {}
+        # Each state is mapped apart, so that a failure on one does not lose the keys of the other.
+        for obj in (new,) if old is None or old is new else (old,) if new is None else (old, new):
+            with Callback(self._log, self._failure, key, obj):
+                for target in self._mapper(obj):
+                    if type(target) is not Key:
+                        raise TypeError(
+                            "a watches= function returns a list of Key, such as [obj.key]"
+                        )
+                    targets[target] = None
         return targets
 
 
-def triggers_for(declaration: Declaration, wake: Wake) -> list[Trigger]:
+def triggers_for(
+    declaration: Declaration, strays: Feed | None, wake: Wake, waiting: Waiting
+) -> list[Trigger]:
     source = declaration.source
     return [
         *([SourceTrigger(declaration, source, wake)] if source else []),
-        *(OwnerTrigger(declaration, feed, wake) for feed in declaration.owns),
+        *([StrayTrigger(declaration, strays, wake)] if strays else []),
+        *(OwnerTrigger(declaration, feed, wake, waiting) for feed in declaration.owns),
         *(MappedTrigger(declaration, feed, wake, mapper) for feed, mapper in declaration.watches),
     ]

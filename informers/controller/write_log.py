@@ -4,11 +4,12 @@ import logging
 
 from informers.client.codec import codec_for
 from informers.client.scope import Write
-from informers.controller.attempt import Attempt
+from informers.controller.attempt import Attempt, name_of
 from informers.controller.declaration import Declaration
 from informers.controller.gate import Gate
-from informers.objects import resource_type
+from informers.objects import InvalidObject
 from informers.objects.resource import same_kind
+from informers.objects.unstructured import unstructured_class
 
 log = logging.getLogger("informers.controller")
 _WRITES_KEPT = 1000
@@ -23,12 +24,17 @@ class WriteLog:
         self._gate.expect(attempt.key, write)
         self._warn_if_undeclared(attempt, write)
         attempt.writes = (*attempt.writes[-_WRITES_KEPT:], write)
+        if write.outcome != "rejected":
+            attempt.written.add(name_of(write.kind, write.key))
         # A later write to the same object must be guarded by the version that this one made.
         obj, written = attempt.latest, write.metadata
         if obj is not None and written is not None and written.uid == obj.metadata.uid:
-            whole = write.kind == resource_type(type(obj)) and write.call.subresource != "scale"
-            if whole:
-                attempt.latest = codec_for(type(obj)).decode(write.answer)
+            source = self._declared.source
+            if source and write.kind == source.kind and write.call.subresource != "scale":
+                try:
+                    attempt.latest = codec_for(source.spec.cls).decode(write.answer)
+                except InvalidObject:
+                    attempt.latest = codec_for(unstructured_class(write.kind)).decode(write.answer)
 
     def _warn_if_undeclared(self, attempt: Attempt, write: Write) -> None:
         """Said even if the write worked, since it will not under the generated RBAC."""

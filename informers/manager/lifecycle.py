@@ -5,31 +5,35 @@ import contextlib
 import logging
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import anyio
 
 from informers.client.scope import write_scope
 from informers.cluster import expose_cluster, watches_of
 from informers.controller.runner import Runner
-from informers.errors import InformersError
+from informers.errors import InformersError, StuckWork
 from informers.manager.crds import install_crds
 from informers.manager.debug.debugger import Debugger
 from informers.manager.debug.shapes import Ownership
+from informers.manager.debug.stacks import unfinished_work
 from informers.manager.liveness import Liveness
 from informers.manager.outages import log_outages, report_outages
-from informers.manager.plan import BackgroundTask, Plan
+from informers.manager.plan import Plan
 from informers.manager.preflight import patiently, preflight
 from informers.manager.replicas.duties import Duties
 from informers.manager.replicas.replica import Replica
 from informers.manager.settling import flush_events
-from informers.tasks import TaskSet, now
+from informers.objects.secrets import SeenSecrets
+from informers.tasks import TaskSet, now, poll
+from informers.threads import follow_threads
 from workqueue.exposition import expose
 from workqueue.queue import metrics_of
 
 log = logging.getLogger("informers.manager")
-_LAST_WORDS = 2.0
-"""Seconds for cancelled reconciles to unwind, and then for the last Events to go out."""
+_TIME_TO_UNWIND = 2.0
+"""Seconds for cancelled reconciles and tasks to end."""
+_TIME_FOR_LAST_WRITES = 1.5
+"""Seconds for the last Events to go out, and for the Leases to be released."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +54,7 @@ class Lifecycle:
         self.should_stop = asyncio.Event()
         self.out_of_patience = asyncio.Event()
         self.started = self.stopping = False
+        self.grace_ends = 0.0
         self._failed_task = ""
         self._liveness = Liveness(plan)
         self._stack = contextlib.AsyncExitStack()
@@ -61,6 +66,7 @@ class Lifecycle:
     async def start(self) -> None:
         """Returns once the main cluster's informers are synced and its controllers at work."""
         plan, stack = self.plan, self._stack
+        follow_threads()
         await self._connect()
         for runner in plan.runners:
             stack.callback(expose(plan.registry, metrics_of(runner.queue)))
@@ -68,7 +74,7 @@ class Lifecycle:
         if self.settings.listen is not None:
             await self._serve(self.settings.listen, debugger)
         for check in plan.checks:
-            await patiently(check.run)
+            await patiently(check.function)
         if self.settings.preflight:
             await preflight(plan, installing=self.settings.install_crds)
         if self.settings.install_crds:
@@ -94,7 +100,7 @@ class Lifecycle:
                 self._support.spawn(self._launch(runner), f"start {runner.declared.name}")
         for task in plan.tasks:
             if self._replica is None or not task.leader_only:
-                self._user_tasks.spawn(_run(task), task.name)
+                self._user_tasks.spawn(task.run(), task.name)
         if self._replica is not None:
             await self._replica.start(stack)
         self.started = True
@@ -102,25 +108,18 @@ class Lifecycle:
     async def stop(self) -> None:
         self.stopping = True
         self.should_stop.set()
+        self.grace_ends = now() + self.settings.grace_period
         with anyio.CancelScope(shield=True):
             async with self._stack:
                 try:
-                    for runner in self.plan.runners:
-                        runner.stop_taking_keys()
-                    deadline = now() + self.settings.grace_period
-                    resigning = self._support.spawn(self._resign(), "resign")
-                    await self._drain(deadline)
-                    for task in await self._user_tasks.close(max(deadline - now(), _LAST_WORDS)):
-                        log.error("the task %r ignores its cancellation", task.get_name())
-                    await flush_events(self.plan, _LAST_WORDS)
-                    await self._wait_patiently(resigning, deadline)
-                    await asyncio.wait([resigning], timeout=_LAST_WORDS)
+                    await self._drain()
                 finally:
                     if self._replica is not None:
                         await self._replica.election.close()
-                        await self._replica.duties.close(_LAST_WORDS)
-                    for tasks in (self._workers, self._user_tasks, self._support):
-                        await tasks.close(_LAST_WORDS)
+                        await self._replica.duties.close()
+                    for tasks in (self._workers, self._user_tasks):
+                        await tasks.close(0 if self._unfinished() else _TIME_TO_UNWIND)
+                    await self._support.close(_TIME_TO_UNWIND)
 
     @property
     def is_leader(self) -> bool:
@@ -174,6 +173,7 @@ class Lifecycle:
             await feed.progress.until(lambda: feed.synced)  # noqa: B023
         await runner.subscribe()
         self._support.spawn(self._record_events(runner), f"{name} events")
+        self._support.spawn(runner.taken_names.run(), f"{name} taken names")
         for number in range(runner.declared.workers):
             self._add_worker(runner, f"{name} worker {number}")
         if self._replica is not None:
@@ -193,33 +193,44 @@ class Lifecycle:
         if self._replica is not None:
             await self._replica.election.resign()
 
-    async def _wait_patiently(self, work: "asyncio.Task[Any]", deadline: float) -> None:
-        """Until it is done, the deadline has passed or a second signal has come."""
-        impatience = self._support.spawn(self.out_of_patience.wait(), "second signal")
-        ends = [work, impatience]
-        await asyncio.wait(ends, timeout=deadline - now(), return_when=asyncio.FIRST_COMPLETED)
-
-    async def _drain(self, deadline: float) -> None:
-        """Let running reconciles finish, until the deadline or a second signal."""
-        await self._wait_patiently(self._support.spawn(self._until_idle(), "drain"), deadline)
-        for runner in self.plan.runners:
-            for attempt in runner.running.values():
+    async def _drain(self) -> None:
+        """Let running work finish, cancel what is left, and release the Leases once it is gone."""
+        runners, hurry = self.plan.runners, self.out_of_patience.is_set
+        for runner in runners:
+            runner.stop_taking_keys()
+        resigning = self._support.spawn(self._resign(), "resign")
+        await poll(lambda: hurry() or not any(r.unfinished() for r in runners), self.grace_ends)
+        for runner, attempt in [(r, attempt) for r in runners for attempt in r.unfinished()]:
+            if runner.interrupt(attempt):
                 age = now() - attempt.started
                 log.warning("still running after %.0f s: cancelling", age, extra=attempt.log_fields)
-        for task in await self._workers.close(_LAST_WORDS):
-            log.error("%s ignores its cancellation", task.get_name())
+        self._user_tasks.cancel()
+        if self._replica is not None:
+            self._replica.duties.cancel_leader_tasks()
+        unwound = now() + _TIME_TO_UNWIND
+        await poll(lambda: hurry() or not self._unfinished(), self.grace_ends)
+        await poll(lambda: isinstance(self.failure, StuckWork) or not self._unfinished(), unwound)
+        if stuck := self._unfinished():
+            if not isinstance(self.failure, StuckWork):
+                self._fail("stop", StuckWork(f"cannot stop {'; '.join(stuck)}"))
+            return
+        last_writes = now() + _TIME_FOR_LAST_WRITES
+        await flush_events(self.plan, _TIME_FOR_LAST_WRITES)
+        await poll(lambda: hurry() or resigning.done(), self.grace_ends)
+        await poll(resigning.done, last_writes)
 
-    async def _until_idle(self) -> None:
-        for runner in self.plan.runners:
-            await runner.finished.until(lambda: not runner.running)  # noqa: B023
+    def _unfinished(self) -> list[str]:
+        attempts = [each for runner in self.plan.runners for each in runner.unfinished()]
+        return unfinished_work(attempts, self.plan.tasks)
 
-    def _fail(self, task: str, error: BaseException) -> None:
-        details = None if isinstance(error, InformersError) else error
-        log.error("stopping, as the task %r failed: %s", task, error, exc_info=details)
-        if self.failure is None:
-            self.failure, self._failed_task = error, task
+    def _fail(self, name: str, error: BaseException) -> None:
+        if isinstance(error, StuckWork):
+            log.error("%s", error)
+            self.out_of_patience.set()  # another replica may be about to take over
+        else:
+            seen = next((t.secrets for t in self.plan.tasks if t.name == name), SeenSecrets())
+            details = None if isinstance(error, InformersError) else error
+            seen.log(log, logging.ERROR, f"stopping, as the task {name!r} failed: {error}", details)
+        if self.failure is None or isinstance(error, StuckWork):
+            self.failure, self._failed_task = error, name
         self.should_stop.set()
-
-
-async def _run(task: BackgroundTask) -> None:
-    await task.run()

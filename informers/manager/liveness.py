@@ -49,7 +49,8 @@ class Liveness:
         if lost := runner.workers_lost():
             yield f"{lost} of the {declared.workers} workers of {declared.name} died"
         if declared.timeout is not None:
-            if max(ages, default=0) > declared.timeout + OVERDUE_AFTER:
+            oldest = min((attempt.started for attempt in runner.unfinished()), default=now())
+            if now() - oldest > declared.timeout + OVERDUE_AFTER:
                 yield f"a reconcile of {declared.name} ignores its timeout"
         elif len(ages) == declared.workers and len(runner.queue):
             # Reconciles may be waiting for the API server, so time without it does not count.

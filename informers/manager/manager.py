@@ -13,7 +13,7 @@ from informers.cache.informer import Informer, feed_of
 from informers.cluster import Cluster, InformerOptions, connect
 from informers.controller.context import Context
 from informers.controller.controller import Controller
-from informers.controller.declaration import Declaration, handler_problem
+from informers.controller.declaration import FINALIZER_PREFIX, Declaration, handler_problem
 from informers.controller.permissions import Permission
 from informers.controller.predicates import Predicate
 from informers.controller.runner import Runner
@@ -30,7 +30,6 @@ from workqueue import Limiter, Queue
 
 T = TypeVar("T")
 _DEFAULT_RESYNC = 10 * 3600
-_FINALIZER_PREFIX = "finalizers.informers/"  # stored on users' objects: never change it
 
 
 class ControllerOptions(TypedDict, total=False):
@@ -40,6 +39,7 @@ class ControllerOptions(TypedDict, total=False):
     when: Predicate | Sequence[Predicate]
     timeout: float | None
     prune: bool
+    every: float | None
     permissions: Sequence[Permission]
     limiter: Limiter
     debounce: float
@@ -48,7 +48,8 @@ class ControllerOptions(TypedDict, total=False):
 class Manager:
     """Runs controllers. Declare them, then `await manager.run()` or use `async with manager`.
 
-    Declaring does no I/O. A manager runs once.
+    Declaring does no I/O. A manager runs once. It replaces its event loop's default executor, in
+    order to know when a reconciler's threads have ended. Leaving it raises if work will not stop.
 
     Args:
         cluster: By default `connect()`. If it is not connected yet, the manager does that.
@@ -219,6 +220,9 @@ class Manager:
                 that is being deleted always passes.
             timeout: Seconds after which a reconcile is cancelled and fails. By default, none.
             prune: After a success, delete the children that were applied before but not this time.
+                A reconcile that calls `ctx.requeue_after` prunes nothing.
+            every: Also reconcile each key this many seconds, give or take a tenth, after its last
+                reconcile. A key that raised `Terminal` still waits for a change.
             permissions: What it needs beyond status, Events, its finalizer and the owned kinds.
             limiter: Sets the delay of retries. By default it doubles from 5 ms to 1000 s, with
                 jitter.
@@ -233,7 +237,7 @@ class Manager:
             reconcile=reconcile,
             condition=condition,
             finalize=finalize,
-            finalizer=finalizer or f"{_FINALIZER_PREFIX}{name}",
+            finalizer=finalizer or f"{FINALIZER_PREFIX}{name}",
         )
 
     def key_controller(
@@ -340,6 +344,7 @@ class Manager:
             when=when if isinstance(when, Sequence) else [when],
             timeout=options.get("timeout"),
             prune=options.get("prune", False),
+            every=options.get("every"),
             permissions=options.get("permissions", ()),
             **rest,
         )
@@ -349,8 +354,12 @@ class Manager:
             debounce=options.get("debounce", 0),
             group=attrgetter("namespace"),
         )
-        plan.runners.append(Runner(declared, queue, plan.clusters, plan.feeds))
-        return Controller(plan.runners[-1])
+        plan.runners.append(runner := Runner(declared, queue, plan.clusters, plan.feeds))
+        if runner.strays is not None:
+            plan.add_informer(
+                Informer(runner.strays, None if source is None else source._sync_timeout)
+            )
+        return Controller(runner)
 
     def _own_feed(self, informer: Informer[Any]) -> Feed:
         feed = feed_of(informer)
@@ -361,6 +370,10 @@ class Manager:
     def _check_unused(self) -> None:
         if self._used:
             raise UsageError("the manager has already been started: declare everything before that")
+
+
+def lifecycle_of(manager: Manager) -> Lifecycle:
+    return manager._lifecycle
 
 
 def plan_of(manager: Manager) -> Plan:

@@ -17,15 +17,35 @@ from informers.errors import UsageError
 from informers.manager.replicas.leases import Terms
 from informers.objects import LabelSelector
 from informers.objects.resource import describe_kind
+from informers.objects.secrets import SeenSecrets, secrets_seen
+from informers.threads import Threads, threads_started
 
 _NAMESPACES = describe_kind("v1", "Namespace", None, None)
+_SECRETS_PER_TASK = 1000
 
 
-class BackgroundTask(NamedTuple):
+@dataclass
+class BackgroundTask:
     name: str
-    run: Callable[[], Awaitable[None]]
+    function: Callable[[], Awaitable[None]]
     leader_only: bool
     permissions: Sequence[Permission]
+    secrets: SeenSecrets = field(default_factory=lambda: SeenSecrets(_SECRETS_PER_TASK))
+    threads: Threads = field(default_factory=Threads)
+    is_running: bool = False
+
+    async def run(self) -> None:
+        """Await it in a task of its own, whose context this changes."""
+        secrets_seen.set(self.secrets)
+        threads_started.set(self.threads)
+        self.is_running = True
+        try:
+            await self.function()
+        finally:
+            self.is_running = False
+
+    def is_at_work(self) -> bool:
+        return self.is_running or self.threads.are_busy()
 
 
 class Need(NamedTuple):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -64,6 +65,8 @@ async def _settle(plan: Plan) -> None:
             await asyncio.sleep(_POLL)
         before = _writes(plan)
         await catch_up(plan.feeds, "settle")
+        for runner in plan.runners:
+            await runner.taken_names.poll(0)
         if _writes(plan) == before and not any(unfinished_work(plan)):
             return
 
@@ -74,15 +77,16 @@ def unfinished_work(plan: Plan) -> Iterator[str]:
 
 
 def _unfinished(runner: Runner) -> Iterator[str]:
-    yield from (f"{key} is running" for key in runner.running)
+    yield from (f"{key} is running" for key in (*runner.running, *runner.lingering))
     yield from (f"{key} waits for the cache to show its writes" for key in runner.gate.parked)
     for namespace in runner.namespace_gate.parked:
         if not any(namespace in feed.degraded() for feed in runner.namespace_gate.feeds):
             yield f"keys wait for the caches of the namespace {namespace}"
     for key in runner.causes:
         due_in = runner.queue.inspect(key).due_in
-        periodic = runner.causes[key][-1].what == "requeue_after"
-        if due_in is not None and (due_in == 0 or (due_in < _IMMINENT and not periodic)):
+        what = runner.causes[key][-1].what
+        soon = {"requeue_after": 0, "every": 0, "stray": math.inf}.get(what, _IMMINENT)
+        if due_in is not None and due_in <= soon:
             yield f"{key} is queued ({runner.causes[key][-1].what})"
     if runner.recorder.unsent:
         yield "Events are being sent"

@@ -4,6 +4,9 @@ Comparing values cannot tell, as the server rewrites them (`0.5` comes back as `
 an annotation holds a hash of the body last applied, which shows whether we want something new,
 and our managedFields entry lists the fields we still own, which shows whether anyone changed one.
 Values decide only where the entry is ambiguous: for empty lists, and maps of a custom kind.
+
+A Secret's values stay out of the hash, or whoever sees its metadata could test guesses against it.
+The server stores them as they are, so they are compared directly.
 """
 
 import hashlib
@@ -17,15 +20,21 @@ from informers.objects.convert import to_dict
 from informers.objects.difference import includes
 from informers.objects.metadata import ObjectMeta
 from informers.objects.resource import Resource
+from informers.objects.struct import slot_of
 
 HASH_PREFIX = "applied.informers/"
 """Followed by the field manager's name. Stored on users' objects: never change it."""
+WITHOUT_VALUES = "no-values-"
+"""Starts the hash on a Secret. One without it is of format 1, and covers the values too."""
+DEFAULT_MANAGER = "informers"
+_UNNAMED_MANAGER = "Python"
+"""What the server calls a Python client that names no field manager."""
 
 _IDENTITY = {"apiVersion", "kind", "status"}
 _METADATA_IDENTITY = {"name", "namespace", "uid", "resourceVersion", "creationTimestamp"}
 
 
-class _Entry(msgspec.Struct, rename="camel"):
+class _Entry(msgspec.Struct, rename="camel", omit_defaults=True):
     manager: str = ""
     operation: str = ""
     subresource: str = ""
@@ -46,25 +55,71 @@ class _Event(msgspec.Struct):
 
 _read_object = msgspec.json.Decoder(_Object).decode
 _read_event = msgspec.json.Decoder(_Event).decode
+_stored_annotations = slot_of(ObjectMeta, "annotations").__get__  # reading them would freeze them
+_set_managed = slot_of(Resource, "_managed").__set__
 
 
-def keep_owned_fields(metadata: ObjectMeta, data: Any, *, is_event: bool = False) -> None:
-    """On an object just decoded from `data`, keep the entries of the managers that left a hash."""
-    annotations = metadata.annotations
+def keep_managed_fields(obj: Resource, data: Any, *, is_event: bool = False) -> None:
+    """On an object just decoded from `data`, keep the managedFields entries that may be ours."""
+    annotations = _stored_annotations(obj.metadata) or ()
     for name in annotations:
         if name.startswith(HASH_PREFIX):
             break
     else:
         return
     source = _read_event(data).object if is_event else _read_object(data)
-    ours = {
-        entry.manager: entry.fields_v1
+    ours = [
+        entry
         for entry in source.metadata.managed_fields or ()
-        if entry.operation == "Apply"
-        and not entry.subresource
-        and HASH_PREFIX + entry.manager in annotations
-    }
-    msgspec.structs.force_setattr(metadata, "_applied", msgspec.json.encode(ours))  # type: ignore[arg-type]
+        if not entry.subresource
+        and (
+            HASH_PREFIX + entry.manager in annotations
+            or entry.manager in (DEFAULT_MANAGER, _UNNAMED_MANAGER)
+        )
+    ]
+    _set_managed(obj, msgspec.json.encode(ours))
+
+
+def copy_managed_fields(source: Any, target: Any) -> None:
+    if isinstance(target, Resource) and (managed := getattr(source, "_managed", None)):
+        _set_managed(target, managed)
+
+
+def managed_fields(obj: Resource) -> list[dict[str, Any]]:
+    """The entries that `keep_managed_fields` kept."""
+    entries: list[dict[str, Any]] = msgspec.json.decode(getattr(obj, "_managed", b"[]"))
+    return entries
+
+
+def applied_fields(entries: list[dict[str, Any]], manager: str) -> dict[str, Any]:
+    """The fields that `manager` owns by having applied them, in the form of `fieldsV1`."""
+    ours = (e for e in entries if (e.get("manager"), e.get("operation")) == (manager, "Apply"))
+    return next((each.get("fieldsV1", {}) for each in ours if not each.get("subresource")), {})
+
+
+def as_sole_owner(entries: list[dict[str, Any]], manager: str) -> list[dict[str, Any]]:
+    """`entries` without the share that our own creates and patches have in what we applied.
+
+    The server removes a field that an apply leaves out only if no other entry names it.
+    """
+    applied, result = applied_fields(entries, manager), []
+    for entry in entries:
+        is_ours = entry.get("manager") in (manager, DEFAULT_MANAGER, _UNNAMED_MANAGER)
+        if not is_ours or entry.get("operation") != "Update" or entry.get("subresource"):
+            result.append(entry)
+        elif rest := _without(entry.get("fieldsV1", {}), applied):
+            result.append({**entry, "fieldsV1": rest})
+    return result
+
+
+def _without(fields: Mapping[str, Any], taken: Mapping[str, Any]) -> dict[str, Any]:
+    rest = {}
+    for name, inner in fields.items():
+        if name not in taken:
+            rest[name] = inner
+        elif (kept := _without(inner, taken[name])).keys() - {"."}:  # "." is the map itself
+            rest[name] = kept
+    return rest
 
 
 def with_hash(body: dict[str, Any], manager: str) -> dict[str, Any]:
@@ -73,26 +128,36 @@ def with_hash(body: dict[str, Any], manager: str) -> dict[str, Any]:
     annotations = dict(metadata.pop("annotations", None) or {})
     annotations.pop(HASH_PREFIX + manager, None)  # a child read from the cache has the last one
     hashed = {**body, "metadata": metadata | ({"annotations": annotations} if annotations else {})}
+    mark = WITHOUT_VALUES if (body["apiVersion"], body["kind"]) == ("v1", "Secret") else ""
+    if mark:
+        hashed["data"] = sorted(body.get("data") or ())
     digest = hashlib.sha256(msgspec.json.encode(hashed, order="sorted")).hexdigest()[:32]
-    annotations[HASH_PREFIX + manager] = digest
+    annotations[HASH_PREFIX + manager] = mark + digest
     return {**body, "metadata": {**metadata, "annotations": annotations}}
 
 
-def fingerprint(metadata: ObjectMeta, manager: str) -> int:
-    """Changes when `manager` applies another body, or loses a field."""
-    return hash((metadata.uid, metadata.annotations.get(HASH_PREFIX + manager), metadata._applied))
+def fingerprint(body: Mapping[str, Any], live: Resource, manager: str) -> int:
+    """Changes when `manager` wants another body, or loses a field. It is never stored."""
+    name, metadata = HASH_PREFIX + manager, live.metadata
+    wanted, stored = body["metadata"]["annotations"][name], metadata.annotations.get(name)
+    state = metadata.uid, wanted, stored, getattr(live, "_managed", None)
+    if wanted.startswith(WITHOUT_VALUES):
+        return hash((state, metadata.resource_version, msgspec.json.encode(body.get("data"))))
+    return hash(state)
 
 
 def is_applied(body: Mapping[str, Any], live: Resource, manager: str) -> bool:
     """Whether `live` is certainly as `body`, from `with_hash`, left it."""
-    annotation, metadata = HASH_PREFIX + manager, live.metadata
-    if metadata.annotations.get(annotation) != body["metadata"]["annotations"][annotation]:
+    digest = body["metadata"]["annotations"][HASH_PREFIX + manager]
+    if live.metadata.annotations.get(HASH_PREFIX + manager) != digest:
         return False
-    owned = msgspec.json.decode(metadata._applied or b"{}").get(manager)
+    owned, stored = applied_fields(managed_fields(live), manager), to_dict(live)
+    if digest.startswith(WITHOUT_VALUES) and not includes(stored.get("data", {}), body.get("data")):
+        return False
     wanted = {name: value for name, value in body.items() if name not in _IDENTITY}
     wanted["metadata"] = {k: v for k, v in body["metadata"].items() if k not in _METADATA_IDENTITY}
     custom = (body["apiVersion"], body["kind"]) not in BUILTIN_KINDS
-    return bool(owned) and _covers(owned, wanted, to_dict(live), custom)
+    return bool(owned) and _covers(owned, wanted, stored, custom)
 
 
 def _covers(owned: Mapping[str, Any], wanted: Any, live: Any, custom: bool) -> bool:

@@ -1,5 +1,6 @@
 """Between objects and the plain dicts that JSON holds."""
 
+import contextlib
 import re
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -9,6 +10,7 @@ import msgspec
 from informers.errors import InformersError
 from informers.objects.metadata import ObjectMeta
 from informers.objects.resource import holds_secrets, resource_type
+from informers.objects.secrets import noted
 from informers.objects.struct import per_class
 from informers.objects.unstructured import Unstructured
 
@@ -28,9 +30,6 @@ def to_dict(obj: Any) -> dict[str, Any]:
     plain: dict[str, Any] = to_plain(obj)
     if isinstance(obj, Unstructured):
         plain |= plain.pop("content", {})
-    metadata = plain if isinstance(obj, ObjectMeta) else plain.get("metadata")
-    if isinstance(metadata, dict):
-        metadata.pop("-", None)  # `ObjectMeta._applied`
     if hasattr(obj, "__resource_type__") or ("metadata" in plain and _is_whole_model(obj)):
         kind = resource_type(type(obj))
         return {"apiVersion": kind.api, "kind": kind.kind, **plain}
@@ -42,7 +41,27 @@ def _is_whole_model(obj: Any) -> bool:
 
 
 def to_plain(value: Any) -> Any:
-    return msgspec.json.decode(encode(value))
+    """As JSON holds it. Sets are sorted, as their own order differs from process to process."""
+    plain = msgspec.json.decode(encode(value))
+    with contextlib.suppress(TypeError):  # the members of a set have no order
+        if msgspec.json.decode(_encode_sorted(value)) == plain:
+            return plain  # as nearly always, and far quicker to learn than by a walk in Python
+    return msgspec.json.decode(encode(_with_sorted_sets(value)))
+
+
+def _with_sorted_sets(value: Any) -> Any:
+    if isinstance(value, set | frozenset):
+        try:
+            return msgspec.json.decode(_encode_sorted(value))
+        except TypeError:
+            return sorted(map(_with_sorted_sets, value), key=encode)
+    if isinstance(value, msgspec.Struct):
+        values = msgspec.structs.asdict(value).items()
+        changes = {name: _with_sorted_sets(item) for name, item in values if item is not None}
+        return msgspec.structs.replace(value, **changes)
+    if isinstance(value, Mapping):
+        return {name: _with_sorted_sets(item) for name, item in value.items()}
+    return list(map(_with_sorted_sets, value)) if isinstance(value, list | tuple) else value
 
 
 def _encode_other(value: Any) -> Any:
@@ -55,6 +74,7 @@ def _encode_other(value: Any) -> Any:
 
 
 encode = msgspec.json.Encoder(enc_hook=_encode_other).encode
+_encode_sorted = msgspec.json.Encoder(enc_hook=_encode_other, order="deterministic").encode
 
 
 def from_dict(cls: type[T], data: Mapping[str, Any]) -> T:
@@ -62,7 +82,7 @@ def from_dict(cls: type[T], data: Mapping[str, Any]) -> T:
     try:
         if issubclass(cls, Unstructured):
             return build_unstructured(cls, to_plain(data))  # type: ignore[no-any-return]
-        return _decoder(cls).decode(encode(data))  # type: ignore[no-any-return]
+        return noted(_decoder(cls).decode(encode(data)))  # type: ignore[no-any-return]
     except msgspec.ValidationError as error:
         raise InvalidObject(f"not a valid {cls.__name__}: {explain_misfit(cls, error)}") from None
 

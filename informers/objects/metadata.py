@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from informers.objects.struct import REDACTED, Struct, field, never_null
+from informers.objects.struct import REDACTED, Struct, never_null
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
@@ -38,8 +38,6 @@ class ObjectMeta(Struct):
     annotations: Mapping[str, str] = {}
     owner_references: Sequence[OwnerReference] = ()
     finalizers: Sequence[str] = ()
-    # Filled by the codec, never by the server: see objects/applied.py.
-    _applied: bytes | None = field(name="-", default=None)
 
     @property
     def controller(self) -> OwnerReference | None:

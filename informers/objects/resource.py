@@ -73,13 +73,16 @@ def holds_secrets(kind: ResourceType) -> bool:
     return (kind.group, kind.plural) == ("", "secrets")
 
 
-class _Digested:
-    """A slot that is not a field, so it is not compared, copied or sent. See `StatusUpdates`."""
+class _Notes:
+    """Slots that are not fields, so they are never compared, copied or sent.
 
-    __slots__ = ("_digest",)
+    `_digest` belongs to `StatusUpdates`, and `_managed` to `keep_managed_fields`.
+    """
+
+    __slots__ = ("_digest", "_managed")
 
 
-class Resource(Struct, _Digested):
+class Resource(Struct, _Notes):
     """A kind of object: `class WebApp(Resource, api="shop.example.com/v1")`.
 
     `kind=` defaults to the class name, `plural=` to its English plural, and `scope=` to

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from informers.errors import UsageError
+from informers.objects.builtin_kinds import BUILTIN_KINDS
 from informers.objects.struct import Struct
 
 _NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
@@ -21,6 +22,12 @@ _TERM = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _FIELD_TERM = re.compile(r"([\w.]+)(!=|==|=)((?:\\.|[^,\\])*)")
+_FIELD_ALIASES = {
+    ("Event", "source"): "source.component",
+    ("Job", "status.successful"): "status.succeeded",
+    ("Namespace", "name"): "metadata.name",
+    ("Pod", "spec.host"): "spec.nodeName",
+}
 _OPERATORS = {
     "=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn", ">": "Gt", "<": "Lt",
 }  # fmt: skip
@@ -146,15 +153,32 @@ def field_selector_text(fields: Fields) -> str:
     return ",".join(f"{path}={value}" for path, value in sorted(escaped.items()))
 
 
+def identity_fields(selector: str) -> str:
+    """The terms about an object's name and namespace, which never change."""
+    terms = _FIELD_TERM.finditer(selector)
+    return ",".join(term[0] for term in terms if term[1] in ("metadata.name", "metadata.namespace"))
+
+
 def fields_match(selector: str, body: Mapping[str, Any]) -> bool:
     """Whether a field selector picks the object with this JSON."""
-    return all(
-        (_field(body, path) == re.sub(r"\\(.)", r"\1", value)) == (sign != "!=")
-        for path, sign, value in _FIELD_TERM.findall(selector)
-    )
+    return not failing_fields(selector, body)
 
 
-def _field(value: Any, path: str) -> str:
-    for name in path.split("."):
-        value = value.get(name) if isinstance(value, dict) else None
-    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+def failing_fields(selector: str, body: Mapping[str, Any], *, if_set: bool = False) -> list[str]:
+    """The terms that the object fails. With `if_set`, only those about fields that it has."""
+    identity = body.get("apiVersion", ""), body.get("kind", "")
+    failing = []
+    for term in _FIELD_TERM.finditer(selector):
+        path, sign, wanted = term[1], term[2], re.sub(r"\\(.)", r"\1", term[3])
+        value: Any = body
+        for name in _FIELD_ALIASES.get((identity[1], path), path).split("."):
+            value = value.get(name) if isinstance(value, dict) else None
+        if value is not None:
+            equal = wanted == (str(value).lower() if isinstance(value, bool) else str(value))
+        elif if_set:
+            continue
+        else:  # the JSON of a built-in kind leaves out a field that is false or zero
+            equal = wanted in (("", "false", "0") if identity in BUILTIN_KINDS else ("",))
+        if equal == (sign == "!="):
+            failing.append(term[0])
+    return failing

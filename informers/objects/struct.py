@@ -22,6 +22,8 @@ import msgspec
 
 from informers.errors import UsageError
 from informers.objects.annotations import is_class_variable, or_none, take_annotations, with_tuples
+from informers.objects.frozen import FrozenDict, editable_copy, freezer_for
+from informers.objects.secrets import noted
 
 _REQUIRED: Any = msgspec.NODEFAULT
 _FOREIGN_FIELDS = (dataclasses.Field, type(msgspec.field()))
@@ -88,14 +90,12 @@ class _StructMeta(msgspec.StructMeta):
                 if attribute in getattr(base, "__declared__", ())
                 and (found := vars(base).get(attribute)) is not None
             )
-            default = declaration.default
-            stored_as_read = default is _REQUIRED or default is None or declaration.never_null
-            setattr(cls, attribute, slot if stored_as_read else _defaulted(slot, default))
+            setattr(cls, attribute, _reader(slot, declaration))
         cls._declare(**keywords)
         return cls
 
     def __call__(cls, *arguments: Any, **values: Any) -> Any:
-        return super().__call__(*arguments, **_frozen(cls, values))
+        return noted(super().__call__(*arguments, **_frozen(cls, values)))
 
 
 def _check_body(
@@ -129,22 +129,30 @@ def _rewrite_fields(body: dict[str, Any], annotations: dict[str, Any]) -> dict[s
     return declared
 
 
-def _defaulted(slot: Any, default: Any) -> property:
-    stored = slot.__get__
+def _reader(slot: Any, declaration: _Declaration) -> Any:
+    """The descriptor through which a field is read."""
+    default = declaration.default
+    if default is _REQUIRED or declaration.never_null:
+        default = None
     default = tuple(default) if isinstance(default, list) else default
+    stored, freeze = slot.__get__, freezer_for(declaration.annotation)
+    if default is None and freeze is None:
+        return slot
+    if default == {}:
+        default = FrozenDict()
+    is_shareable = type(default) is FrozenDict or _is_immutable(default)
 
-    def shared(self: Any) -> Any:
-        value = stored(self)
-        return default if value is None else value
-
-    def fresh(self: Any) -> Any:
+    def read(self: Any) -> Any:
         value = stored(self)
         if value is None:
-            return {} if default == {} else copy.deepcopy(default)
+            return default if is_shareable else copy.deepcopy(default)
+        # Freezing on the first read costs nothing for the many maps that nobody reads.
+        if freeze is not None and type(value) is not FrozenDict:
+            value = freeze(value)
+            slot.__set__(self, value)
         return value
 
-    read: Any = shared if _is_immutable(default) else fresh
-    read.slot = slot  # a subclass that declares the field again shares this slot
+    read.slot = slot  # type: ignore[attr-defined]  # a subclass that declares it again shares this
     return property(read)
 
 
@@ -211,7 +219,8 @@ class Struct(_Base):
 
     Fields that the class does not declare are skipped when decoding. A field with a default
     reads as that default while it is absent or null, and is sent only once it has been set.
-    A `Sequence` is stored as a tuple. Objects are shared: never change a `Mapping` in one.
+    A `Sequence` is stored as a tuple, and changing a `Mapping` raises `TypeError`. Those of a
+    `copy.deepcopy` may be changed.
     """
 
     @classmethod
@@ -222,6 +231,10 @@ class Struct(_Base):
                 f"{cls.__name__} is a Struct, which takes no {', '.join(keywords)}: "
                 "derive a kind of object from Resource"
             )
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        values = {name: editable_copy(value, memo) for name, value in stored_values(self).items()}
+        return msgspec.structs.replace(self, **values)  # type: ignore[type-var]
 
     def __rich_repr__(self) -> Iterator[tuple[str, Any]]:
         declared = _declarations(type(self))
@@ -247,7 +260,7 @@ stored_values: Callable[[Any], dict[str, Any]] = msgspec.structs.asdict
 
 def replace(obj: S, /, **changes: Any) -> S:
     """A copy of `obj` with some fields changed. `None` unsets a field."""
-    return msgspec.structs.replace(obj, **_frozen(type(obj), changes))  # type: ignore[type-var]
+    return noted(msgspec.structs.replace(obj, **_frozen(type(obj), changes)))  # type: ignore[type-var]
 
 
 class FieldInfo(NamedTuple):

@@ -35,8 +35,15 @@ class Unstructured(Resource):
 
 @cache
 def unstructured_class(kind: ResourceType) -> type[Unstructured]:
-    make_class: Any = type(Unstructured)
-    cls: type[Unstructured] = make_class(
-        kind.kind, (Unstructured,), {"__resource_type__": kind, "__module__": __name__}
-    )
-    return cls
+    return _class_for(kind, kind.kind, Unstructured)  # type: ignore[no-any-return]
+
+
+@cache
+def metadata_class(kind: ResourceType) -> type[Resource]:
+    """A class with no fields, for which the server sends only metadata."""
+    return _class_for(kind, f"{kind.kind}Metadata", Resource)  # type: ignore[no-any-return]
+
+
+def _class_for(kind: ResourceType, name: str, base: type) -> Any:
+    make_class: Any = type(base)
+    return make_class(name, (base,), {"__resource_type__": kind, "__module__": __name__})

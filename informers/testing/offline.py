@@ -8,11 +8,18 @@ from prometheus_client import CollectorRegistry
 
 from informers.client.call import Call
 from informers.client.errors import NotFound
-from informers.client.scope import write_scope
 from informers.cluster import Cluster
-from informers.controller.attempt import Attempt
+from informers.controller.attempt import current_attempt
 from informers.errors import UsageError
-from informers.objects import Key, LabelSelector, Resource, ResourceType, from_dict, to_dict
+from informers.objects import (
+    Key,
+    LabelSelector,
+    Resource,
+    ResourceType,
+    from_dict,
+    replace,
+    to_dict,
+)
 from informers.objects.convert import encode, to_plain
 from informers.objects.resource import describe_kind, resource_type
 from informers.objects.selectors import fields_match
@@ -81,7 +88,10 @@ class OfflineCluster(Cluster):
         return self._record("create", await self._as_object(obj))
 
     async def apply(self, obj: Any, *, field_manager: str = "", force: bool = False) -> Any:
-        sent = self._record("apply", await self._as_object(obj))
+        sent = await self._as_object(obj)
+        # The guard that `ctx.apply` adds is no part of the child.
+        sent = replace(sent, metadata=replace(sent.metadata, uid="", resource_version=""))
+        self._record("apply", sent)
         try:
             live = to_dict(await self.get(type(sent), sent.key))
         except NotFound:
@@ -89,13 +99,19 @@ class OfflineCluster(Cluster):
         return from_dict(type(sent), _merged(live, to_dict(sent)))
 
     async def patch(
-        self, obj: Any, changes: Any, *, subresource: str = "", if_unchanged: bool = True
+        self,
+        obj: Any,
+        changes: Any,
+        *,
+        subresource: str = "",
+        if_unchanged: bool = True,
+        dry_run: bool = False,
     ) -> Any:
         if isinstance(changes, Mapping):
             changes = from_dict(type(obj), _merged(to_dict(obj), to_plain(changes)))
         elif not isinstance(changes, type(obj)):
             raise UsageError("a JSON patch needs a server: use the `manager` fixture")
-        return obj if changes == obj else self._record("patch", changes, subresource)
+        return changes if dry_run or changes == obj else self._record("patch", changes, subresource)
 
     async def delete(self, obj: Resource, **options: Any) -> bool:
         self._record("delete", obj)
@@ -113,8 +129,8 @@ class OfflineCluster(Cluster):
 
     def _record(self, verb: str, obj: Any, subresource: str = "") -> Any:
         self.writes.append(RecordedWrite(verb, obj, subresource))
-        attempt = write_scope.get()
-        if verb == "patch" and isinstance(attempt, Attempt):  # noqa: SIM102
+        attempt = current_attempt.get()
+        if verb == "patch" and attempt is not None:  # noqa: SIM102
             if type(obj) is type(attempt.latest) and obj.key == attempt.key:
                 attempt.latest = obj
         return obj

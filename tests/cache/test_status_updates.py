@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from informers import Resource, Struct
 from informers.api.core_v1 import PodStatus
+from informers.objects.applied import managed_fields
 from tests.cache.support import Watch, pod
 
 
@@ -68,7 +69,7 @@ def test_losing_an_applied_field_is_seen_although_nothing_else_changed(watch_of)
     watch = watch_of()
     old, new = watch.send(owning("spec")), watch.send(owning())
     assert new.spec is old.spec
-    assert (old.metadata._applied, new.metadata._applied) == (b'{"us":{"f:spec":{}}}', b'{"us":{}}')
+    assert [managed_fields(each)[0]["fieldsV1"] for each in (old, new)] == [{"f:spec": {}}, {}]
 
 
 def test_a_status_that_does_not_fit_is_set_aside_until_it_does(watch_of):

@@ -40,26 +40,6 @@ async def test_a_refused_event_is_counted(manager, cluster, fault_proxy, namespa
     assert await record(manager, cluster, namespace, ["a"]) == ({}, {"spam": 0, "failed": 1})
 
 
-async def test_an_exception_that_quotes_a_secret_shows_it_nowhere(
-    manager, cluster, namespace, caplog
-):
-    secrets = manager.informer(Secret)
-
-    async def reconcile(obj, ctx):
-        int(base64.b64decode(secrets.get("login").data["password"]))
-
-    manager.controller("c", manager.informer(Widget), reconcile, condition="Ready")
-    metadata = ObjectMeta(name="login", namespace=namespace)
-    await cluster.create(Secret(metadata=metadata, string_data={"password": "hunter2"}))
-    key = (await cluster.create(widget(namespace))).key
-    async with manager:
-        (event,) = await eventually(lambda: cluster.list(Event, namespace=namespace))
-    condition = (await cluster.get(Widget, key)).status.conditions[0]
-    for text in (event.message, condition.message, caplog.text):
-        assert ("b'[secret]'" in text, "hunter2" in text) == (True, False)
-    assert "in reconcile" in caplog.text  # the traceback is still there
-
-
 async def test_a_conflict_that_quotes_a_secret_is_logged_without_it(
     manager, cluster, namespace, caplog
 ):

@@ -55,12 +55,12 @@ async def wrong_type_and_blocked(ctx):
 ENDINGS = {
     "from-terminal": (from_terminal, "BadSpec", "too big"),
     "key-as-message": (lambda ctx: fail(Blocked("Missing", Key("a", "b"))), "Missing", "a/b"),
-    "surrogate": (lambda ctx: fail(OSError("bad \udcff name")), "ReconcileError", "bad ? name"),
+    "surrogate": (lambda ctx: fail(Blocked("Bad", "bad \udcff name")), "Bad", "bad ? name"),
     "group-blocked": (lambda ctx: in_a_group(Blocked("Missing", "it")), "Missing", "it"),
     "group-mixed": (
         lambda ctx: in_a_group(Blocked("Missing"), KeyError("k")),
         "ReconcileError",
-        "Missing; KeyError: 'k'",
+        "Missing; KeyError (see the log",
     ),
     "cancelled": (cancelled, "ReconcileError", "something that was cancelled"),
     "wrong-type": (wrong_type, "ReconcileError", "status.size: Expected"),

@@ -71,7 +71,8 @@ def test_objects_are_frozen_and_share_no_mutable_default():
     spec = Spec(image="a")
     with pytest.raises(AttributeError):
         spec.replicas = 2
-    spec.extra_labels["a"] = "b"
+    with pytest.raises(TypeError, match="frozen"):
+        spec.extra_labels["a"] = "b"
     assert Spec(image="a").extra_labels == {}
 
 
@@ -136,10 +137,3 @@ def test_a_transition_time_moves_only_with_the_status():
     (flipped,) = with_condition(old, Condition(type="Ready", status="False"))
     assert (same.reason, same.last_transition_time) == ("Still", "2020-01-01T00:00:00Z")
     assert flipped.last_transition_time > "2021"
-
-
-def test_what_an_applied_child_remembers_is_never_sent():
-    metadata = ObjectMeta(name="child", _applied=b"{}")
-    assert to_dict(metadata) == {"name": "child"}
-    assert to_dict({"metadata": metadata}) == {"metadata": {"name": "child"}}
-    assert to_dict(Unstructured(metadata=metadata))["metadata"] == {"name": "child"}

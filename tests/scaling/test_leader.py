@@ -5,7 +5,16 @@ import time
 
 import pytest
 
-from informers import Fenced, Forbidden, InformersError, Key, Manager, UsageError, connect
+from informers import (
+    Fenced,
+    Forbidden,
+    InformersError,
+    Key,
+    Manager,
+    StuckWork,
+    UsageError,
+    connect,
+)
 from informers.api.coordination_v1 import Lease
 from informers.api.core_v1 import ConfigMap
 from tests.internals import replay_keys_one_at_a_time
@@ -159,10 +168,10 @@ async def test_work_that_ignores_its_cancellation_stops_the_manager_and_keeps_th
 
     replica = Replica(control_plane.kubeconfig, namespace, stubborn, grace_period=0).declare()
     await create_parents(cluster, namespace, 1)
-    with pytest.raises(InformersError, match=f"reconcile of {namespace}/p0 ignored its cancel"):
+    with pytest.raises(StuckWork, match=f"reconcile of {namespace}/p0, which .* in stubborn"):
         async with replica.manager:
             await eventually(lambda: replica.reconciled)
-            asyncio.get_running_loop().call_later(1.9, let_go.set)
+    let_go.set()
     assert (await cluster.get(Lease, Key(namespace, "group"))).spec.holder_identity
 
 

@@ -71,7 +71,7 @@ async def test_the_stored_finalizer_is_still_ours():
     objects = stored("webapp")
     objects["WebApp/front"]["metadata"]["deletionTimestamp"] = "2030-01-01T00:00:00Z"
     outcome = await reconcile_webapp(objects)
-    assert [write.verb for write in outcome.writes] == ["delete", "patch"]
+    assert [write.verb for write in outcome.writes] == ["patch", "delete", "patch"]
     assert not outcome.object.metadata.finalizers
 
 

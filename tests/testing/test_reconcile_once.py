@@ -86,18 +86,20 @@ async def test_a_mistake_in_a_reconciler_says_what_to_change(reconcile, advice):
 def test_the_plugin_fails_a_test_that_changes_a_cached_object(pytester, control_plane, namespace):
     pytester.makepyfile(f"""
         import asyncio
-        from informers import connect
-        from tests.support import ConfigMap, config_map
+        from informers import Unstructured, connect
+        from tests.support import config_map
+
+        Untyped = Unstructured.of("v1", "ConfigMap")
 
         async def mutate():
             async with connect({str(control_plane.kubeconfig)!r}) as cluster:
                 await cluster.create(config_map({namespace!r}, "a", k="v"))
-                async with cluster.informer(ConfigMap, namespace={namespace!r}) as maps:
-                    maps.get("a").data["k"] = "changed"
+                async with cluster.informer(Untyped, namespace={namespace!r}) as maps:
+                    maps.get("a")["data"]["k"] = "changed"
 
         def test_mutation():
             asyncio.run(mutate())
     """)
     result = pytester.runpytest_subprocess("-o", f"pythonpath={ROOT}")
-    result.stdout.fnmatch_lines([f"E *the cached ConfigMap {namespace}/a was changed at data.k"])
+    result.stdout.fnmatch_lines([f"E *the cached ConfigMap {namespace}/a was changed at *data.k"])
     result.assert_outcomes(failed=1)

@@ -40,9 +40,12 @@ async def test_it_deletes_only_a_service_of_its_own():
     app, foreign = replace(APP, metadata=deleting), service_for(APP)
     owned = replace(foreign.metadata, owner_references=[controller_reference(APP)])
     for service, verbs in [
-        (foreign, ["patch"]),
-        (replace(foreign, metadata=owned), ["delete", "patch"]),
+        (foreign, ["patch", "patch"]),
+        (replace(foreign, metadata=owned), ["patch", "delete", "patch"]),
     ]:
         outcome = await reconcile_once(setup, app, service)
         assert [write.verb for write in outcome.writes] == verbs
         assert outcome.object.metadata.finalizers == ("other/kept",)
+    orphaning = replace(deleting, finalizers=["orphan", "finalizers.informers/webapp"])
+    outcome = await reconcile_once(setup, replace(app, metadata=orphaning), service)
+    assert [write.verb for write in outcome.writes] == ["patch", "patch"]

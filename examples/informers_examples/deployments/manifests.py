@@ -128,8 +128,7 @@ async def create(manifest: Json, ctx: Context) -> Resource:
     try:
         return await ctx.cluster.create(manifest)
     except InvalidRequest as error:
-        _, found, fields = str(error).partition("strict decoding error: ")
-        if not found:
+        if not (fields := ", ".join(error.unknown_fields)):
             raise
     created = await ctx.cluster.create(manifest, strict=False)
     ctx.event("UnknownFields", f"left out of {created.metadata.name}: {fields}", warning=True)

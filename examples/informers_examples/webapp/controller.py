@@ -29,7 +29,8 @@ def setup(manager: Manager) -> None:
     async def finalize(app: WebApp, ctx: Context) -> None:
         # Traffic stops first. Kubernetes then deletes the Deployment, as its owner is gone.
         service = services.get(app.key)
-        if service and service.metadata.controller == controller_reference(app):
+        keep = "orphan" in app.metadata.finalizers  # as after --cascade=orphan
+        if service and service.metadata.controller == controller_reference(app) and not keep:
             await ctx.cluster.delete(service)
             ctx.event("Retired", "the Service was removed")
 

@@ -1,6 +1,6 @@
 """Put into words why a key was queued."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from informers.controller.triggers import Cause
 
@@ -8,6 +8,8 @@ _TIMERS = {
     "retry": "the retry after a failure",
     "conflict": "the retry after a conflict",
     "requeue_after": "the time given to ctx.requeue_after",
+    "every": "the period given as every=",
+    "stray": "the wait for another manager to claim it",
 }
 _WITHOUT_OBJECT = {
     **_TIMERS,
@@ -26,13 +28,12 @@ def was_timer(causes: Sequence[Cause]) -> bool:
     return all(cause.what in _TIMERS for cause in causes)
 
 
-def describe_causes(causes: Sequence[Cause], own: Collection[tuple[str, str]]) -> list[str]:
-    """`own` holds the UIDs and versions that the key's own writes made."""
-    return list(dict.fromkeys(_describe(cause, own) for cause in real_causes(causes)))
+def describe_causes(causes: Sequence[Cause]) -> list[str]:
+    return list(dict.fromkeys(map(_describe, real_causes(causes))))
 
 
-def _describe(cause: Cause, own: Collection[tuple[str, str]]) -> str:
+def _describe(cause: Cause) -> str:
     if cause.key is None:
         return _WITHOUT_OBJECT.get(cause.what, cause.what)
-    echo = cause.what != "deleted" and (cause.uid, cause.resource_version) in own
+    echo = cause.is_echo and cause.what != "deleted"
     return f"{cause.kind} {cause.key} was {cause.what}{' by its own write' if echo else ''}"

@@ -10,10 +10,11 @@ from typing import Any, Protocol
 
 from informers.cache.watches import Watch
 from informers.cluster import watches_of
+from informers.controller.failures import describe
 from informers.controller.runner import Runner
-from informers.controller.secrets import CachedSecrets
+from informers.manager.debug.hangs import Hangs
 from informers.manager.debug.inspector import Inspector
-from informers.manager.debug.redaction import safe_description, safe_text
+from informers.manager.debug.redaction import safe_text
 from informers.manager.debug.shapes import (
     ControllerState,
     InformerState,
@@ -46,10 +47,8 @@ class Replica(Protocol):
 class Debugger:
     def __init__(self, plan: Plan, replica: Replica) -> None:
         self._plan, self._replica = plan, replica
-        secrets = CachedSecrets(plan.feeds)
         self.inspectors = {
-            runner.declared.name: Inspector(runner, secrets, self._elsewhere)
-            for runner in plan.runners
+            runner.declared.name: Inspector(runner, self._elsewhere) for runner in plan.runners
         }
         self._watchdog = Watchdog(plan.runners)
 
@@ -124,8 +123,11 @@ class Debugger:
             )
 
     async def _sweep_for_ever(self) -> None:
+        hangs = [Hangs(runner) for runner in self._plan.runners]
         while True:
             await asyncio.sleep(_SWEEP_INTERVAL)
+            for each in hangs:
+                each.look(now())
             for inspector in self.inspectors.values():
                 inspector.hot_loops.sweep(now())
 
@@ -155,7 +157,7 @@ def _informer_state(watch: Watch, cluster: str) -> InformerState:
         objects=len(store.objects),
         events=watch.reflector.intake.events.total(),
         last_contact_ago=health.contact_age,
-        last_error=safe_description(health.last_error) if health.last_error else None,
+        last_error=safe_text(describe(health.last_error)) if health.last_error else None,
         set_aside_total=len(store.misfits),
         set_aside=[
             SetAside(key=str(key), reason=safe_text(misfit.reason))

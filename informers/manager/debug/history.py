@@ -2,13 +2,11 @@
 
 from collections import OrderedDict
 from collections.abc import Callable
-from itertools import chain
 
 import msgspec
 
 from informers.client.scope import Write
 from informers.controller.attempt import Attempt, Result
-from informers.controller.secrets import CachedSecrets
 from informers.controller.triggers import Cause
 from informers.manager.debug.redaction import safe_description
 from informers.manager.debug.shapes import Frame
@@ -20,7 +18,6 @@ HEALTHY_KEYS_KEPT = 1000
 TROUBLED_KEYS_KEPT = 2000
 GONE_KEYS_KEPT = 20
 _WRITES_KEPT = 10
-_VERSIONS_KEPT = 10
 
 
 class Run(msgspec.Struct, gc=False):
@@ -30,8 +27,6 @@ class Run(msgspec.Struct, gc=False):
     causes: tuple[Cause, ...]
     result: Result
     writes: tuple[str, ...] = ()
-    versions: tuple[tuple[str, str], ...] = ()
-    """The UID and version that its last writes made, by which their echoes are known."""
     error: str | None = None
     raised_at: Frame | None = None
     id: str | None = None
@@ -44,12 +39,12 @@ Runs = tuple[Run, ...]
 class History:
     """Keys whose last reconcile went wrong are kept apart, where healthy ones cannot evict them."""
 
-    def __init__(self, busy: Callable[[Key], bool], secrets: CachedSecrets) -> None:
+    def __init__(self, busy: Callable[[Key], bool]) -> None:
         """A `busy` key is never evicted."""
         self.healthy: OrderedDict[Key, Runs] = OrderedDict()
         self.troubled: OrderedDict[Key, Runs] = OrderedDict()
         self.gone: OrderedDict[Key, Runs] = OrderedDict()
-        self._busy, self._secrets = busy, secrets
+        self._busy = busy
 
     def of(self, key: Key) -> Runs:
         """The oldest first."""
@@ -68,7 +63,7 @@ class History:
         number = earlier[-1].number + 1 if earlier else 1
         run = Run(number, attempt.started, attempt.duration, attempt.causes, attempt.result)
         if attempt.writes or attempt.error is not None:
-            _add_details(run, attempt, earlier, self._secrets)
+            _add_details(run, attempt, earlier)
         runs = (*earlier[1 - RUNS_KEPT :], run) if earlier else (run,)
         if attempt.error is None:
             healthy[key] = runs
@@ -89,17 +84,14 @@ class History:
 
 def run_so_far(attempt: Attempt, moment: float) -> Run:
     run = Run(0, attempt.started, moment - attempt.started, attempt.causes, attempt.result)
-    _add_details(run, attempt, (), CachedSecrets(()))
+    _add_details(run, attempt, ())
     return run
 
 
-def _add_details(run: Run, attempt: Attempt, earlier: Runs, secrets: CachedSecrets) -> None:
+def _add_details(run: Run, attempt: Attempt, earlier: Runs) -> None:
     run.id, run.writes = attempt.id, _describe_writes(attempt)
-    made = (write.metadata for write in attempt.writes[-_VERSIONS_KEPT:])
-    run.versions = tuple((each.uid, each.resource_version) for each in made if each)
     if attempt.error is not None:
-        cached = secrets.of(attempt.key.namespace)
-        run.error = safe_description(attempt.error, chain([attempt.object], cached))
+        run.error = safe_description(attempt, attempt.error)
         run.raised_at = raised_at(attempt.error)
         if attempt.result != "blocked":
             run.failures_in_a_row = 1 + (earlier[-1].failures_in_a_row if earlier else 0)

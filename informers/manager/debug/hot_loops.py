@@ -5,7 +5,8 @@ only for the second half of a round of 20 reconciles, and for a few keys at a ti
 """
 
 import logging
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any
 
 from informers.controller.attempt import Attempt
@@ -41,8 +42,8 @@ class _Streak:
     with_echoes: int = 0
     """Runs in a row whose causes were all changes to objects that they write."""
     hasty_requeues: int = 0
-    versions: dict[str, list[str]] = field(default_factory=dict)
-    """What the last writing run made, by UID; a delete has no version."""
+    written: Collection[str] = ()
+    """The UIDs of the objects that the last writing run wrote."""
     verdict: str | None = None
 
 
@@ -112,20 +113,12 @@ class HotLoops:
 
     def _count_writing_run(self, attempt: Attempt, streak: _Streak) -> None:
         causes = real_causes(attempt.causes)
-        ours = [cause for cause in causes if cause.uid in streak.versions]
-        echoes = [
-            cause
-            for cause in ours
-            if cause.what == "deleted" or cause.resource_version in streak.versions[cause.uid]
-        ]
+        ours = [cause for cause in causes if cause.uid in streak.written]
+        echoes = [cause for cause in ours if cause.is_echo]
         streak.only_echoes += bool(echoes) and len(echoes) == len(causes)
         streak.with_echoes += bool(echoes) and len(ours) == len(causes)
-        streak.versions = {}
-        for write in attempt.writes[-_ROUND:]:
-            made = write.metadata
-            versions = streak.versions.setdefault(made.uid if made else write.uid, [])
-            versions += [made.resource_version] if made else []
-        streak.versions.pop("", None)
+        writes = attempt.writes[-_ROUND:]
+        streak.written = {w.metadata.uid if w.metadata else w.uid for w in writes} - {""}
         if streak.runs < _ROUND // 2:
             streak.runs += 1
         elif evidence := self._examine(attempt.key):

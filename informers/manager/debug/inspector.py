@@ -7,13 +7,12 @@ from typing import Any
 
 from informers.cache.store import Store
 from informers.controller.runner import Runner
-from informers.controller.secrets import CachedSecrets
 from informers.manager.debug.causes import describe_causes
 from informers.manager.debug.history import History, Run, run_so_far
 from informers.manager.debug.hot_loops import HotLoops
 from informers.manager.debug.redaction import safe_text
 from informers.manager.debug.shapes import Explanation, Pass, Standing, State
-from informers.manager.debug.stacks import await_stack, own_frame
+from informers.manager.debug.stacks import await_stack, whereabouts
 from informers.objects import Key
 from informers.tasks import now
 
@@ -22,12 +21,10 @@ Verdict = tuple[State, str]
 
 
 class Inspector:
-    def __init__(
-        self, runner: Runner, secrets: CachedSecrets, elsewhere: Callable[[Runner, Key], str | None]
-    ) -> None:
+    def __init__(self, runner: Runner, elsewhere: Callable[[Runner, Key], str | None]) -> None:
         """`elsewhere` says which replica has a key, if this one does not."""
         self.runner, self._elsewhere = runner, elsewhere
-        self.history = History(self._is_busy, secrets)
+        self.history = History(self._is_busy)
         self.hot_loops = HotLoops(runner)
         runner.observers += [self.history.record, self.hot_loops.record]
         runner.on_gone.append(self.history.forget)
@@ -46,23 +43,22 @@ class Inspector:
         runner, standing, runs = self.runner, self.standing(key), self.history.of(key)
         attempt = runner.running.get(key)
         current = run_so_far(attempt, now()) if attempt else None
-        own = {version for run in (*runs, current) if run for version in run.versions}
-        pending = (*runner.causes.get(key, ()), *(attempt.woken_by if attempt else ()))
+        pending = (*runner.causes.get(key, ()), *(attempt.causes_since() if attempt else ()))
         return Explanation(
             **{name: getattr(standing, name) for name in Standing.__struct_fields__},
             attempts=(runs[-1].number if runs else 0) + bool(attempt),
             failures_in_a_row=runs[-1].failures_in_a_row if runs else 0,
             next_run_seconds=runner.queue.inspect(key).due_in,
-            next_triggers=describe_causes(pending, own),
-            running=_pass(current, own) if current else None,
-            awaiting=await_stack(attempt.worker) if attempt and attempt.worker else [],
-            history=[_pass(run, own) for run in reversed(runs)],
+            next_triggers=describe_causes(pending),
+            running=_pass(current) if current else None,
+            awaiting=await_stack(attempt) if attempt else [],
+            history=[_pass(run) for run in reversed(runs)],
         )
 
     def needing_attention(self) -> list[Key]:
         """The most pressing first."""
         runner, moment = self.runner, now()
-        slow = (key for key, each in runner.running.items() if moment - each.started > _SLOW)
+        slow = (each.key for each in runner.unfinished() if moment - each.started > _SLOW)
         parked = (
             key
             for key in runner.gate.parked
@@ -83,13 +79,12 @@ class Inspector:
         return iter(heapq.nlargest(count, ((start, key) for key, start in starts.items())))
 
     def _elsewhere_or_running(self, key: Key) -> Verdict | None:
-        attempt = self.runner.running.get(key)
+        attempt = self.runner.running.get(key) or self.runner.lingering.get(key)
         if attempt is None:
             where = self._elsewhere(self.runner, key)
             return ("other_replica", where) if where else None
-        frame = attempt.worker and own_frame(attempt.worker)
-        place = f", and now awaits at {frame}" if frame else ""
-        return "running", f"It has been running for {duration(now() - attempt.started)}{place}."
+        age = duration(now() - attempt.started)
+        return "running", f"It has been running for {age}, and {whereabouts(attempt)}."
 
     def _waiting(self, key: Key) -> Verdict | None:
         runner, store = self.runner, self._store(key)
@@ -102,7 +97,7 @@ class Inspector:
         if unmet and key in runner.gate.parked:
             return "awaiting_own_writes", (
                 f"It is due, but has waited {duration(now() - unmet[0].since)} for the cache of "
-                f"{unmet[0].watch.name} to show its own write: {unmet[0].description}."
+                f"{unmet[0].watch.name} to show its own write: {unmet[0].write.call}."
             )
         caches = (feed.reflectors.get(key.namespace) for feed in runner.namespace_gate.feeds)
         if empty := next((each for each in caches if each and not each.store.synced), None):
@@ -169,9 +164,10 @@ class Inspector:
         declared = self.runner.declared
         if declared.by_key:
             return True
-        metadata = self._metadata(key)
+        strays = self.runner.strays
+        metadata = self._metadata(key) or (strays.metadata_of(key) if strays else None)
         return metadata is not None and (
-            metadata.deletion_timestamp is None or declared.finalizer in (metadata.finalizers or ())
+            metadata.deletion_timestamp is None or declared.has_finalizer(metadata)
         )
 
     def _store(self, key: Key) -> Store | None:
@@ -192,12 +188,12 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
 
 
-def _pass(run: Run, own: set[tuple[str, str]]) -> Pass:
+def _pass(run: Run) -> Pass:
     return Pass(
         started_ago=now() - run.started,
         duration_seconds=run.duration,
         result=run.result,
-        triggers=describe_causes(run.causes, own),
+        triggers=describe_causes(run.causes),
         writes=list(run.writes),
         error=run.error,
         raised_at=run.raised_at,

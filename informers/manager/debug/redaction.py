@@ -1,12 +1,10 @@
 """Say what went wrong without quoting an object or a Secret, as an exception's text may."""
 
 import re
-from collections.abc import Iterable
-from typing import Any
 
-from informers.controller.secrets import without_secrets
-from informers.controller.status import describe
-from informers.text import printable
+from informers.controller.attempt import Attempt
+from informers.controller.failures import describe_chain
+from informers.text import printable, shorten
 
 _LONGEST = 500
 _LONGEST_READ = 20_000
@@ -18,20 +16,15 @@ _BODY = re.compile(
 )
 
 
-def safe_description(error: BaseException, suspects: Iterable[Any] = ()) -> str:
-    """Without the values of any Secret among `suspects` or the traceback's variables."""
-    try:
-        text = without_secrets(describe(error)[:_LONGEST_READ], error, suspects)
-    except Exception:  # a user's `__str__` may raise anything
-        return type(error).__name__
-    return safe_text(text)
+def safe_description(attempt: Attempt, error: BaseException) -> str:
+    """The error and what led to it, without the values of the Secrets that the reconcile saw."""
+    return ", after ".join(safe_text(attempt.hide_secrets(text)) for text in describe_chain(error))
 
 
 def safe_text(text: str) -> str:
-    text = text[:_LONGEST_READ]
+    text = shorten(text, _LONGEST_READ)
     if body := _BODY.search(text):
         end = max(map(body[0].rfind, ")}]")) + 1
         rest = body[0][end:] if end and len(text) < _LONGEST_READ else ""
         text = f"{text[: body.start()]}[object hidden]{rest}"
-    text = printable(text[: _LONGEST + 1])
-    return text if len(text) <= _LONGEST else text[: _LONGEST - 1] + "…"
+    return shorten(printable(shorten(text, _LONGEST)), _LONGEST)

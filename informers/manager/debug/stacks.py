@@ -11,33 +11,58 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
+from informers.controller.attempt import Attempt
 from informers.manager.debug.shapes import Frame
+from informers.manager.plan import BackgroundTask
+from informers.threads import Threads
 
 _DEEPEST = 30
 _MOST_TASKS = 200
 Place = tuple[FrameType, int]
 
 
-def await_stack(worker: "asyncio.Task[Any]") -> list[Frame]:
+def await_stack(attempt: Attempt) -> list[Frame]:
     """From the reconciler inwards, and on into the first unfinished task that it waits for."""
-    frames = _frames_awaiting(worker)
+    frames = _frames_awaiting(attempt)
     inner = list(dropwhile(lambda frame: _package(frame) == "informers", frames)) or frames
     return [_describe((frame, frame.f_lineno), with_code=True) for frame in inner[:_DEEPEST]]
 
 
-def own_frame(worker: "asyncio.Task[Any]") -> Frame | None:
-    """The innermost line of the program's own code at which the worker awaits."""
-    frames = reversed(_frames_awaiting(worker))
-    return _own_code((frame, frame.f_lineno) for frame in frames)
+def whereabouts(attempt: Attempt) -> str:
+    """The innermost line of the program's own code at which it, or else its thread, is now."""
+    frames = _frames_awaiting(attempt)
+    if not frames:
+        return _thread_at(attempt.threads)
+    places = [(frame, frame.f_lineno) for frame in reversed(frames)]
+    return f"now awaits at {_own_code(places) or _describe(places[0])}"
 
 
-def works_for(task: "asyncio.Task[Any]", worker: "asyncio.Task[Any]") -> bool:
-    """Whether `task` is the worker, or one that it waits for, however indirectly."""
-    family = [worker]
+def unfinished_work(attempts: Iterable[Attempt], tasks: Iterable[BackgroundTask]) -> list[str]:
+    """Name each reconcile and task that is still at work."""
+    return [
+        *(f"{a.controller}'s reconcile of {a.key}, which {whereabouts(a)}" for a in attempts),
+        *(
+            f"the task {task.name!r}, which "
+            + ("ignores its cancellation" if task.is_running else _thread_at(task.threads))
+            for task in tasks
+            if task.is_at_work()
+        ),
+    ]
+
+
+def _thread_at(threads: Threads) -> str:
+    frames = threads.frames()
+    return f"has left a thread at work{f' at {executing_at(frames[0])}' if frames else ''}"
+
+
+def works_for(task: "asyncio.Task[Any]", attempt: Attempt) -> bool:
+    """Whether `task` is the reconcile's worker, or one that it waits for, however indirectly."""
+    family = [attempt.worker] if attempt.worker else []
     for member in islice(family, _MOST_TASKS):
         if member is task:
             return True
-        family += _awaited_by(member)
+        coroutine = attempt.coroutine if member is attempt.worker else member.get_coro()
+        family += _awaited_by(member, _suspended(coroutine))
     return False
 
 
@@ -66,28 +91,30 @@ def _own_code(innermost_first: Iterable[Place]) -> Frame | None:
     return _describe(next(own))
 
 
-def _frames_awaiting(worker: "asyncio.Task[Any]") -> list[FrameType]:
-    frames: list[FrameType] = []
-    task: asyncio.Task[Any] | None = worker
+def _frames_awaiting(attempt: Attempt) -> list[FrameType]:
+    frames = list(_suspended(attempt.coroutine))
+    task = next(_awaited_by(attempt.worker, frames), None) if frames and attempt.worker else None
     for _ in range(_DEEPEST):  # tasks may await each other
         if task is not None:
-            frames += _suspended(task)
-            task = next(_awaited_by(task), None)
+            frames += (own := list(_suspended(task.get_coro())))
+            task = next(_awaited_by(task, own), None)
     return frames
 
 
-def _suspended(task: "asyncio.Task[Any]") -> Iterator[FrameType]:
-    link: Any = task.get_coro()
+def _suspended(link: Any) -> Iterator[FrameType]:
+    """The frames of a coroutine, and of those that it awaits."""
     while frame := getattr(link, "cr_frame", None) or getattr(link, "gi_frame", None):
         yield frame
         link = getattr(link, "cr_await", None) or getattr(link, "gi_yieldfrom", None)
 
 
-def _awaited_by(task: "asyncio.Task[Any]") -> Iterator["asyncio.Task[Any]"]:
+def _awaited_by(
+    task: "asyncio.Task[Any]", frames: Iterable[FrameType]
+) -> Iterator["asyncio.Task[Any]"]:
     """asyncio has no public way to ask this before Python 3.14."""
     waiter = getattr(task, "_fut_waiter", None)
     found: list[Any] = [waiter, *getattr(waiter, "_children", ())]  # awaited directly; gather
-    for frame in _suspended(task):
+    for frame in frames:
         if _package(frame) in ("asyncio", "anyio"):  # wait_for; wait; a task group
             names = frame.f_locals
             found += [names.get("fut"), *names.get("fs", ())]

@@ -114,6 +114,6 @@ class Watchdog:
     def _attempt_of(self, task: "asyncio.Task[object]") -> Attempt | None:
         running = (each for runner in self._runners for each in runner.running.copy().values())
         try:
-            return next((a for a in running if a.worker and works_for(task, a.worker)), None)
+            return next((a for a in running if works_for(task, a)), None)
         except RuntimeError:  # the loop has resumed, and changed a set of tasks
             return None

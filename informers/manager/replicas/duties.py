@@ -1,7 +1,6 @@
 """The work that goes with each Lease: admit its keys, fence their writes, and stop them."""
 
 import asyncio
-import contextlib
 import logging
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -9,7 +8,8 @@ from functools import partial
 from informers.client.scope import Fenced, Write, write_scope
 from informers.controller.attempt import Attempt
 from informers.controller.runner import Runner
-from informers.errors import InformersError
+from informers.errors import StuckWork
+from informers.manager.debug.stacks import unfinished_work
 from informers.manager.plan import BackgroundTask, Plan
 from informers.manager.replicas.lease_board import LEADER, MEMBER
 from informers.manager.replicas.leases import Tenure, Terms
@@ -17,15 +17,19 @@ from informers.manager.replicas.shards import shard_of
 from informers.manager.replicas.shares import Share, Widening, share_out
 from informers.manager.settling import catch_up, flush_events
 from informers.objects import Key
-from informers.tasks import Signal, TaskSet, now
+from informers.objects.applied import DEFAULT_MANAGER
+from informers.tasks import Signal, TaskSet, now, poll
 
 log = logging.getLogger("informers.manager")
 _LAST_EVENTS = 0.25
+_LONGEST_HANDOVER = 300.0
 _SHED_AFTER = 0.1
 
 
 class Fence:
     """A `WriteScope` for code outside a reconcile."""
+
+    field_manager = DEFAULT_MANAGER
 
     def __init__(self, is_open: Callable[[], bool]) -> None:
         self._is_open = is_open
@@ -93,10 +97,10 @@ class Duties:
             task.add_done_callback(self._preparing.discard)
 
     async def drain(self, tenure: Tenure) -> None:
-        deadline = now() + self._grace_period
-        await self._until_idle(tenure, self._grace_period)
-        if tenure is self._leading:
-            await self._leader_tasks.close(max(deadline - now(), _LAST_EVENTS))
+        await poll(lambda: not self._running(tenure), now() + self._grace_period)
+        self._cancel(tenure)
+        # The Lease is still being renewed, so a thread can be given the time that it needs.
+        await poll(lambda: not self._unfinished(tenure), now() + _LONGEST_HANDOVER)
         await flush_events(self._plan, _LAST_EVENTS if tenure.begun else 0)
 
     async def halt(self, tenure: Tenure) -> bool:
@@ -104,26 +108,25 @@ class Duties:
             return True
         # Whatever ignores its cancellation is found out before the Lease can expire.
         deadline = now() + (self._terms.duration - self._terms.renew_deadline) / 2
-        for runner, attempt in self._running(tenure):
-            self._interrupt(runner, attempt)
-        stuck = []
+        self._cancel(tenure)
+        await poll(lambda: not self._unfinished(tenure), deadline)
+        if stuck := self._unfinished(tenure):
+            why = f"the Lease {tenure.name} has ended, but we cannot stop {'; '.join(stuck)}"
+            self._on_failure(f"Lease {tenure.name}", StuckWork(why))
         if tenure is self._leading:
             self._leading = None
-            tasks = await self._leader_tasks.close(deadline - now())
-            stuck += [f"the task {task.get_name()!r}" for task in tasks]
-        await self._until_idle(tenure, deadline - now())
-        stuck += [
-            f"{each.controller}'s reconcile of {each.key}" for _, each in self._running(tenure)
-        ]
-        if stuck:
-            why = f"{', '.join(stuck)} ignored its cancellation as the Lease {tenure.name} ended"
-            self._on_failure(f"Lease {tenure.name}", InformersError(why))
         self._forget(tenure)
         return not stuck
 
-    async def close(self, timeout: float) -> None:
-        await self._support.close(timeout)
-        await self._leader_tasks.close(timeout)
+    def cancel_leader_tasks(self) -> None:
+        """Once only, or a second cancellation would cut their clean-up short."""
+        for task in self._leader_tasks:
+            if not task.cancelling():
+                task.cancel()
+
+    async def close(self) -> None:
+        await self._support.close()
+        await self._leader_tasks.close(0)
 
     def _is_sharded(self, runner: Runner) -> bool:
         """With no informer, keys come only from `enqueue`, which no other replica hears."""
@@ -181,21 +184,23 @@ class Duties:
             (runner, attempt)
             for runner, serving in self._serving.items()
             if tenure.role != MEMBER and serving.get(tenure.shard) is tenure
-            for key, attempt in runner.running.items()
-            if self._shard(runner, key) == tenure.shard
+            for attempt in runner.unfinished()
+            if self._shard(runner, attempt.key) == tenure.shard
         ]
 
-    async def _until_idle(self, tenure: Tenure, timeout: float) -> None:
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(timeout):
-                while running := self._running(tenure):
-                    runner, attempt = running[0]
-                    await runner.finished.until(lambda: attempt.result != "running")  # noqa: B023
+    def _unfinished(self, tenure: Tenure) -> list[str]:
+        tasks = [task for task in self._plan.tasks if task.leader_only and tenure is self._leading]
+        return unfinished_work([attempt for _, attempt in self._running(tenure)], tasks)
+
+    def _cancel(self, tenure: Tenure) -> None:
+        for runner, attempt in self._running(tenure):
+            self._interrupt(runner, attempt)
+        if tenure is self._leading:
+            self.cancel_leader_tasks()
 
     def _interrupt(self, runner: Runner, attempt: Attempt) -> None:
-        worker = attempt.worker
-        if worker is not None and worker.cancel():
-            log.warning("cancelling, as its Lease has ended", extra=attempt.log_fields)
+        if (worker := attempt.worker) is not None and runner.interrupt(attempt):
+            log.warning("cancelling, as its Lease is ending", extra=attempt.log_fields)
             runner.turn_away(attempt.key, attempt.causes)
             worker.add_done_callback(lambda _: self._replace_worker(runner, worker.get_name()))
 
@@ -229,7 +234,8 @@ async def _run_fenced(task: BackgroundTask, tenure: Tenure, shares: Sequence[Sha
             return await task.run()
         except Exception as error:
             if not tenure.valid():
-                log.warning("the task %r ended with its Lease: %s", task.name, error)
+                why = task.secrets.hide(str(error))
+                log.warning("the task %r ended with its Lease: %s", task.name, why)
                 return None
             if not ExceptionGroup("", [error]).subgroup(Widening):
                 raise

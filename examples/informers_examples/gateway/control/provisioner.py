@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from informers import Context, Informer, InformersError, Key, NotFound, NotOwned, Resource
+from informers import Context, Informer, InformersError, Key, Resource
 
 from ..api import Gateway
 from ..builder.plan import Plan
@@ -58,9 +58,6 @@ class Provisioner:
         service = agent_objects.service(plan, settings)
         deployment = agent_objects.deployment(gateway, settings, self._ca)
         children: list[Resource | None] = [account, service, deployment]
-        for informer, child in zip(self.owned, children, strict=True):
-            if child is not None and not is_child(informer.get(child.key), gateway):
-                await _check_name_is_free(child, gateway, ctx)
         for child in filter(None, children):
             await ctx.apply(child)
 
@@ -68,13 +65,3 @@ class Provisioner:
         for informer in self.owned:
             if (child := informer.get(agents_key(gateway))) and is_child(child, gateway):
                 await ctx.cluster.delete(child)
-
-
-async def _check_name_is_free(child: Resource, gateway: Gateway, ctx: Context) -> None:
-    """`ctx.apply` would adopt a user's own Service that happens to be called web-nginx."""
-    try:
-        existing = await ctx.cluster.get(type(child), child.key)
-    except NotFound:
-        return
-    if not is_child(existing, gateway):
-        raise NotOwned(f"{type(child).__name__} {child.key} exists, and is not this Gateway's")
