@@ -73,9 +73,11 @@ class Intake:
             if event.type == "DELETED":
                 store.remove(key, obj)
                 continue
-            keep_managed_fields(obj, line, is_event=True)
             if not only_status:
+                keep_managed_fields(obj, line, is_event=True)
                 self._share(key, obj, store.objects)
+            elif hasattr(store.objects[key], "_managed"):  # the digest leaves out who owns what
+                keep_managed_fields(obj, line, is_event=True)
             store.put(key, obj)
 
     def _read_whole(self, line: bytes) -> Event | None:
