@@ -7,13 +7,29 @@ A merge patch replaces lists whole; where a list of records changes, a JSON patc
 from collections.abc import Iterator
 from typing import Any
 
+from informers.objects.builtin_kinds import BUILTIN_KINDS
+
 Json = dict[str, Any]
 _IDENTIFYING_FIELDS = ("uid", "name", "type", "key")
 
 
 def patch_between(old: Json, new: Json) -> Json | list[Json]:
     """A merge patch if that loses nothing, else a JSON patch. Empty if the two are equal."""
-    return list(_edit(old, new, "")) if _rewrites_records(old, new) else _merge(old, new)
+    is_custom = (new.get("apiVersion"), new.get("kind")) not in BUILTIN_KINDS
+    if _rewrites_records(old, new) or (is_custom and _sets_null(old, {**new, "metadata": {}})):
+        return list(_edit(old, new, ""))
+    return _merge(old, new)
+
+
+def _sets_null(old: Any, new: Json) -> bool:
+    """A custom object can store null, but a merge patch would remove the field instead."""
+    old = old if isinstance(old, dict) else {}
+    return any(
+        _sets_null(old.get(name), value)
+        if isinstance(value, dict)
+        else value is None and (name not in old or old[name] is not None)
+        for name, value in new.items()
+    )
 
 
 def _equal(old: Any, new: Any) -> bool:

@@ -87,7 +87,7 @@ class Context:
         return await self._children.apply(self._attempt, child, cluster, owned=owned, adopt=adopt)
 
     def set_status(self, **fields: Any) -> None:
-        """Stage fields of the object's status; None removes one.
+        """Stage fields of the object's status. None has the meaning that it has in `replace`.
 
         They are written together when the reconcile ends, even if it raises, and only if they
         differ. If the object has changed meanwhile, it is reconciled again instead.

@@ -99,7 +99,7 @@ class Declaration:
         cls: Any = self.source and self.source.spec.cls
         if cls is None or not issubclass(cls, Resource):
             return None
-        if issubclass(cls, Unstructured):
+        if issubclass(cls, Unstructured) and not status_class(cls):
             return {"conditions"}
         if status := status_class(cls):
             return {each.name for each in fields_of(status)}

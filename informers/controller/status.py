@@ -120,7 +120,7 @@ class StatusWriter:
 
 
 def wire_names(cls: type, names: Sequence[str]) -> list[str]:
-    if issubclass(cls, Unstructured):
+    if issubclass(cls, Unstructured) and not status_class(cls):
         return [re.sub(r"_([a-z])", lambda match: match[1].upper(), name) for name in names]
     status = status_class(cls)
     if status is None:
@@ -176,7 +176,9 @@ def _at_next_generation(status: Json, generation: int) -> Json:
 
 
 def _with_status(cls: type, body: Json, status: Json) -> Any:
-    return from_dict(cls, {**body, "status": {k: v for k, v in status.items() if v is not None}})
+    # A class decides for itself whether None unsets a field or is its value.
+    kept = {name: value for name, value in status.items() if status_class(cls) or value is not None}
+    return from_dict(cls, {**body, "status": kept})
 
 
 def _says_the_same(obj: Any, body: Json, status: Json, built_in: bool) -> bool:

@@ -13,7 +13,7 @@ from informers.objects.metadata import ObjectMeta, OwnerReference
 from informers.objects.names import is_dns_label
 from informers.objects.resource import Resource, ResourceType, controller_reference, resource_type
 from informers.objects.selectors import LabelSelector, LabelSelectorRequirement
-from informers.objects.struct import Struct, field, replace
+from informers.objects.struct import Struct, field, quantity, replace
 from informers.objects.unstructured import Unstructured
 
 __all__ = [
@@ -34,6 +34,7 @@ __all__ = [
     "find_condition",
     "from_dict",
     "is_dns_label",
+    "quantity",
     "replace",
     "resource_type",
     "timestamp",

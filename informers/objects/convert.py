@@ -11,7 +11,7 @@ from informers.errors import InformersError
 from informers.objects.metadata import ObjectMeta
 from informers.objects.resource import holds_secrets, resource_type
 from informers.objects.secrets import noted
-from informers.objects.struct import per_class
+from informers.objects.struct import per_class, replace
 from informers.objects.unstructured import Unstructured
 
 T = TypeVar("T")
@@ -96,7 +96,12 @@ def build_unstructured(cls: Any, content: dict[str, Any]) -> Any:
     metadata = msgspec.convert(content.pop("metadata", None) or {}, ObjectMeta)
     content.pop("apiVersion", None)
     content.pop("kind", None)
-    return cls(metadata=metadata, content=content)
+    if len(cls.__struct_fields__) == len(Unstructured.__struct_fields__):  # type: ignore[attr-defined]
+        return cls(metadata=metadata, content=content)
+    # A subclass declares some fields, and `content` holds the rest.
+    declared = {*cls.__struct_encode_fields__} - {"content"}
+    typed = {name: content.pop(name) for name in declared & content.keys()}
+    return replace(_decoder(cls).decode(encode(typed)), metadata=metadata, content=content)
 
 
 def explain_misfit(cls: type, error: Exception) -> str:

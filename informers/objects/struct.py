@@ -21,12 +21,20 @@ from typing import (
 import msgspec
 
 from informers.errors import UsageError
-from informers.objects.annotations import is_class_variable, or_none, take_annotations, with_tuples
+from informers.objects.annotations import (
+    allows_none,
+    is_class_variable,
+    or_none,
+    stored_type,
+    take_annotations,
+    with_numbers,
+)
 from informers.objects.frozen import FrozenDict, editable_copy, freezer_for
 from informers.objects.secrets import noted
 
 _REQUIRED: Any = msgspec.NODEFAULT
 _FOREIGN_FIELDS = (dataclasses.Field, type(msgspec.field()))
+_Read = Callable[[Any], Any]
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -40,7 +48,10 @@ class _Declaration(NamedTuple):
     wire_name: str | None = None
     secret: bool = False
     never_null: bool = False
+    is_quantity: bool = False
     annotation: Any = None
+    unset: Any = None
+    """What is stored while the field is unset: `UNSET` if None is a value of its own."""
 
 
 def field(*, name: str | None = None, default: Any = _REQUIRED, secret: bool = False) -> Any:
@@ -55,6 +66,15 @@ def field(*, name: str | None = None, default: Any = _REQUIRED, secret: bool = F
 def never_null(*, default: Any) -> Any:
     """A field read on every event: it stores its default, so reading it runs no Python."""
     return _Declaration(default, never_null=True)
+
+
+def quantity(*, default: Any) -> Any:
+    """A field of a built-in type that holds a quantity, or a map of them, and reads as text.
+
+    Inside a custom object a quantity may be a number. It is stored as it came and turned into
+    text when read, so that decoding costs no more.
+    """
+    return _Declaration(default, is_quantity=True)
 
 
 class _StructMeta(msgspec.StructMeta):
@@ -121,10 +141,14 @@ def _rewrite_fields(body: dict[str, Any], annotations: dict[str, Any]) -> dict[s
             continue
         given = body.get(name, _REQUIRED)
         declaration = given if isinstance(given, _Declaration) else _Declaration(given)
-        declared[name] = declaration._replace(annotation=annotation)
-        stored[name], default = with_tuples(annotation), declaration.default
+        stored[name], default, unset = stored_type(annotation), declaration.default, None
+        if declaration.is_quantity:
+            stored[name] = with_numbers(stored[name])
         if default is not _REQUIRED and not declaration.never_null:
-            stored[name], default = or_none(stored[name]), None
+            if default is not None and allows_none(annotation):
+                unset = msgspec.UNSET
+            stored[name], default = or_none(stored[name]), unset
+        declared[name] = declaration._replace(annotation=annotation, unset=unset)
         body[name] = msgspec.field(default=default, name=declaration.wire_name)
     return declared
 
@@ -135,8 +159,8 @@ def _reader(slot: Any, declaration: _Declaration) -> Any:
     if default is _REQUIRED or declaration.never_null:
         default = None
     default = tuple(default) if isinstance(default, list) else default
-    stored, freeze = slot.__get__, freezer_for(declaration.annotation)
-    if default is None and freeze is None:
+    stored, unset, freeze = slot.__get__, declaration.unset, freezer_for(declaration.annotation)
+    if default is None and freeze is None and not declaration.is_quantity:
         return slot
     if default == {}:
         default = FrozenDict()
@@ -144,7 +168,7 @@ def _reader(slot: Any, declaration: _Declaration) -> Any:
 
     def read(self: Any) -> Any:
         value = stored(self)
-        if value is None:
+        if value is unset:
             return default if is_shareable else copy.deepcopy(default)
         # Freezing on the first read costs nothing for the many maps that nobody reads.
         if freeze is not None and type(value) is not FrozenDict:
@@ -152,8 +176,21 @@ def _reader(slot: Any, declaration: _Declaration) -> Any:
             slot.__set__(self, value)
         return value
 
-    read.slot = slot  # type: ignore[attr-defined]  # a subclass that declares it again shares this
-    return property(read)
+    getter: Any = _reading_as_text(read) if declaration.is_quantity else read
+    getter.slot = slot  # a subclass that declares the field again shares this slot
+    return property(getter)
+
+
+def _reading_as_text(read: _Read) -> _Read:
+    def as_text(self: Any) -> Any:
+        value = read(self)
+        if isinstance(value, dict):
+            for each in value.values():
+                if type(each) is not str:
+                    return FrozenDict({name: str(amount) for name, amount in value.items()})
+        return str(value) if type(value) in (int, float) else value
+
+    return as_text
 
 
 def _is_immutable(value: Any) -> bool:
@@ -219,6 +256,7 @@ class Struct(_Base):
 
     Fields that the class does not declare are skipped when decoding. A field with a default
     reads as that default while it is absent or null, and is sent only once it has been set.
+    The exception is a field typed `T | None` with another default: there, None is a value.
     A `Sequence` is stored as a tuple, and changing a `Mapping` raises `TypeError`. Those of a
     `copy.deepcopy` may be changed.
     """
@@ -239,9 +277,12 @@ class Struct(_Base):
     def __rich_repr__(self) -> Iterator[tuple[str, Any]]:
         declared = _declarations(type(self))
         for name, value in stored_values(self).items():
-            unset = value is None or (declared[name].never_null and value == declared[name].default)
+            declaration = declared[name]
+            unset = value is declaration.unset or (
+                declaration.never_null and value == declaration.default
+            )
             if not unset and not name.startswith("_"):
-                yield name, REDACTED if declared[name].secret else value
+                yield name, REDACTED if declaration.secret else value
 
     def __repr__(self) -> str:
         shown = ", ".join(f"{name}={value!r}" for name, value in self.__rich_repr__())
@@ -259,7 +300,10 @@ stored_values: Callable[[Any], dict[str, Any]] = msgspec.structs.asdict
 
 
 def replace(obj: S, /, **changes: Any) -> S:
-    """A copy of `obj` with some fields changed. `None` unsets a field."""
+    """A copy of `obj` with some fields changed.
+
+    `None` unsets a field, unless its type is `T | None` and its default is something else.
+    """
     return noted(msgspec.structs.replace(obj, **_frozen(type(obj), changes)))  # type: ignore[type-var]
 
 
@@ -271,6 +315,9 @@ class FieldInfo(NamedTuple):
     type: Any
     required: bool
     default: Any
+    keeps_none: bool
+    """Whether None is sent as null and read back, though the default is something else."""
+    is_quantity: bool
 
 
 @per_class
@@ -285,10 +332,18 @@ def fields_of(cls: type[Struct]) -> tuple[FieldInfo, ...]:
     layout: Any = cls
     found = []
     for name, wire in zip(layout.__struct_fields__, layout.__struct_encode_fields__, strict=True):
-        default = _declarations(cls)[name].default
-        required = default is _REQUIRED
+        declaration = _declarations(cls)[name]
+        required = declaration.default is _REQUIRED
         if not name.startswith("_"):
             found.append(
-                FieldInfo(name, wire, types[name], required, None if required else default)
+                FieldInfo(
+                    name=name,
+                    wire_name=wire,
+                    type=types[name],
+                    required=required,
+                    default=None if required else declaration.default,
+                    keeps_none=declaration.unset is not None,
+                    is_quantity=declaration.is_quantity,
+                )
             )
     return tuple(found)

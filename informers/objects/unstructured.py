@@ -8,7 +8,10 @@ from informers.objects.resource import Resource, ResourceType, Scope, describe_k
 
 
 class Unstructured(Resource):
-    """Any object, with typed `metadata` and the rest as JSON: `obj["spec"]["size"]`."""
+    """Any object, with typed `metadata` and the rest as JSON: `obj["spec"]["size"]`.
+
+    A subclass may declare some top-level fields, and keeps all the others in `content`.
+    """
 
     content: Mapping[str, Any] = {}
     """Every top-level field but `apiVersion`, `kind` and `metadata`."""

@@ -17,7 +17,7 @@ import msgspec
 
 from informers.errors import UsageError
 from informers.objects import Condition, Resource, Struct, Unstructured
-from informers.objects.annotations import with_tuples
+from informers.objects.annotations import stored_type
 from informers.objects.convert import to_plain
 from informers.objects.struct import FieldInfo, fields_of
 from informers.schema.markers import ValidationRule
@@ -109,7 +109,7 @@ def _default(field: FieldInfo) -> Any:
     if default in (None, "", [], {}):
         return None
     try:
-        msgspec.convert(default, with_tuples(field.type))
+        msgspec.convert(default, stored_type(field.type))
     except msgspec.ValidationError:
         return None
     return default

@@ -16,6 +16,7 @@ from informers.objects import (
     LabelSelector,
     Resource,
     ResourceType,
+    Unstructured,
     from_dict,
     replace,
     to_dict,
@@ -96,7 +97,8 @@ class OfflineCluster(Cluster):
             live = to_dict(await self.get(type(sent), sent.key))
         except NotFound:
             return sent
-        return from_dict(type(sent), _merged(live, to_dict(sent)))
+        is_typed = not isinstance(sent, Unstructured)  # a class sends null only as a value
+        return from_dict(type(sent), _merged(live, to_dict(sent), keeps_null=is_typed))
 
     async def patch(
         self,
@@ -160,10 +162,14 @@ def _as_stored(obj: Any) -> dict[str, Any]:
     return body
 
 
-def _merged(target: Any, patch: Any) -> Any:
-    """A JSON merge patch."""
+def _merged(target: Any, patch: Any, *, keeps_null: bool = False) -> Any:
+    """A JSON merge patch. A null in it removes the field, unless `keeps_null`."""
     if not isinstance(patch, dict):
         return patch
     base = target if isinstance(target, dict) else {}
-    merged = {**base, **{name: _merged(base.get(name), value) for name, value in patch.items()}}
-    return {name: value for name, value in merged.items() if value is not None}
+    merged = dict(base)
+    for name, value in patch.items():
+        merged[name] = _merged(base.get(name), value, keeps_null=keeps_null)
+        if value is None and not keeps_null:
+            del merged[name]
+    return merged
