@@ -8,7 +8,7 @@ from informers.client.errors import AlreadyExists, Conflict, NotFound
 from informers.cluster import Cluster
 from informers.errors import InformersError
 from informers.objects import Unstructured, to_dict
-from informers.schema.narrowing import narrowings
+from informers.schema.narrowing import EXACT_TYPES, narrowings
 from informers.tasks import Backoff
 
 log = logging.getLogger("informers.manager")
@@ -29,6 +29,7 @@ async def install_crds(cluster: Cluster, crds: list[dict[str, Any]], *, narrow: 
         try:
             async with asyncio.timeout(_SECONDS_TO_ESTABLISH):
                 await _install(cluster, crd, live, narrow)
+                await _wait_for_discovery(cluster, crd)
         except TimeoutError:
             name = crd["metadata"]["name"]
             raise CrdError(
@@ -43,10 +44,11 @@ async def _install(cluster: Cluster, crd: dict[str, Any], live: Any, narrow: boo
             if live is None:
                 await cluster.create(crd)
                 log.info("installed the CRD %s", crd["metadata"]["name"])
-            elif not written and not _contains(live["spec"], crd["spec"]):
+            elif not written and not _is_current(live, crd):
                 if not narrow:
                     _refuse_narrowing(crd, live)
-                await cluster.patch(live, {"spec": crd["spec"]})
+                metadata = {"annotations": {EXACT_TYPES: "true"}}
+                await cluster.patch(live, {"metadata": metadata, "spec": crd["spec"]})
                 log.info("updated the CRD %s", crd["metadata"]["name"])
             written = True
         except (AlreadyExists, Conflict):  # another replica is starting too
@@ -54,6 +56,18 @@ async def _install(cluster: Cluster, crd: dict[str, Any], live: Any, narrow: boo
         if not (written and _is_established(live)):
             await asyncio.sleep(backoff.next())
             live = await _read(cluster, crd)
+
+
+async def _wait_for_discovery(cluster: Cluster, crd: dict[str, Any]) -> None:
+    """The server lists a kind a moment after it is established, and manifests need that list."""
+    spec, backoff = crd["spec"], Backoff(0.02, cap=1)
+    waiting = [version["name"] for version in spec["versions"] if version["served"]]
+    while waiting:
+        try:
+            await cluster.discover(f"{spec['names']['plural']}.{waiting[-1]}.{spec['group']}")
+            waiting.pop()
+        except NotFound:
+            await asyncio.sleep(backoff.next())
 
 
 async def _read(cluster: Cluster, crd: dict[str, Any]) -> Unstructured | None:
@@ -75,10 +89,14 @@ def _refuse_narrowing(crd: dict[str, Any], live: Unstructured | None) -> None:
         )
 
 
-def _contains(live: dict[str, Any], wanted: dict[str, Any]) -> bool:
-    """The server adds defaults around the versions, which hold the schemas."""
-    names = all(live["names"].get(name) == value for name, value in wanted["names"].items())
-    return names and bool(live["versions"] == wanted["versions"])
+def _is_current(live: Unstructured, crd: dict[str, Any]) -> bool:
+    """The server adds defaults to the rest of the spec, so only these parts can be compared."""
+    spec, wanted = live["spec"], crd["spec"]
+    return (
+        all(spec["names"].get(name) == value for name, value in wanted["names"].items())
+        and spec["versions"] == wanted["versions"]
+        and EXACT_TYPES in live.metadata.annotations
+    )
 
 
 def _is_established(live: Unstructured | None) -> bool:

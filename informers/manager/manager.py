@@ -160,15 +160,22 @@ class Manager:
         categories: Iterable[str] = (),
         columns: Iterable[Column] = (),
         scale: ScaleSubresource | None = None,
+        selectable_fields: Iterable[str] = (),
     ) -> None:
         """Declare that `cls` defines its kind, for `install_crds` and `informers manifests`.
 
         No other class ever becomes a CRD. One with a `status` field gets that subresource, and
-        `columns` are followed by Age. Raises `UsageError` for a class or path that cannot work.
+        `columns` are followed by Age. `selectable_fields` are paths, such as ".spec.color", that
+        field selectors may then name. Raises `UsageError` for a class or path that cannot work.
         """
         self._check_unused()
         self._plan.crds[cls] = crd_for(
-            cls, short_names=short_names, categories=categories, columns=columns, scale=scale
+            cls,
+            short_names=short_names,
+            categories=categories,
+            columns=columns,
+            scale=scale,
+            selectable_fields=selectable_fields,
         )
 
     def informer(

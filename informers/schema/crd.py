@@ -7,10 +7,13 @@ from typing import Any
 from informers.errors import UsageError
 from informers.objects import Resource, Unstructured, resource_type
 from informers.objects.builtin_kinds import BUILTIN_KINDS
+from informers.schema.keywords import PRESERVE, Schema
 from informers.schema.markers import Column, ScaleSubresource
-from informers.schema.structural import PRESERVE, Schema, schema_of
+from informers.schema.narrowing import EXACT_TYPES
+from informers.schema.structural import schema_of
 
 _AGE = Column("Age", ".metadata.creationTimestamp")
+_MOST_SELECTABLE = 8
 _STEP = re.compile(r"\.((?:\\.|[^.\[\\])+)|\[[^\]]*\]")
 
 
@@ -21,6 +24,7 @@ def crd_for(
     categories: Iterable[str] = (),
     columns: Iterable[Column] = (),
     scale: ScaleSubresource | None = None,
+    selectable_fields: Iterable[str] = (),
 ) -> dict[str, Any]:
     """The CRD that stores exactly the fields of `cls`, as plain data.
 
@@ -49,20 +53,22 @@ def crd_for(
         "singular": about.kind.lower(),
     }
     for key, words in (("shortNames", short_names), ("categories", categories)):
-        if listed := [words] if isinstance(words, str) else list(words):
+        if listed := _listed(words):
             names[key] = listed
     version: dict[str, Any] = {"name": about.version, "served": True, "storage": True}
     if printed := _columns(list(columns), schema):
         version["additionalPrinterColumns"] = printed
     if subresources := _subresources(schema, scale):
         version["subresources"] = subresources
-    metadata: dict[str, Any] = {"name": f"{about.plural}.{about.group}"}
+    if selectable := _selectable(_listed(selectable_fields), schema):
+        version["selectableFields"] = selectable
+    annotations = {EXACT_TYPES: "true"}
     if f".{about.group}".endswith((".k8s.io", ".kubernetes.io")):  # or the server refuses it
-        metadata["annotations"] = {"api-approved.kubernetes.io": "unapproved, made from a class"}
+        annotations["api-approved.kubernetes.io"] = "unapproved, made from a class"
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": metadata,
+        "metadata": {"name": f"{about.plural}.{about.group}", "annotations": annotations},
         "spec": {
             "group": about.group,
             "names": names,
@@ -70,6 +76,28 @@ def crd_for(
             "versions": [version | {"schema": {"openAPIV3Schema": schema}}],
         },
     }
+
+
+def _listed(words: Iterable[str]) -> list[str]:
+    return [words] if isinstance(words, str) else list(dict.fromkeys(words))
+
+
+def _selectable(paths: list[str], schema: Schema) -> list[dict[str, str]]:
+    if len(paths) > _MOST_SELECTABLE:
+        raise UsageError(f"selectable_fields takes at most {_MOST_SELECTABLE} paths")
+    for path in paths:
+        if path.startswith(".metadata."):
+            raise UsageError(
+                f"selectable_fields: {path} cannot be listed. Of the metadata, only the name and "
+                "the namespace can be selected, and they always can"
+            )
+        target = _follow(schema, path, "selectable_fields")
+        if re.search(r"[\[*]", path) or target.get("type") not in ("string", "integer", "boolean"):
+            raise UsageError(
+                f"selectable_fields: {path} must lead to one str, int, bool or enum, "
+                "and not through a list"
+            )
+    return [{"jsonPath": path} for path in paths]
 
 
 def _columns(columns: list[Column], schema: Schema) -> list[dict[str, Any]]:
@@ -117,10 +145,13 @@ def _subresources(schema: Schema, scale: ScaleSubresource | None) -> dict[str, A
     return subresources
 
 
-def _follow(schema: Schema, path: str, user: str) -> Schema:
-    """The schema at a JSONPath; empty where it cannot be known. The server checks no paths."""
+def _follow(schema: Schema, path: str, option: str) -> Schema:
+    """The schema at a JSONPath, or an empty one where that cannot be known.
+
+    The server accepts a column whose path leads nowhere, so the mistake has to be found here.
+    """
     if not path.startswith("."):
-        raise UsageError(f"{user}: the path {path!r} must start with a dot, as in .spec.replicas")
+        raise UsageError(f"{option}: the path {path!r} must start with a dot, as in .spec.replicas")
     if path.startswith(".metadata.") or ".." in path:
         return {}
     for step in _STEP.finditer(path):
@@ -133,7 +164,7 @@ def _follow(schema: Schema, path: str, user: str) -> Schema:
             return {}
         else:
             raise UsageError(
-                f"{user}: {path} leads nowhere, as there is no field {name!r}. "
+                f"{option}: {path} leads nowhere, as there is no field {name!r}. "
                 f"Paths use JSON's names; here those are: {', '.join(fields) or 'none'}"
             )
     return schema

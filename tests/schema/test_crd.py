@@ -111,6 +111,7 @@ def test_the_server_fills_in_defaults_but_no_empty_ones(plane, namespace):
         "tier": "free",
         "port": 80,
         "ratio": 0.5,
+        "retry": {"times": 3},
         "firstRetry": {"times": 1},
     }
 
