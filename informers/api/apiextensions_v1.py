@@ -121,22 +121,40 @@ class JSONSchemaProps(Struct):
     type: str | None = None
     unique_items: bool | None = None
     x_kubernetes_embedded_resource: bool | None = field(
-        name="x-kubernetes-embedded-resource", default=None
+        name="x-kubernetes-embedded-resource",
+        default=None,
     )
-    x_kubernetes_int_or_string: bool | None = field(name="x-kubernetes-int-or-string", default=None)
-    x_kubernetes_list_map_keys: Sequence[str] = field(name="x-kubernetes-list-map-keys", default=())
-    x_kubernetes_list_type: str | None = field(name="x-kubernetes-list-type", default=None)
-    x_kubernetes_map_type: str | None = field(name="x-kubernetes-map-type", default=None)
+    x_kubernetes_int_or_string: bool | None = field(
+        name="x-kubernetes-int-or-string",
+        default=None,
+    )
+    x_kubernetes_list_map_keys: Sequence[str] = field(
+        name="x-kubernetes-list-map-keys",
+        default=(),
+    )
+    x_kubernetes_list_type: str | None = field(
+        name="x-kubernetes-list-type",
+        default=None,
+    )
+    x_kubernetes_map_type: str | None = field(
+        name="x-kubernetes-map-type",
+        default=None,
+    )
     x_kubernetes_preserve_unknown_fields: bool | None = field(
-        name="x-kubernetes-preserve-unknown-fields", default=None
+        name="x-kubernetes-preserve-unknown-fields",
+        default=None,
     )
     x_kubernetes_validations: Sequence[ValidationRule] = field(
-        name="x-kubernetes-validations", default=()
+        name="x-kubernetes-validations",
+        default=(),
     )
 
 
 class CustomResourceValidation(Struct):
-    openapi_v3_schema: JSONSchemaProps | None = field(name="openAPIV3Schema", default=None)
+    openapi_v3_schema: JSONSchemaProps | None = field(
+        name="openAPIV3Schema",
+        default=None,
+    )
 
 
 class SelectableField(Struct):
@@ -190,7 +208,10 @@ class CustomResourceDefinitionStatus(Struct):
 
 
 class CustomResourceDefinition(
-    Resource, api="apiextensions.k8s.io/v1", plural="customresourcedefinitions", scope="Cluster"
+    Resource,
+    api="apiextensions.k8s.io/v1",
+    plural="customresourcedefinitions",
+    scope="Cluster",
 ):
     spec: CustomResourceDefinitionSpec = CustomResourceDefinitionSpec()
     status: CustomResourceDefinitionStatus = CustomResourceDefinitionStatus()

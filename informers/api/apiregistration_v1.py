@@ -23,7 +23,10 @@ class APIServiceSpec(Struct):
     ca_bundle: str | None = None
     group: str | None = None
     group_priority_minimum: int = 0
-    insecure_skip_tls_verify: bool | None = field(name="insecureSkipTLSVerify", default=None)
+    insecure_skip_tls_verify: bool | None = field(
+        name="insecureSkipTLSVerify",
+        default=None,
+    )
     service: ServiceReference | None = None
     version: str | None = None
     version_priority: int = 0
@@ -41,6 +44,11 @@ class APIServiceStatus(Struct):
     conditions: Sequence[APIServiceCondition] = ()
 
 
-class APIService(Resource, api="apiregistration.k8s.io/v1", plural="apiservices", scope="Cluster"):
+class APIService(
+    Resource,
+    api="apiregistration.k8s.io/v1",
+    plural="apiservices",
+    scope="Cluster",
+):
     spec: APIServiceSpec = APIServiceSpec()
     status: APIServiceStatus = APIServiceStatus()

@@ -183,7 +183,7 @@ class StatefulSetUpdateStrategy(Struct):
 class StatefulSetSpec(Struct):
     min_ready_seconds: int = 0
     ordinals: StatefulSetOrdinals | None = None
-    persistent_volume_claim_retention_policy: StatefulSetPersistentVolumeClaimRetentionPolicy | None = None  # noqa: E501  # fmt: skip
+    persistent_volume_claim_retention_policy: StatefulSetPersistentVolumeClaimRetentionPolicy | None = None  # noqa: E501, RUF100  # fmt: skip
     pod_management_policy: str | None = None
     replicas: int | None = None
     revision_history_limit: int | None = None

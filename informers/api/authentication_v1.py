@@ -37,7 +37,10 @@ class SelfSubjectReviewStatus(Struct):
 
 
 class SelfSubjectReview(
-    Resource, api="authentication.k8s.io/v1", plural="selfsubjectreviews", scope="Cluster"
+    Resource,
+    api="authentication.k8s.io/v1",
+    plural="selfsubjectreviews",
+    scope="Cluster",
 ):
     status: SelfSubjectReviewStatus = SelfSubjectReviewStatus()
 
@@ -70,6 +73,11 @@ class TokenReviewStatus(Struct):
     user: UserInfo = UserInfo()
 
 
-class TokenReview(Resource, api="authentication.k8s.io/v1", plural="tokenreviews", scope="Cluster"):
+class TokenReview(
+    Resource,
+    api="authentication.k8s.io/v1",
+    plural="tokenreviews",
+    scope="Cluster",
+):
     spec: TokenReviewSpec = TokenReviewSpec()
     status: TokenReviewStatus = TokenReviewStatus()

@@ -68,7 +68,9 @@ class SubjectAccessReviewStatus(Struct):
 
 
 class LocalSubjectAccessReview(
-    Resource, api="authorization.k8s.io/v1", plural="localsubjectaccessreviews"
+    Resource,
+    api="authorization.k8s.io/v1",
+    plural="localsubjectaccessreviews",
 ):
     spec: SubjectAccessReviewSpec = SubjectAccessReviewSpec()
     status: SubjectAccessReviewStatus = SubjectAccessReviewStatus()
@@ -92,7 +94,10 @@ class SelfSubjectAccessReviewSpec(Struct):
 
 
 class SelfSubjectAccessReview(
-    Resource, api="authorization.k8s.io/v1", plural="selfsubjectaccessreviews", scope="Cluster"
+    Resource,
+    api="authorization.k8s.io/v1",
+    plural="selfsubjectaccessreviews",
+    scope="Cluster",
 ):
     spec: SelfSubjectAccessReviewSpec = SelfSubjectAccessReviewSpec()
     status: SubjectAccessReviewStatus = SubjectAccessReviewStatus()
@@ -110,14 +115,20 @@ class SubjectRulesReviewStatus(Struct):
 
 
 class SelfSubjectRulesReview(
-    Resource, api="authorization.k8s.io/v1", plural="selfsubjectrulesreviews", scope="Cluster"
+    Resource,
+    api="authorization.k8s.io/v1",
+    plural="selfsubjectrulesreviews",
+    scope="Cluster",
 ):
     spec: SelfSubjectRulesReviewSpec = SelfSubjectRulesReviewSpec()
     status: SubjectRulesReviewStatus = SubjectRulesReviewStatus()
 
 
 class SubjectAccessReview(
-    Resource, api="authorization.k8s.io/v1", plural="subjectaccessreviews", scope="Cluster"
+    Resource,
+    api="authorization.k8s.io/v1",
+    plural="subjectaccessreviews",
+    scope="Cluster",
 ):
     spec: SubjectAccessReviewSpec = SubjectAccessReviewSpec()
     status: SubjectAccessReviewStatus = SubjectAccessReviewStatus()

@@ -24,13 +24,15 @@ class HorizontalPodAutoscalerSpec(Struct):
     min_replicas: int | None = None
     scale_target_ref: CrossVersionObjectReference = CrossVersionObjectReference()
     target_cpu_utilization_percentage: int | None = field(
-        name="targetCPUUtilizationPercentage", default=None
+        name="targetCPUUtilizationPercentage",
+        default=None,
     )
 
 
 class HorizontalPodAutoscalerStatus(Struct):
     current_cpu_utilization_percentage: int | None = field(
-        name="currentCPUUtilizationPercentage", default=None
+        name="currentCPUUtilizationPercentage",
+        default=None,
     )
     current_replicas: int = 0
     desired_replicas: int = 0
@@ -38,7 +40,11 @@ class HorizontalPodAutoscalerStatus(Struct):
     observed_generation: int = 0
 
 
-class HorizontalPodAutoscaler(Resource, api="autoscaling/v1", plural="horizontalpodautoscalers"):
+class HorizontalPodAutoscaler(
+    Resource,
+    api="autoscaling/v1",
+    plural="horizontalpodautoscalers",
+):
     spec: HorizontalPodAutoscalerSpec = HorizontalPodAutoscalerSpec()
     status: HorizontalPodAutoscalerStatus = HorizontalPodAutoscalerStatus()
 

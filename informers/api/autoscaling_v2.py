@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from informers.objects import LabelSelector, Resource, Struct
+from informers.objects import LabelSelector, Resource, Struct, quantity
 
 __all__ = [
     "ContainerResourceMetricSource",
@@ -33,9 +33,9 @@ __all__ = [
 
 class MetricTarget(Struct):
     average_utilization: int | None = None
-    average_value: str | None = None
+    average_value: str | None = quantity(default=None)
     type: str = ""
-    value: str | None = None
+    value: str | None = quantity(default=None)
 
 
 class ContainerResourceMetricSource(Struct):
@@ -46,8 +46,8 @@ class ContainerResourceMetricSource(Struct):
 
 class MetricValueStatus(Struct):
     average_utilization: int | None = None
-    average_value: str | None = None
-    value: str | None = None
+    average_value: str | None = quantity(default=None)
+    value: str | None = quantity(default=None)
 
 
 class ContainerResourceMetricStatus(Struct):
@@ -87,7 +87,7 @@ class HPAScalingRules(Struct):
     policies: Sequence[HPAScalingPolicy] = ()
     select_policy: str | None = None
     stabilization_window_seconds: int | None = None
-    tolerance: str | None = None
+    tolerance: str | None = quantity(default=None)
 
 
 class HorizontalPodAutoscalerBehavior(Struct):
@@ -170,6 +170,10 @@ class HorizontalPodAutoscalerStatus(Struct):
     observed_generation: int = 0
 
 
-class HorizontalPodAutoscaler(Resource, api="autoscaling/v2", plural="horizontalpodautoscalers"):
+class HorizontalPodAutoscaler(
+    Resource,
+    api="autoscaling/v2",
+    plural="horizontalpodautoscalers",
+):
     spec: HorizontalPodAutoscalerSpec = HorizontalPodAutoscalerSpec()
     status: HorizontalPodAutoscalerStatus = HorizontalPodAutoscalerStatus()

@@ -38,7 +38,10 @@ class CertificateSigningRequestStatus(Struct):
 
 
 class CertificateSigningRequest(
-    Resource, api="certificates.k8s.io/v1", plural="certificatesigningrequests", scope="Cluster"
+    Resource,
+    api="certificates.k8s.io/v1",
+    plural="certificatesigningrequests",
+    scope="Cluster",
 ):
     spec: CertificateSigningRequestSpec = CertificateSigningRequestSpec()
     status: CertificateSigningRequestStatus = CertificateSigningRequestStatus()

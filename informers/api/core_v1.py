@@ -2,7 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
-from informers.objects import Condition, LabelSelector, ObjectMeta, Resource, Struct, field
+from informers.objects import (
+    Condition,
+    LabelSelector,
+    ObjectMeta,
+    Resource,
+    Struct,
+    field,
+    quantity,
+)
 
 __all__ = [
     "AWSElasticBlockStoreVolumeSource",
@@ -238,7 +246,7 @@ class NodeSelector(Struct):
 
 
 class NodeAffinity(Struct):
-    preferred_during_scheduling_ignored_during_execution: Sequence[PreferredSchedulingTerm] = ()
+    preferred_during_scheduling_ignored_during_execution: Sequence[PreferredSchedulingTerm] = ()  # noqa: E501, RUF100  # fmt: skip
     required_during_scheduling_ignored_during_execution: NodeSelector | None = None
 
 
@@ -257,12 +265,12 @@ class WeightedPodAffinityTerm(Struct):
 
 
 class PodAffinity(Struct):
-    preferred_during_scheduling_ignored_during_execution: Sequence[WeightedPodAffinityTerm] = ()
+    preferred_during_scheduling_ignored_during_execution: Sequence[WeightedPodAffinityTerm] = ()  # noqa: E501, RUF100  # fmt: skip
     required_during_scheduling_ignored_during_execution: Sequence[PodAffinityTerm] = ()
 
 
 class PodAntiAffinity(Struct):
-    preferred_during_scheduling_ignored_during_execution: Sequence[WeightedPodAffinityTerm] = ()
+    preferred_during_scheduling_ignored_during_execution: Sequence[WeightedPodAffinityTerm] = ()  # noqa: E501, RUF100  # fmt: skip
     required_during_scheduling_ignored_during_execution: Sequence[PodAffinityTerm] = ()
 
 
@@ -466,7 +474,7 @@ class FileKeySelector(Struct):
 
 class ResourceFieldSelector(Struct):
     container_name: str | None = None
-    divisor: str | None = None
+    divisor: str | None = quantity(default=None)
     resource: str = ""
 
 
@@ -578,8 +586,8 @@ class ResourceClaim(Struct):
 
 class ResourceRequirements(Struct):
     claims: Sequence[ResourceClaim] = ()
-    limits: Mapping[str, str] = {}
-    requests: Mapping[str, str] = {}
+    limits: Mapping[str, str] = quantity(default={})
+    requests: Mapping[str, str] = quantity(default={})
 
 
 class ContainerRestartRuleOnExitCodes(Struct):
@@ -733,7 +741,7 @@ class VolumeMountStatus(Struct):
 
 
 class ContainerStatus(Struct):
-    allocated_resources: Mapping[str, str] = {}
+    allocated_resources: Mapping[str, str] = quantity(default={})
     allocated_resources_status: Sequence[ResourceStatus] = ()
     container_id: str = field(name="containerID", default="")
     image: str = ""
@@ -772,7 +780,7 @@ class DownwardAPIVolumeSource(Struct):
 
 class EmptyDirVolumeSource(Struct):
     medium: str | None = None
-    size_limit: str | None = None
+    size_limit: str | None = quantity(default=None)
 
 
 class EndpointAddress(Struct):
@@ -842,8 +850,8 @@ class TypedObjectReference(Struct):
 
 
 class VolumeResourceRequirements(Struct):
-    limits: Mapping[str, str] = {}
-    requests: Mapping[str, str] = {}
+    limits: Mapping[str, str] = quantity(default={})
+    requests: Mapping[str, str] = quantity(default={})
 
 
 class PersistentVolumeClaimSpec(Struct):
@@ -997,11 +1005,11 @@ class ImageVolumeSource(Struct):
 
 
 class LimitRangeItem(Struct):
-    default: Mapping[str, str] = {}
-    default_request: Mapping[str, str] = {}
-    max: Mapping[str, str] = {}
-    max_limit_request_ratio: Mapping[str, str] = {}
-    min: Mapping[str, str] = {}
+    default: Mapping[str, str] = quantity(default={})
+    default_request: Mapping[str, str] = quantity(default={})
+    max: Mapping[str, str] = quantity(default={})
+    max_limit_request_ratio: Mapping[str, str] = quantity(default={})
+    min: Mapping[str, str] = quantity(default={})
     type: str = ""
 
 
@@ -1148,8 +1156,8 @@ class NodeRuntimeHandler(Struct):
 
 class NodeStatus(Struct):
     addresses: Sequence[NodeAddress] = ()
-    allocatable: Mapping[str, str] = {}
-    capacity: Mapping[str, str] = {}
+    allocatable: Mapping[str, str] = quantity(default={})
+    capacity: Mapping[str, str] = quantity(default={})
     conditions: Sequence[NodeCondition] = ()
     config: NodeConfigStatus | None = None
     daemon_endpoints: NodeDaemonEndpoints = NodeDaemonEndpoints()
@@ -1235,7 +1243,7 @@ class PersistentVolumeSpec(Struct):
     aws_elastic_block_store: AWSElasticBlockStoreVolumeSource | None = None
     azure_disk: AzureDiskVolumeSource | None = None
     azure_file: AzureFilePersistentVolumeSource | None = None
-    capacity: Mapping[str, str] = {}
+    capacity: Mapping[str, str] = quantity(default={})
     cephfs: CephFSPersistentVolumeSource | None = None
     cinder: CinderPersistentVolumeSource | None = None
     claim_ref: ObjectReference | None = None
@@ -1288,8 +1296,8 @@ class PersistentVolumeClaimCondition(Struct):
 class PersistentVolumeClaimStatus(Struct):
     access_modes: Sequence[str] = ()
     allocated_resource_statuses: Mapping[str, str] = {}
-    allocated_resources: Mapping[str, str] = {}
-    capacity: Mapping[str, str] = {}
+    allocated_resources: Mapping[str, str] = quantity(default={})
+    capacity: Mapping[str, str] = quantity(default={})
     conditions: Sequence[PersistentVolumeClaimCondition] = ()
     current_volume_attributes_class_name: str | None = None
     modify_volume_status: ModifyVolumeStatus | None = None
@@ -1457,7 +1465,10 @@ class Volume(Struct):
     cinder: CinderVolumeSource | None = None
     config_map: ConfigMapVolumeSource | None = None
     csi: CSIVolumeSource | None = None
-    downward_api: DownwardAPIVolumeSource | None = field(name="downwardAPI", default=None)
+    downward_api: DownwardAPIVolumeSource | None = field(
+        name="downwardAPI",
+        default=None,
+    )
     empty_dir: EmptyDirVolumeSource | None = None
     ephemeral: EphemeralVolumeSource | None = None
     fc: FCVolumeSource | None = None
@@ -1504,7 +1515,7 @@ class PodSpec(Struct):
     node_name: str = ""
     node_selector: Mapping[str, str] = {}
     os: PodOS | None = None
-    overhead: Mapping[str, str] = {}
+    overhead: Mapping[str, str] = quantity(default={})
     preemption_policy: str | None = None
     priority: int | None = None
     priority_class_name: str | None = None
@@ -1626,14 +1637,14 @@ class ScopeSelector(Struct):
 
 
 class ResourceQuotaSpec(Struct):
-    hard: Mapping[str, str] = {}
+    hard: Mapping[str, str] = quantity(default={})
     scope_selector: ScopeSelector | None = None
     scopes: Sequence[str] = ()
 
 
 class ResourceQuotaStatus(Struct):
-    hard: Mapping[str, str] = {}
-    used: Mapping[str, str] = {}
+    hard: Mapping[str, str] = quantity(default={})
+    used: Mapping[str, str] = quantity(default={})
 
 
 class ResourceQuota(Resource, api="v1", plural="resourcequotas"):

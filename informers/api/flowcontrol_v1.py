@@ -84,9 +84,7 @@ class PolicyRulesWithSubjects(Struct):
 class FlowSchemaSpec(Struct):
     distinguisher_method: FlowDistinguisherMethod | None = None
     matching_precedence: int = 0
-    priority_level_configuration: PriorityLevelConfigurationReference = (
-        PriorityLevelConfigurationReference()
-    )
+    priority_level_configuration: PriorityLevelConfigurationReference = PriorityLevelConfigurationReference()  # noqa: E501, RUF100  # fmt: skip
     rules: Sequence[PolicyRulesWithSubjects] = ()
 
 
@@ -103,7 +101,10 @@ class FlowSchemaStatus(Struct):
 
 
 class FlowSchema(
-    Resource, api="flowcontrol.apiserver.k8s.io/v1", plural="flowschemas", scope="Cluster"
+    Resource,
+    api="flowcontrol.apiserver.k8s.io/v1",
+    plural="flowschemas",
+    scope="Cluster",
 ):
     spec: FlowSchemaSpec = FlowSchemaSpec()
     status: FlowSchemaStatus = FlowSchemaStatus()

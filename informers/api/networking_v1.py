@@ -74,7 +74,12 @@ class IPAddressSpec(Struct):
     parent_ref: ParentReference | None = None
 
 
-class IPAddress(Resource, api="networking.k8s.io/v1", plural="ipaddresses", scope="Cluster"):
+class IPAddress(
+    Resource,
+    api="networking.k8s.io/v1",
+    plural="ipaddresses",
+    scope="Cluster",
+):
     spec: IPAddressSpec = IPAddressSpec()
 
 
@@ -138,7 +143,12 @@ class IngressClassSpec(Struct):
     parameters: IngressClassParametersReference | None = None
 
 
-class IngressClass(Resource, api="networking.k8s.io/v1", plural="ingressclasses", scope="Cluster"):
+class IngressClass(
+    Resource,
+    api="networking.k8s.io/v1",
+    plural="ingressclasses",
+    scope="Cluster",
+):
     spec: IngressClassSpec = IngressClassSpec()
 
 
@@ -183,6 +193,11 @@ class ServiceCIDRStatus(Struct):
     conditions: Sequence[Condition] = ()
 
 
-class ServiceCIDR(Resource, api="networking.k8s.io/v1", plural="servicecidrs", scope="Cluster"):
+class ServiceCIDR(
+    Resource,
+    api="networking.k8s.io/v1",
+    plural="servicecidrs",
+    scope="Cluster",
+):
     spec: ServiceCIDRSpec = ServiceCIDRSpec()
     status: ServiceCIDRStatus = ServiceCIDRStatus()

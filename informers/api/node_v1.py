@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from informers.api import core_v1
-from informers.objects import Resource, Struct
+from informers.objects import Resource, Struct, quantity
 
 __all__ = [
     "Overhead",
@@ -13,7 +13,7 @@ __all__ = [
 
 
 class Overhead(Struct):
-    pod_fixed: Mapping[str, str] = {}
+    pod_fixed: Mapping[str, str] = quantity(default={})
 
 
 class Scheduling(Struct):
@@ -21,7 +21,12 @@ class Scheduling(Struct):
     tolerations: Sequence[core_v1.Toleration] = ()
 
 
-class RuntimeClass(Resource, api="node.k8s.io/v1", plural="runtimeclasses", scope="Cluster"):
+class RuntimeClass(
+    Resource,
+    api="node.k8s.io/v1",
+    plural="runtimeclasses",
+    scope="Cluster",
+):
     handler: str = ""
     overhead: Overhead | None = None
     scheduling: Scheduling | None = None

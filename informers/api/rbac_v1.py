@@ -29,7 +29,10 @@ class PolicyRule(Struct):
 
 
 class ClusterRole(
-    Resource, api="rbac.authorization.k8s.io/v1", plural="clusterroles", scope="Cluster"
+    Resource,
+    api="rbac.authorization.k8s.io/v1",
+    plural="clusterroles",
+    scope="Cluster",
 ):
     aggregation_rule: AggregationRule | None = None
     rules: Sequence[PolicyRule] = ()
@@ -49,7 +52,10 @@ class Subject(Struct):
 
 
 class ClusterRoleBinding(
-    Resource, api="rbac.authorization.k8s.io/v1", plural="clusterrolebindings", scope="Cluster"
+    Resource,
+    api="rbac.authorization.k8s.io/v1",
+    plural="clusterrolebindings",
+    scope="Cluster",
 ):
     role_ref: RoleRef = RoleRef()
     subjects: Sequence[Subject] = ()

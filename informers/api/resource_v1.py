@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from informers.api import core_v1
-from informers.objects import Condition, ObjectMeta, Resource, Struct, field
+from informers.objects import Condition, ObjectMeta, Resource, Struct, field, quantity
 
 __all__ = [
     "AllocatedDeviceStatus",
@@ -87,7 +87,7 @@ class DeviceRequestAllocationResult(Struct):
     admin_access: bool | None = None
     binding_conditions: Sequence[str] = ()
     binding_failure_conditions: Sequence[str] = ()
-    consumed_capacity: Mapping[str, str] = {}
+    consumed_capacity: Mapping[str, str] = quantity(default={})
     device: str = ""
     driver: str = ""
     pool: str = ""
@@ -112,23 +112,23 @@ class CELDeviceSelector(Struct):
 
 
 class CapacityRequestPolicyRange(Struct):
-    max: str | None = None
-    min: str | None = None
-    step: str | None = None
+    max: str | None = quantity(default=None)
+    min: str | None = quantity(default=None)
+    step: str | None = quantity(default=None)
 
 
 class CapacityRequestPolicy(Struct):
-    default: str | None = None
+    default: str | None = quantity(default=None)
     valid_range: CapacityRequestPolicyRange | None = None
     valid_values: Sequence[str] = ()
 
 
 class CapacityRequirements(Struct):
-    requests: Mapping[str, str] = {}
+    requests: Mapping[str, str] = quantity(default={})
 
 
 class Counter(Struct):
-    value: str | None = None
+    value: str | None = quantity(default=None)
 
 
 class CounterSet(Struct):
@@ -145,7 +145,7 @@ class DeviceAttribute(Struct):
 
 class DeviceCapacity(Struct):
     request_policy: CapacityRequestPolicy | None = None
-    value: str | None = None
+    value: str | None = quantity(default=None)
 
 
 class DeviceCounterConsumption(Struct):
@@ -232,7 +232,12 @@ class DeviceClassSpec(Struct):
     selectors: Sequence[DeviceSelector] = ()
 
 
-class DeviceClass(Resource, api="resource.k8s.io/v1", plural="deviceclasses", scope="Cluster"):
+class DeviceClass(
+    Resource,
+    api="resource.k8s.io/v1",
+    plural="deviceclasses",
+    scope="Cluster",
+):
     spec: DeviceClassSpec = DeviceClassSpec()
 
 
@@ -263,7 +268,11 @@ class ResourceClaimTemplateSpec(Struct):
     spec: ResourceClaimSpec = ResourceClaimSpec()
 
 
-class ResourceClaimTemplate(Resource, api="resource.k8s.io/v1", plural="resourceclaimtemplates"):
+class ResourceClaimTemplate(
+    Resource,
+    api="resource.k8s.io/v1",
+    plural="resourceclaimtemplates",
+):
     spec: ResourceClaimTemplateSpec = ResourceClaimTemplateSpec()
 
 
@@ -284,5 +293,10 @@ class ResourceSliceSpec(Struct):
     shared_counters: Sequence[CounterSet] = ()
 
 
-class ResourceSlice(Resource, api="resource.k8s.io/v1", plural="resourceslices", scope="Cluster"):
+class ResourceSlice(
+    Resource,
+    api="resource.k8s.io/v1",
+    plural="resourceslices",
+    scope="Cluster",
+):
     spec: ResourceSliceSpec = ResourceSliceSpec()

@@ -8,7 +8,10 @@ __all__ = [
 
 
 class PriorityClass(
-    Resource, api="scheduling.k8s.io/v1", plural="priorityclasses", scope="Cluster"
+    Resource,
+    api="scheduling.k8s.io/v1",
+    plural="priorityclasses",
+    scope="Cluster",
 ):
     description: str | None = None
     global_default: bool | None = None

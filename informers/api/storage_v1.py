@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from informers.api import core_v1
-from informers.objects import LabelSelector, Resource, Struct, field
+from informers.objects import LabelSelector, Resource, Struct, field, quantity
 
 __all__ = [
     "CSIDriver",
@@ -41,7 +41,12 @@ class CSIDriverSpec(Struct):
     volume_lifecycle_modes: Sequence[str] = ()
 
 
-class CSIDriver(Resource, api="storage.k8s.io/v1", plural="csidrivers", scope="Cluster"):
+class CSIDriver(
+    Resource,
+    api="storage.k8s.io/v1",
+    plural="csidrivers",
+    scope="Cluster",
+):
     spec: CSIDriverSpec = CSIDriverSpec()
 
 
@@ -64,14 +69,23 @@ class CSINode(Resource, api="storage.k8s.io/v1", plural="csinodes", scope="Clust
     spec: CSINodeSpec = CSINodeSpec()
 
 
-class CSIStorageCapacity(Resource, api="storage.k8s.io/v1", plural="csistoragecapacities"):
-    capacity: str | None = None
-    maximum_volume_size: str | None = None
+class CSIStorageCapacity(
+    Resource,
+    api="storage.k8s.io/v1",
+    plural="csistoragecapacities",
+):
+    capacity: str | None = quantity(default=None)
+    maximum_volume_size: str | None = quantity(default=None)
     node_topology: LabelSelector | None = None
     storage_class_name: str = ""
 
 
-class StorageClass(Resource, api="storage.k8s.io/v1", plural="storageclasses", scope="Cluster"):
+class StorageClass(
+    Resource,
+    api="storage.k8s.io/v1",
+    plural="storageclasses",
+    scope="Cluster",
+):
     allow_volume_expansion: bool | None = None
     allowed_topologies: Sequence[core_v1.TopologySelectorTerm] = ()
     mount_options: Sequence[str] = ()
@@ -106,14 +120,20 @@ class VolumeAttachmentStatus(Struct):
 
 
 class VolumeAttachment(
-    Resource, api="storage.k8s.io/v1", plural="volumeattachments", scope="Cluster"
+    Resource,
+    api="storage.k8s.io/v1",
+    plural="volumeattachments",
+    scope="Cluster",
 ):
     spec: VolumeAttachmentSpec = VolumeAttachmentSpec()
     status: VolumeAttachmentStatus = VolumeAttachmentStatus()
 
 
 class VolumeAttributesClass(
-    Resource, api="storage.k8s.io/v1", plural="volumeattributesclasses", scope="Cluster"
+    Resource,
+    api="storage.k8s.io/v1",
+    plural="volumeattributesclasses",
+    scope="Cluster",
 ):
     driver_name: str = ""
     parameters: Mapping[str, str] = {}

@@ -72,10 +72,11 @@ class _Module(Translator):
             return None
         target = self._schemas[name]
         if _short(name) == "Quantity":
-            return Type("str")
-        if _short(name) == "CustomResourceSubresourceStatus":  # present though empty means "on"
+            return Type("str", is_quantity=True)
+        if _short(name) == "CustomResourceSubresourceStatus":
+            # An empty map turns the subresource on, so absence must not read as one.
             return Type("Mapping[str, Any]", uses=frozenset({"Mapping", "Any"}))
-        if _short(name) == "RawExtension":  # any JSON, whatever the schema says
+        if _short(name) == "RawExtension":  # it holds any JSON, though its type is "object"
             return self.type_of({}, path)
         if "properties" not in target:
             return self.type_of(target, path)
@@ -88,7 +89,7 @@ class _Module(Translator):
         if (
             path in curated.EMPTY_WHEN_ABSENT
             or (path[0].endswith("Condition") and path[-1] in curated.EMPTY_IN_CONDITIONS)
-            # The server's schema marks what Go holds by value, and so cannot be absent.
+            # The server gives an empty default to each field that Go cannot leave unset.
             or schema.get("default") in ({}, "", 0)
         ):
             return type_.empty
@@ -112,7 +113,7 @@ def _reference(schema: Schema) -> str | None:
 
 
 def _is_class(schema: Schema) -> bool:
-    """Lists of a kind get no class: the client takes them apart."""
+    """A list of a kind needs no class, because the client decodes its items one by one."""
     return "properties" in schema and not (_KINDS in schema and "items" in schema["properties"])
 
 

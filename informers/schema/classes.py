@@ -6,8 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from informers.objects import Resource, Struct
+from informers.objects import Resource, Struct, Unstructured
+from informers.schema.keywords import ENVELOPE, INT_OR_STRING, PRESERVE
 from informers.schema.names import attribute_name
+from informers.schema.reuse import API_MODULES
 from informers.schema.source import Attribute, Class, literal
 
 Schema = Mapping[str, Any]
@@ -15,7 +17,6 @@ Path = tuple[str, ...]
 
 _SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
 ZEROS = {"str": '""', "int": "0", "float": "0.0", "bool": "False"}
-_ENVELOPE = ("apiVersion", "kind", "metadata")
 _UNDECODABLE = re.compile(r'["\\\x00-\x1f\ud800-\udfff]')  # msgspec refuses these in a name
 
 
@@ -27,6 +28,7 @@ class Type:
     empty: str | None = None
     is_class: bool = False
     uses: frozenset[str] = field(default_factory=frozenset)
+    is_quantity: bool = False
 
     @classmethod
     def of_class(cls, name: str) -> "Type":
@@ -61,11 +63,14 @@ class Translator(ABC):
         self, name: str, schema: Schema, path: Path, resource: Mapping[str, str] | None = None
     ) -> Class:
         """The class for an object schema; a Resource if `resource` gives its class keywords."""
-        base = Resource if resource else Struct
-        taken = {*dir(base), "mro"} | ({"api_version", "kind"} if resource else set())
+        base: type = Resource if resource else Struct
+        inherited = {*ENVELOPE} if resource else set()
+        if resource and keeps_unknown_fields(schema):
+            base, inherited = Unstructured, inherited | {"content"}
+        taken = {*dir(base), "mro", *API_MODULES} | ({"api_version", "kind"} if resource else set())
         attributes, left_out = [], []
         for wire_name, child in sorted(schema.get("properties", {}).items()):
-            if resource and wire_name in _ENVELOPE:
+            if wire_name in inherited:
                 continue
             if _UNDECODABLE.search(wire_name):
                 left_out.append(wire_name)
@@ -74,7 +79,10 @@ class Translator(ABC):
             type_ = self.type_of(child, here)
             default = type_.empty if type_.is_collection else self.default(schema, here, type_)
             annotation = type_.annotation
-            if default is None and type_ != ANY:
+            if default is None and _null_is_a_value(schema, wire_name):
+                # None is written as null only by a field whose default is something else.
+                default = type_.empty or '""'
+            if (default is None and type_ != ANY) or _null_is_a_value(schema, wire_name):
                 annotation += " | None"
             attribute = Attribute(
                 name=attribute_name(wire_name, taken),
@@ -83,6 +91,7 @@ class Translator(ABC):
                 default=default or "None",
                 uses=type_.uses,
                 secret=self.is_secret(here),
+                is_quantity=type_.is_quantity,
             )
             taken.add(attribute.name)
             attributes.append(attribute)
@@ -91,17 +100,21 @@ class Translator(ABC):
     def type_of(self, schema: Schema, path: Path) -> Type:
         if named := self.named_type(schema, path):
             return named
-        if schema.get("x-kubernetes-int-or-string") or schema.get("format") == "int-or-string":
+        if schema.get(INT_OR_STRING) or schema.get("format") == "int-or-string":
             return Type("int | str")
         kind = schema.get("type")
         if kind in _SCALARS:
             return Type(_SCALARS[kind], ZEROS[_SCALARS[kind]])
         if kind == "array":
-            item = self._member(schema.get("items"), path)
+            items = schema.get("items")
+            if schema.get(PRESERVE) and isinstance(items, Mapping):  # the server passes it down
+                items = {**items, PRESERVE: True}
+            item = self._member(items, path)
             return Type(f"Sequence[{item.annotation}]", "()", uses=item.uses | {"Sequence"})
         if kind == "object":
             value = self._member(schema.get("additionalProperties"), path)
-            return Type(f"Mapping[str, {value.annotation}]", "{}", uses=value.uses | {"Mapping"})
+            mapping = f"Mapping[str, {value.annotation}]"
+            return Type(mapping, "{}", uses=value.uses | {"Mapping"}, is_quantity=value.is_quantity)
         return ANY
 
     def _member(self, schema: object, path: Path) -> Type:
@@ -111,6 +124,17 @@ class Translator(ABC):
         if schema.get("nullable") and member != ANY:
             return Type(f"{member.annotation} | None", uses=member.uses)
         return member
+
+
+def keeps_unknown_fields(schema: Schema) -> bool:
+    return bool(schema.get(PRESERVE) or schema.get("additionalProperties") is True)
+
+
+def _null_is_a_value(owner: Schema, name: str) -> bool:
+    """Whether leaving out a null would get the field defaulted, or the object refused."""
+    schema = owner["properties"][name]
+    matters = "default" in schema or name in (owner.get("required") or ())
+    return bool(schema.get("nullable")) and matters
 
 
 def declared_default(schema: Schema, type_: Type) -> str | None:

@@ -7,7 +7,8 @@ def _table(**rows: str) -> frozenset[tuple[str, str]]:
 
 _REPLICA_COUNTS = "availableReplicas observedGeneration readyReplicas replicas"
 
-# Absent reads as the empty value. Fields whose schema gives that as the default need no entry.
+# These fields read as their empty value while absent. A field needs no entry if its schema
+# already has that default.
 EMPTY_WHEN_ABSENT = _table(
     CertificateSigningRequestSpec="uid username",
     Container="image workingDir",
@@ -54,8 +55,8 @@ EMPTY_WHEN_ABSENT = _table(
     VolumeMount="readOnly subPath",
 )
 
-# The same, in every class whose name ends in "Condition".
+# So do these, in every class whose name ends in "Condition".
 EMPTY_IN_CONDITIONS = frozenset({"message", "observedGeneration", "reason", "status", "type"})
 
-# Hidden from repr.
+# These fields hold credentials, so `repr` hides them.
 SECRET = _table(Secret="data stringData", TokenRequestStatus="token", TokenReviewSpec="token")

@@ -8,27 +8,27 @@ from contextlib import contextmanager
 from typing import Any
 
 from informers.errors import ConfigError
-from informers.schema.classes import Path, Schema, Translator, Type, declared_default
+from informers.schema.classes import (
+    Path,
+    Schema,
+    Translator,
+    Type,
+    declared_default,
+    keeps_unknown_fields,
+)
+from informers.schema.keywords import EMBEDDED, INT_OR_STRING
 from informers.schema.names import pascal_case, singular, unique
+from informers.schema.reuse import library_class_for
 from informers.schema.source import Class, module_source
 
 _MAX_DEPTH = 64
 _MAX_CLASSES = 20_000
 _MAX_NAME = 48
 
-# Schemas with exactly these properties are the library's own classes, copied in by Go's tools.
-_SHARED = {
-    "Condition": {
-        "lastTransitionTime": "string",
-        "message": "string",
-        "observedGeneration": "integer",
-        "reason": "string",
-        "status": "string",
-        "type": "string",
-    },
-    "LabelSelector": {"matchExpressions": "array", "matchLabels": "object"},
+_RESERVED = {
+    *("Any", "Condition", "LabelSelector", "Mapping", "Resource", "Sequence", "Struct"),
+    *("Unstructured", "None", "True", "False"),
 }
-_RESERVED = {*_SHARED, "Any", "Mapping", "Resource", "Sequence", "Struct", "None", "True", "False"}
 _ALWAYS_READABLE = ("spec", "status", "template", "metadata")
 _FREE_FORM = {"type": "object"}
 _LABEL = "[a-z]([-a-z0-9]*[a-z0-9])?"
@@ -37,7 +37,8 @@ _LABEL = "[a-z]([-a-z0-9]*[a-z0-9])?"
 def source_for(crds: Iterable[Mapping[str, Any]], version: str | None = None) -> str:
     """One module with a Resource class for each CRD, at `version` or else the stored one."""
     module, named = _Module(), []
-    for crd in crds:  # kinds choose first: Gateway's `class` field must not take "GatewayClass"
+    # Kinds are named first, or the class for Gateway's `class` field could take "GatewayClass".
+    for crd in crds:
         with _explaining(crd):
             named.append((module.claim([_class_name(crd["spec"]["names"]["kind"])]), crd))
     for name, crd in named:
@@ -64,7 +65,7 @@ class _Module(Translator):
         self.classes: list[Class] = []
         self._taken = set(_RESERVED)
         self._names_by_shape: dict[tuple[str, str, str], str] = {}
-        # Breadth first, so that the shortest names go to the classes nearest the top.
+        # Classes are described breadth first, so that those nearest the top get the shortest names.
         self._waiting: deque[tuple[str, Schema, Path]] = deque()
 
     def add(self, name: str, crd: Mapping[str, Any], version: str | None) -> None:
@@ -79,9 +80,9 @@ class _Module(Translator):
         keywords["plural"] = spec["names"]["plural"]
         if spec["scope"] == "Cluster":
             keywords["scope"] = "Cluster"
-        if schema.get("x-kubernetes-preserve-unknown-fields"):
+        if keeps_unknown_fields(schema):
             properties = {"spec": _FREE_FORM, "status": _FREE_FORM} | schema.get("properties", {})
-            schema = {"properties": properties}
+            schema = {**schema, "properties": properties}
         self.classes.append(self.describe(name, schema, (name,), keywords))
         while self._waiting:
             self.classes.append(self.describe(*self._waiting.popleft()))
@@ -89,16 +90,14 @@ class _Module(Translator):
     def named_type(self, schema: Schema, path: Path) -> Type | None:
         if len(self._taken) > _MAX_CLASSES:
             raise ConfigError(f"the schemas are too large: the limit is {_MAX_CLASSES} classes")
-        if not (properties := schema.get("properties")):
+        # A class would drop the fields that it does not declare, so such an object stays a map.
+        if not (properties := schema.get("properties")) or keeps_unknown_fields(schema):
             return None
-        types = {name: child.get("type") for name, child in properties.items()}
-        for name, shared in _SHARED.items():
-            if types == shared:
-                return Type.of_class(name)
-        if schema.get("x-kubernetes-embedded-resource"):
-            text = {"type": "string"}
-            envelope = {"apiVersion": text, "kind": text, "metadata": _FREE_FORM}
-            schema = {**schema, "properties": envelope | properties}
+        if name := library_class_for(schema):
+            return Type.of_class(name)
+        if schema.get(EMBEDDED):  # the server keeps all its metadata, whatever the schema lists
+            envelope = {"apiVersion": {"type": "string"}, "kind": {"type": "string"}}
+            schema = {**schema, "properties": envelope | properties | {"metadata": _FREE_FORM}}
         words = _words(path)
         shape = (path[0], words[-1], json.dumps(_shape(schema), sort_keys=True))
         if shape not in self._names_by_shape:
@@ -109,10 +108,10 @@ class _Module(Translator):
 
     def default(self, owner: Schema, path: Path, type_: Type) -> str | None:
         schema = owner["properties"][path[-1]]
-        if schema.get("nullable"):
-            return None
         if declared := declared_default(schema, type_):
             return declared
+        if schema.get("nullable"):
+            return None
         required = path[-1] in (owner.get("required") or ())
         if required or (type_.is_class and ("default" in schema or path[-1] in _ALWAYS_READABLE)):
             return type_.empty
@@ -158,7 +157,7 @@ def _class_name(kind: str) -> str:
 
 
 def _words(path: Path) -> list[str]:
-    """("Route", "spec", "rules", "*") -> ["Spec", "ValidationRule"]."""
+    """("Route", "spec", "rules", "*") -> ["Spec", "Rule"]."""
     words: list[str] = []
     for step in path[1:]:
         if step == "*" and words:
@@ -176,7 +175,7 @@ def _shape(schema: object, depth: int = 0) -> object:
         return None
     return [
         [schema.get(key) for key in ("type", "default", "required", "nullable")],
-        [schema.get(f"x-kubernetes-{key}") for key in ("int-or-string", "embedded-resource")],
+        [schema.get(INT_OR_STRING), schema.get(EMBEDDED), keeps_unknown_fields(schema)],
         [_shape(schema.get(key), depth + 1) for key in ("items", "additionalProperties")],
         {name: _shape(child, depth + 1) for name, child in schema.get("properties", {}).items()},
     ]

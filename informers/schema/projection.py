@@ -13,11 +13,12 @@ from informers.objects.builtin_kinds import BUILTIN_KINDS
 from informers.objects.struct import FieldInfo, fields_of
 from informers.schema.names import snake_case
 
-# type -> wire name -> shape. A shape is a type's label, "*label" for a map of that type, or None
-# where there are no fields to check. Lists have the shape of their items.
+# The catalog maps each type's label to its JSON names, and each name to the shape of its value.
+# A shape is a type's label, "*label" for a map of that type, or None where there are no fields
+# to check. A list has the shape of its items.
 _Catalog = Mapping[str, Mapping[str, str | None]]
 
-_passed: WeakSet[type] = WeakSet()
+_checked_classes: WeakSet[type] = WeakSet()
 
 
 def check_projection(cls: type) -> None:
@@ -26,7 +27,7 @@ def check_projection(cls: type) -> None:
     Such a field would silently read as empty. Custom kinds and generated classes pass at once,
     and any other class is checked once. No generated module is imported.
     """
-    if cls in _passed or is_library_class(cls) or not issubclass(cls, Resource):
+    if cls in _checked_classes or is_library_class(cls) or not issubclass(cls, Resource):
         return
     about = resource_type(cls)
     if (about.api, about.kind) in BUILTIN_KINDS:
@@ -34,7 +35,7 @@ def check_projection(cls: type) -> None:
         problems = list(_problems(cls, f"{about.api} {about.kind}", about.kind, catalog, set()))
         if problems:
             raise UsageError("\n".join(problems))
-    _passed.add(cls)
+    _checked_classes.add(cls)
 
 
 def is_library_class(cls: type) -> bool:

@@ -1,4 +1,7 @@
-"""Writes descriptions of classes as a Python module, laid out as `ruff format` would."""
+"""Writes descriptions of classes as a Python module, laid out as `ruff format` would.
+
+The layout holds for ruff's default line length and for any greater one.
+"""
 
 import math
 import re
@@ -7,7 +10,7 @@ from dataclasses import dataclass
 
 from informers.schema.names import is_plain
 
-_WIDTH = 100
+_WIDTH = 88
 _STANDARD = {"Mapping": "collections.abc", "Sequence": "collections.abc", "Any": "typing"}
 
 
@@ -21,10 +24,16 @@ class Attribute:
     default: str
     uses: frozenset[str]
     secret: bool = False
+    is_quantity: bool = False
+
+    @property
+    def declared_with(self) -> str | None:
+        """The function that declares the field, or None if a plain assignment will do."""
+        return "quantity" if self.is_quantity else "field" if self.options else None
 
     @property
     def options(self) -> list[str]:
-        """Arguments of `field()` besides the default; none if a plain assignment will do."""
+        """The arguments of that function, besides the default."""
         named = not is_plain(self.name, self.wire_name)
         return [f"name={literal(self.wire_name)}"] * named + ["secret=True"] * self.secret
 
@@ -40,11 +49,11 @@ class Class:
     @property
     def uses(self) -> set[str]:
         names = {self.base}.union(*(attribute.uses for attribute in self.attributes))
-        return names | {"field" for attribute in self.attributes if attribute.options}
+        return names | {each.declared_with for each in self.attributes if each.declared_with}
 
 
 def literal(value: object) -> str:
-    """Source for a scalar: ASCII on one line, so no text from a schema can become code."""
+    """Source for a scalar. It is one line of ASCII, so no text from a schema can become code."""
     if isinstance(value, float) and not math.isfinite(value):
         return f'float("{value}")'
     if not isinstance(value, str):
@@ -93,7 +102,7 @@ def _import(module: str, names: set[str]) -> str:
 
 
 def _export_order(name: str) -> tuple[int, list[str]]:
-    """Constants, classes, then the rest, with numbers in numeric order: what isort expects."""
+    """The order that isort expects: constants, classes, then the rest, with numbers by value."""
     rank = 0 if name.isupper() and len(name) > 1 else 1 if name[0].isupper() else 2
     return rank, [part.zfill(20) if part.isdigit() else part for part in re.findall(r"\d+|.", name)]
 
@@ -116,8 +125,8 @@ def _class_lines(cls: Class, undefined: set[str]) -> Iterator[str]:
     keywords = [f"{name}={literal(value)}" for name, value in cls.keywords.items()]
     yield from _call("", f"class {cls.name}", [cls.base, *keywords], ":")
     for wire_name in cls.left_out:
-        shown = literal(wire_name).replace("#", r"\x23")  # or it could start a `# noqa`
-        yield _excuse(f"    # Left out, as no field can have this name: {shown}")
+        shown = literal(wire_name).replace("#", r"\x23")  # a linter would obey it
+        yield _exempt_if_long(f"    # Left out, as no field can have this name: {shown}")
     if not cls.attributes:
         yield "    pass"
     for attribute in cls.attributes:
@@ -125,30 +134,26 @@ def _class_lines(cls: Class, undefined: set[str]) -> Iterator[str]:
         if attribute.uses & undefined:
             annotation = f'"{annotation}"'
         head = f"{attribute.name}: {annotation} = "
-        if attribute.options:
+        if attribute.declared_with:
             arguments = [*attribute.options, f"default={attribute.default}"]
-            yield from _call("    ", f"{head}field", arguments, "")
+            yield from _call("    ", head + attribute.declared_with, arguments, "")
         else:
-            yield from _assignment(head, attribute.default)
-
-
-def _assignment(head: str, value: str) -> list[str]:
-    line = f"    {head}{value}"
-    wrapped = [f"    {head}(", f"        {value}", "    )"]
-    if len(line) > _WIDTH and value not in ("()", "{}") and max(map(len, wrapped)) <= _WIDTH:
-        return wrapped
-    return [_excuse(line)]
+            yield _exempt_if_long(f"    {head}{attribute.default}")
 
 
 def _call(indent: str, head: str, arguments: Sequence[str], tail: str) -> list[str]:
-    joined = ", ".join(arguments)
-    one_line = f"{indent}{head}({joined}){tail}"
-    for inner in ([joined], [f"{argument}," for argument in arguments]):
-        lines = [f"{indent}{head}(", *(f"{indent}    {text}" for text in inner), f"{indent}){tail}"]
-        if len(one_line) > _WIDTH and all(len(line) <= _WIDTH for line in lines):
-            return lines
-    return [_excuse(one_line)]
+    """The last argument's comma stops a formatter with longer lines from joining them again."""
+    one_line = f"{indent}{head}({', '.join(arguments)}){tail}"
+    lines = [
+        f"{indent}{head}(",
+        *(f"{indent}    {each}," for each in arguments),
+        f"{indent}){tail}",
+    ]
+    if len(one_line) > _WIDTH and all(len(line) <= _WIDTH for line in lines):
+        return lines
+    return [_exempt_if_long(one_line)]
 
 
-def _excuse(line: str) -> str:
-    return line if len(line) <= _WIDTH else f"{line}  # noqa: E501  # fmt: skip"
+def _exempt_if_long(line: str) -> str:
+    """RUF100 would report the exemption as unused in a project that allows long lines."""
+    return line if len(line) <= _WIDTH else f"{line}  # noqa: E501, RUF100  # fmt: skip"

@@ -6,8 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from informers.api.batch_v1 import JobTemplateSpec
+from informers.api.core_v1 import Container, PodSpec, ResourceRequirements
 from informers.errors import InformersError
-from informers.objects import Condition, ResourceType, from_dict, resource_type, to_dict
+from informers.objects import Condition, Resource, ResourceType, from_dict, resource_type, to_dict
+from informers.schema.crd import crd_for
 from informers.schema.custom_types import source_for
 from informers.schema.documents import read_documents
 from informers.schema.names import snake_case
@@ -27,6 +30,32 @@ IMPOSSIBLE_NAMES = ['"""\nexit(1)\n"""', "back\\", "\r# type: ignore", "\ud800"]
 
 def struct(properties, **more):
     return {"type": "object", "properties": properties, **more}
+
+
+KEEP = {"x-kubernetes-preserve-unknown-fields": True}
+NULLABLE = {"nullable": True}
+QUANTITIES = {"type": "object", "additionalProperties": {"x-kubernetes-int-or-string": True}}
+RESOURCES = struct({"limits": QUANTITIES, "requests": QUANTITIES})
+OPEN_SPEC = {
+    "plugin": struct({"name": TEXT}, **KEEP),
+    "options": struct({"name": TEXT}, additionalProperties=True),
+    "steps": {"type": "array", "items": struct({"name": TEXT}), **KEEP},
+    "child": struct(
+        {"metadata": struct({"name": TEXT})}, **{"x-kubernetes-embedded-resource": True}
+    ),
+    "resources": RESOURCES,
+    "budget": struct(RESOURCES["properties"] | {"currency": TEXT}),
+    "verdict": struct(
+        dict.fromkeys(("type", "status", "reason", "message", "lastTransitionTime"), TEXT)
+        | {"observedGeneration": {"type": "integer"}}
+    ),
+    "retries": {"type": "integer", "default": 3, **NULLABLE},
+    "zones": {"type": "array", "items": TEXT, "default": ["a"], **NULLABLE},
+    "owner": struct({"name": TEXT}, **NULLABLE),
+    "port": {"x-kubernetes-int-or-string": True, **NULLABLE},
+    "token": KEEP | NULLABLE,
+}
+OPEN = struct({"spec": struct(OPEN_SPEC, required=["owner", "port", "token"])}, **KEEP)
 
 
 def crd(schema, kind="Thing", group="example.com"):
@@ -104,6 +133,42 @@ def test_a_schemaless_kind_keeps_its_spec(load):
     assert from_dict(thing, {"spec": {"a": [1]}}).spec == {"a": [1]}
 
 
+def test_nothing_that_the_server_keeps_is_lost(load):
+    extra = {"name": "a", "more": [1]}
+    spec = {"plugin": extra, "options": extra, "steps": [extra], "verdict": {"reason": "None"}}
+    spec |= {"child": {"kind": "A", "metadata": {"labels": {"a": "b"}}}}
+    spec |= {"resources": {"limits": {"cpu": 2}}, "budget": {"currency": "EUR"}}
+    spec |= dict.fromkeys(("retries", "zones", "owner", "port", "token"))
+    body = {"metadata": {"name": "a"}, "spec": spec, "content": 1, "history": [extra]}
+
+    thing = from_dict(load(source_for([crd(OPEN)])).Thing, body)
+
+    assert to_dict(thing) == {"apiVersion": "example.com/v1", "kind": "Thing", **body}
+    assert (thing.spec.budget.currency, thing["history"]) == ("EUR", [extra])
+    assert type(thing.spec.resources) is ResourceRequirements
+
+
+def test_built_in_classes_are_reused_as_far_as_they_fit(load):
+    class Run(Resource, api="example.com/v1"):
+        spec: JobTemplateSpec
+
+    def pod_spec_class(definition):
+        run = from_dict(load(source_for([definition])).Run, {"spec": {"spec": job}})
+        assert type(run.spec.spec.template.spec.containers[0]) is Container
+        return type(run.spec.spec.template.spec)
+
+    job, definition = {"template": {"spec": {"containers": [{"name": "a"}]}}}, crd_for(Run)
+    pod_spec = definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+    for name in ("spec", "spec", "template", "spec"):
+        pod_spec = pod_spec["properties"][name]
+    assert source_for([definition]).count("\nclass ") == 1
+
+    del pod_spec["properties"]["hostUsers"]  # as in an older Kubernetes
+    assert pod_spec_class(definition) is PodSpec
+    pod_spec["properties"]["novelty"] = TEXT  # as in a newer one
+    assert pod_spec_class(definition)(novelty="a").novelty == "a"
+
+
 def test_the_order_of_properties_does_not_matter():
     one, other = (
         crd(struct(dict.fromkeys(names, TEXT))) for names in (["a-b", "aB"], ["aB", "a-b"])
@@ -164,18 +229,21 @@ def test_gateway_classes_decode_the_conformance_manifests(load):
 
 @needs_gateway
 def test_the_output_passes_the_linters(tmp_path):
-    files = [tmp_path / "gateway.py", tmp_path / "hostile.py"]
-    for file, source in zip(files, (gateway_source(), hostile_source()), strict=True):
+    files = [tmp_path / "gateway.py", tmp_path / "hostile.py", tmp_path / "open.py"]
+    sources = (gateway_source(), hostile_source(), source_for([crd(OPEN)]))
+    for file, source in zip(files, sources, strict=True):
         file.write_text(source)
     # Only the object model is followed: checking the whole library again would take much longer.
     (tmp_path / "mypy.ini").write_text(
         f"[mypy]\nfollow_imports = skip\ncache_dir = {os.devnull}\n"
-        "[mypy-informers,informers.objects.*]\nfollow_imports = silent\n"
+        "[mypy-informers,informers.objects.*,informers.api.*]\nfollow_imports = silent\n"
     )
     config = ["--config", ROOT / "pyproject.toml"]
     for command in (
         ["ruff", "check", *config],
         ["ruff", "format", "--diff", *config],
+        ["ruff", "check", "--isolated"],
+        ["ruff", "format", "--diff", "--isolated"],
         ["mypy", "--strict", "--config-file", tmp_path / "mypy.ini"],
     ):
         run = [sys.executable, "-m", *command, *files]
