@@ -12,7 +12,6 @@ from aiohttp.abc import AbstractStreamWriter
 from informers.client import errors
 from informers.client.access import NETWORK_ERRORS, Session
 from informers.client.call import Call
-from informers.client.chunks import TappedResponse
 from informers.client.event_lines import SILENCE_TIMEOUT, EventLines
 from informers.client.metrics import RequestMetrics
 from informers.client.rate_limit import RateLimit
@@ -80,10 +79,10 @@ class Transport:
     @contextlib.asynccontextmanager
     async def watch(self, call: Call) -> AsyncIterator[EventLines]:
         """Open a watch. Watches skip the rate limit, and never wait for a pooled connection."""
-        deadline = aiohttp.ClientTimeout(sock_connect=_CONNECT_TIMEOUT, sock_read=SILENCE_TIMEOUT)
-        async with await self._open(call, deadline, TappedResponse) as response:
-            assert isinstance(response, TappedResponse)
-            lines = EventLines(response, lambda error: self._explain(call, error))
+        # `EventLines` notices silence. aiohttp's `sock_read` would set a new timer for each read.
+        deadline = aiohttp.ClientTimeout(sock_connect=_CONNECT_TIMEOUT)
+        async with await self._open(call, deadline, SILENCE_TIMEOUT) as response:
+            lines = EventLines(response.content, lambda error: self._explain(call, error))
             with contextlib.closing(lines):
                 yield lines
 
@@ -91,7 +90,7 @@ class Transport:
         self,
         call: Call,
         deadline: aiohttp.ClientTimeout,
-        response_class: type[aiohttp.ClientResponse] | None = None,
+        head_timeout: float | None = None,
     ) -> aiohttp.ClientResponse:
         headers, payload, path = {"Accept": call.accept}, None, call.path
         scope = write_scope.get() if call.is_write else None
@@ -108,7 +107,7 @@ class Transport:
                 headers=headers,
                 data=payload,
                 timeout=deadline,
-                response_class=response_class,
+                head_timeout=head_timeout,
             )
         except NETWORK_ERRORS as error:
             self.metrics.requests["<error>", call.method] += 1
@@ -121,7 +120,8 @@ class Transport:
         body = b""
         async with response:
             with contextlib.suppress(*NETWORK_ERRORS):
-                body = await _read(response, _LARGEST_ERROR)
+                async with asyncio.timeout(self.timeout):
+                    body = await _read(response, _LARGEST_ERROR)
         raise errors.error_from(
             call, response.status, body, response.headers.get("Retry-After", "")
         )

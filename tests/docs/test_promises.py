@@ -11,7 +11,7 @@ import pytest
 from informers import Key, Manager, NotSynced, connect
 from informers.api.core_v1 import ConfigMap
 from informers.cache import changes, health, recovery, reflector, relists
-from informers.client import errors, event_lines, lines, listing, salvage, transport
+from informers.client import errors, event_lines, listing, salvage, transport
 from informers.client.access import credentials, plugin
 from informers.controller import events, gate, retries
 from informers.manager.replicas import leases
@@ -103,7 +103,7 @@ async def from_the_code(server):
         "Longest `Retry-After`": errors._LONGEST_RETRY_AFTER,
         "Objects in a page": listing.PAGE_SIZE,
         "Largest response": transport._LARGEST_RESPONSE / mib,
-        "Longest watch event": lines.LONGEST_LINE / mib,
+        "Longest watch event": event_lines.LONGEST_LINE / mib,
         "Deepest JSON": salvage.DEEPEST,
         "Waiting for the first sync": await sync_timeout(server),
         "Time between polls": poll_interval,

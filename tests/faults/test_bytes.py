@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from informers import InvalidObject, Key, ProtocolError, Unstructured
 from informers.api.core_v1 import ConfigMap
 from informers.client import salvage
-from informers.client.lines import LineSplitter
+from informers.client.event_lines import LineSplitter
 from tests.faults.scripted import as_bytes, line, streams
 from tests.faults.support import scripted, watching
 
@@ -30,7 +30,9 @@ STREAMS = st.lists(PIECES, max_size=40).map(b"".join)
 @given(STREAMS, st.lists(st.integers(0, 500)))
 def test_lines_do_not_depend_on_where_chunks_end(data, positions):
     splitter, (*complete, rest) = LineSplitter(), data.split(b"\n")
-    assert splitter.feed(*cut(data, positions)) == [each + b"\n" for each in complete]
+    assert [line for part in cut(data, positions) for line in splitter.feed(part)] == [
+        each + b"\n" for each in complete
+    ]
     assert (splitter.mid_line, splitter.finish()) == (bool(rest), rest)
 
 

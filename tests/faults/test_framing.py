@@ -11,8 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from informers import connect
-from informers.client.call import Call
-from informers.client.chunks import TappedResponse
+from informers.api.core_v1 import Pod
 from informers.client.event_lines import SILENCE_TIMEOUT, EventLines
 from tests.access.helpers import config, write
 from tests.access.servers import Server
@@ -43,13 +42,13 @@ async def serving(answer):
     @contextlib.asynccontextmanager
     async def watch():
         async with http.get(url) as response:
-            with contextlib.closing(EventLines(response, lambda error: error)) as lines:
+            with contextlib.closing(EventLines(response.content, lambda error: error)) as lines:
                 yield lines
 
     server = await asyncio.start_server(serve, "127.0.0.1", 0)
     url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
     try:
-        async with aiohttp.ClientSession(response_class=TappedResponse) as http:
+        async with aiohttp.ClientSession() as http:
             yield watch, connections
     finally:
         server.close()
@@ -118,7 +117,7 @@ async def test_other_answers_are_read_too(answer):
         assert await read_all(watch) == LINES
 
 
-@pytest.mark.parametrize("ending", [b"", b"9", b'9\r\n{"n"', b"not a size\r\n"])
+@pytest.mark.parametrize("ending", [b"", b"9", b'9\r\n{"n"'])
 async def test_a_body_that_breaks_off_is_an_error_after_its_whole_lines(ending):
     answer = sends(CHUNKED + chunk(BODY) + ending, then="hang up")
     async with serving(answer) as (watch, _), watch() as lines:
@@ -126,6 +125,20 @@ async def test_a_body_that_breaks_off_is_an_error_after_its_whole_lines(ending):
         with pytest.raises(aiohttp.ClientError):
             await anext(lines)
         assert lines.mid_line == (b"{" in ending)
+
+
+@pytest.mark.parametrize("busy_for", [0, 1])
+def test_malformed_chunks_end_the_watch(busy_for):
+    async def main():
+        answer = sends(CHUNKED + chunk(BODY), b"not a size\r\n")
+        async with serving(answer) as (watch, _), watch() as lines:
+            assert await anext(lines) == LINES
+            await asyncio.sleep(busy_for)
+            async with asyncio.timeout(SILENCE_TIMEOUT + 1):
+                with pytest.raises((aiohttp.ClientError, TimeoutError, RuntimeError)):
+                    await anext(lines)
+
+    run_virtually(main())
 
 
 def test_a_reader_that_pauses_holds_the_server_back():
@@ -164,12 +177,11 @@ async def test_a_blocked_event_loop_is_not_taken_for_a_silent_server(monkeypatch
         assert await anext(lines, None) is None
 
 
-@pytest.mark.parametrize("size", [b"%x", b"%04x"], ids=["tapped", "untapped"])
-def test_a_busy_reader_is_not_taken_for_a_silent_server(size):
+def test_a_busy_reader_is_not_taken_for_a_silent_server():
     async def speaks_often(writer):
         writer.write(CHUNKED)
         for line in LINES:
-            writer.write(chunk(line, size))
+            writer.write(chunk(line))
             await asyncio.sleep(SILENCE_TIMEOUT / 2)
         writer.write(END)
 
@@ -193,15 +205,15 @@ def test_silence_that_began_while_the_reader_was_busy_is_noticed():
 
 
 @contextlib.asynccontextmanager
-async def transport_to(serve, tmp_path):
+async def cluster_at(serve, tmp_path):
     server = await asyncio.start_server(serve, "127.0.0.1", 0, ssl=Server().context)
     url = f"https://127.0.0.1:{server.sockets[0].getsockname()[1]}"
     with contextlib.closing(server):
         async with connect(write(tmp_path / "config", config(url))) as cluster:
-            yield cluster._transport
+            yield cluster
 
 
-@pytest.mark.parametrize("answer", [b"", CHUNKED + chunk(BODY)], ids=["no head", "half a body"])
+@pytest.mark.parametrize("answer", [b"", CHUNKED + chunk(b"{")], ids=["no head", "half a body"])
 @pytest.mark.parametrize("verb", ["watch", "list"])
 async def test_giving_up_on_a_dead_tls_peer_leaves_no_socket(tmp_path, monkeypatch, verb, answer):
     async def goes_deaf(reader, writer):
@@ -215,16 +227,14 @@ async def test_giving_up_on_a_dead_tls_peer_leaves_no_socket(tmp_path, monkeypat
         await start(response, connection)
         started.append(response)
 
-    async def watch(call):
-        async with transport.watch(call) as lines:
-            async for _ in lines:
-                pass
+    async def watch():
+        async with cluster.informer(Pod, mode="stream"):
+            pass
 
     peers, sockets, started = [], [], []
     monkeypatch.setattr(aiohttp.ClientResponse, "start", start)
-    async with transport_to(goes_deaf, tmp_path) as transport:
-        send = watch if verb == "watch" else transport.request_once
-        request = asyncio.create_task(send(Call(verb, "/pods")))
+    async with cluster_at(goes_deaf, tmp_path) as cluster:
+        request = asyncio.create_task(watch() if verb == "watch" else cluster.list(Pod))
         while not (started if answer else peers):  # noqa: ASYNC110
             await asyncio.sleep(0.01)
         request.cancel()

@@ -254,3 +254,15 @@ async def test_or_by_an_event_from_before_our_version(server, bookmark):
         server.next["watch"] = [streams(old, then="hang")]
         await server.cut()
         await maps.wait_for_deletion("a", timeout=5)
+
+
+@scripted
+async def test_a_watch_whose_error_never_ends_is_given_up(server):
+    async def half_an_error(request):
+        request.writer.write(b"HTTP/1.1 503 X\r\nContent-Length: 100\r\n\r\n{")
+        await hangs(request)
+
+    server.next["watch"] = [half_an_error]
+    async with watching(server) as maps:
+        server.put("b")
+        await maps.wait_for("b", timeout=60)

@@ -11,7 +11,7 @@ from yarl import URL
 
 from informers.client.access.keyring import Keyring, Keys
 from informers.client.access.target import Target
-from informers.client.access.transport import Interrupted, answered_with, new_http_session, route
+from informers.client.access.transport import Interrupted, middlewares, new_http_session, route
 from informers.errors import UsageError
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class Session:
         headers: Mapping[str, str] | None = None,
         data: aiohttp.Payload | None = None,
         timeout: aiohttp.ClientTimeout = _DEFAULT_TIMEOUT,
-        response_class: type[aiohttp.ClientResponse] | None = None,
+        head_timeout: float | None = None,
     ) -> aiohttp.ClientResponse:
         """Send a request and return the response, whatever its status, with the body unread.
 
@@ -60,14 +60,14 @@ class Session:
         other than GET is repeated only after a 401 or a failed TLS handshake, once, and only if
         renewing changed the credentials. Raises CredentialError if they cannot be had within
         `timeout.total`; the request then had no effect. Other failures are aiohttp's.
+        `head_timeout` limits the wait for the response's headers, and not for its body.
         """
         url = URL(self.server + path, encoded=True)
         if params:
             url = url.extend_query(params)
 
         def request(**options: Any) -> Awaitable[aiohttp.ClientResponse]:
-            if response_class is not None:
-                options["middlewares"] = answered_with(response_class)
+            options["middlewares"] = middlewares(head_timeout)
             return self._http.request(
                 method, url, data=data, timeout=timeout, allow_redirects=False, **options
             )

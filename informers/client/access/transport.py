@@ -1,6 +1,6 @@
 """An aiohttp session that takes one route and never repeats a write."""
 
-from collections.abc import Awaitable
+import asyncio
 from typing import Any
 
 import aiohttp
@@ -51,7 +51,7 @@ def new_http_session(proxy: Proxy | None) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
         connector=connector,
         cookie_jar=aiohttp.DummyCookieJar(),
-        middlewares=(_send_once,),
+        middlewares=middlewares(),
         response_class=Response,
     )
 
@@ -65,28 +65,20 @@ def route(server: URL, proxy: Proxy | None) -> tuple[dict[str, Any], dict[str, s
     return {"proxy": proxy.url}, proxy.headers
 
 
-def answered_with(
-    response_class: type[aiohttp.ClientResponse],
-) -> tuple[aiohttp.ClientMiddlewareType, ...]:
-    """The middlewares of a request whose response is of another class than the session's."""
+def middlewares(head_timeout: float | None = None) -> list[aiohttp.ClientMiddlewareType]:
+    """Limit the wait for a response's headers, and keep aiohttp from sending a write twice."""
 
-    def choose_class(
+    async def send_once(
         request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
-    ) -> Awaitable[aiohttp.ClientResponse]:
-        request.response_class = response_class
-        return _send_once(request, send)
+    ) -> aiohttp.ClientResponse:
+        try:
+            async with asyncio.timeout(head_timeout):
+                return await send(request)
+        except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+            # A GET that upgrades to a WebSocket may have started a command.
+            harmless = request.method == "GET" and "Upgrade" not in request.headers
+            if harmless or isinstance(error, aiohttp.ClientConnectorError):
+                raise
+            raise Interrupted(error) from None
 
-    return (choose_class,)
-
-
-async def _send_once(
-    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
-) -> aiohttp.ClientResponse:
-    try:
-        return await send(request)
-    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
-        # A GET that upgrades to a WebSocket may have started a command.
-        harmless = request.method == "GET" and "Upgrade" not in request.headers
-        if harmless or isinstance(error, aiohttp.ClientConnectorError):
-            raise
-        raise Interrupted(error) from None
+    return [send_once]
