@@ -3,7 +3,7 @@
 from informers.cache.changes import Change, Changes
 from informers.cache.feed import NotSynced
 from informers.cache.informer import Index, Informer
-from informers.client.access import CredentialError
+from informers.client.auth import CredentialError
 from informers.client.errors import (
     AlreadyExists,
     ApiError,

@@ -15,7 +15,7 @@ from informers.cache.informer import Informer
 from informers.cache.metrics import report_watch
 from informers.cache.spec import Mode, WatchSpec, check_namespace
 from informers.cache.watches import Watches
-from informers.client.access import open_session
+from informers.client.auth import open_session
 from informers.client.client import Client
 from informers.client.codec import codec_for
 from informers.client.rate_limit import RateLimit

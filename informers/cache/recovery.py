@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from informers.client import errors
-from informers.client.access import CredentialError
+from informers.client.auth import CredentialError
 from informers.errors import InformersError
 from informers.tasks import Backoff
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import aiohttp
 import msgspec
 
-from informers.client.access import NETWORK_ERRORS
+from informers.client.auth import NETWORK_ERRORS
 from informers.client.errors import ProtocolError
 
 SILENCE_TIMEOUT = 55

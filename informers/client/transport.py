@@ -10,7 +10,7 @@ import aiohttp
 from aiohttp.abc import AbstractStreamWriter
 
 from informers.client import errors
-from informers.client.access import NETWORK_ERRORS, Session
+from informers.client.auth import NETWORK_ERRORS, Session
 from informers.client.call import Call
 from informers.client.event_lines import SILENCE_TIMEOUT, EventLines
 from informers.client.metrics import RequestMetrics

@@ -12,7 +12,7 @@ from informers import Key, Manager, NotSynced, connect
 from informers.api.core_v1 import ConfigMap
 from informers.cache import changes, health, recovery, reflector, relists
 from informers.client import errors, event_lines, listing, salvage, transport
-from informers.client.access import credentials, plugin
+from informers.client.auth import credentials, plugin
 from informers.controller import events, gate, retries
 from informers.manager.replicas import leases
 from informers.schema import documents

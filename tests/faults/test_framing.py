@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from informers import connect
 from informers.api.core_v1 import Pod
 from informers.client.event_lines import SILENCE_TIMEOUT, EventLines
-from tests.access.helpers import config, write
-from tests.access.servers import Server
+from tests.auth.helpers import config, write
+from tests.auth.servers import Server
 from tests.faults.test_bytes import cut
 from tests.workqueue.support import run_virtually
 

@@ -9,7 +9,7 @@ from kubernetes_asyncio.config import new_client_from_config
 from informers import connect
 from informers.api.core_v1 import ConfigMap
 from informers.cli import read_documents
-from tests.access.helpers import opened, plugin, reply, run, runs, write
+from tests.auth.helpers import opened, plugin, reply, run, runs, write
 
 REVIEWS = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
 

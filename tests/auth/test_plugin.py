@@ -9,10 +9,10 @@ import aiohttp
 import pytest
 
 from informers import CredentialError
-from informers.client.access import open_session
-from informers.client.access import plugin as plugin_module
-from tests.access.certificates import ALICE, BOB
-from tests.access.helpers import (
+from informers.client.auth import open_session
+from informers.client.auth import plugin as plugin_module
+from tests.auth.certificates import ALICE, BOB
+from tests.auth.helpers import (
     SECRET,
     V1,
     opened,
@@ -119,7 +119,7 @@ async def test_a_plugin_may_ask_at_the_terminal(kubeconfig, tmp_path):
     path = kubeconfig(plugin(tmp_path, "head -1 > answer", interactiveMode="Always"))
     program = """
 import asyncio, sys
-from informers.client.access import open_session
+from informers.client.auth import open_session
 async def main():
     await (await open_session(sys.argv[1])).close()
 asyncio.run(main())

@@ -10,11 +10,11 @@ from cryptography.hazmat.primitives import serialization
 from yarl import URL
 
 from informers import ConfigError, CredentialError
-from informers.client.access import keyring, open_session
-from informers.client.access.credentials import Credentials, Hidden
-from informers.client.access.target import Target
-from tests.access.certificates import ALICE, BOB, CA, OTHER_CA, PEM, b64, issue
-from tests.access.helpers import opened, run, status, write
+from informers.client.auth import keyring, open_session
+from informers.client.auth.credentials import Credentials, Hidden
+from informers.client.auth.target import Target
+from tests.auth.certificates import ALICE, BOB, CA, OTHER_CA, PEM, b64, issue
+from tests.auth.helpers import opened, run, status, write
 
 FILES = {"client-certificate": "tls.crt", "client-key": "tls.key"}
 
@@ -79,7 +79,7 @@ async def test_the_test_authority_is_one_that_strict_mode_rejects(server):
 async def test_no_file_is_written_for_an_inline_key(server, kubeconfig):
     program = """
 import asyncio, os, sys
-from informers.client.access import open_session
+from informers.client.auth import open_session
 def report(event, args):
     if event == "open" and not isinstance(args[0], int) and args[2] & (os.O_WRONLY | os.O_RDWR):
         print("wrote", args[0])

@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 
 from informers import UsageError
-from tests.access.helpers import SECRET, opened, status, write
+from tests.auth.helpers import SECRET, opened, status, write
 
 
 async def test_a_path_is_not_normalised(server, kubeconfig):

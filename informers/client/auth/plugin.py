@@ -15,13 +15,13 @@ import anyio
 import anyio.abc
 import msgspec
 
-from informers.client.access.credentials import (
+from informers.client.auth.credentials import (
     MAX_CREDENTIAL_BYTES,
     CredentialError,
     Credentials,
     bearer,
 )
-from informers.client.access.kubeconfig import Cluster, Entry, Exec
+from informers.client.auth.kubeconfig import Cluster, Entry, Exec
 from informers.errors import ConfigError
 from informers.schema.documents import parse_documents
 

@@ -5,10 +5,10 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, Union
 
-from informers.client.access import in_cluster
-from informers.client.access.keyring import Keyring
-from informers.client.access.session import Session
-from informers.client.access.target import Target
+from informers.client.auth import in_cluster
+from informers.client.auth.keyring import Keyring
+from informers.client.auth.session import Session
+from informers.client.auth.target import Target
 from informers.errors import ConfigError, UsageError
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ async def open_session(
     elif context:
         raise UsageError("`context` chooses within a kubeconfig, but the source is not a path")
     else:
-        from informers.client.access.bridge import target_from_client
+        from informers.client.auth.bridge import target_from_client
 
         target = target_from_client(source)
     keyring = Keyring(target)
@@ -55,7 +55,7 @@ def _find_target(source: str | os.PathLike[str] | None, context: str | None) -> 
     searched = ", ".join(map(str, candidates))
     problem = f"found no kubeconfig at {searched}; set KUBECONFIG or pass --kubeconfig"
     if paths:
-        from informers.client.access import kubeconfig, resolve  # a Pod does without these
+        from informers.client.auth import kubeconfig, resolve  # a Pod does without these
 
         config = kubeconfig.load(paths)
         if chosen := context or config.current_context:

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 from yarl import URL
 
-from informers.client.access.credentials import Credentials, Provider
-from informers.client.access.proxy import Proxy
-from informers.client.access.tls import Tls
+from informers.client.auth.credentials import Credentials, Provider
+from informers.client.auth.proxy import Proxy
+from informers.client.auth.tls import Tls
 from informers.errors import ConfigError
 
 

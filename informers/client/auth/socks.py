@@ -9,7 +9,7 @@ import python_socks
 from aiohttp.client_proto import ResponseHandler
 from python_socks.async_.asyncio import Proxy as SocksClient
 
-from informers.client.access.proxy import Proxy
+from informers.client.auth.proxy import Proxy
 
 
 class SocksConnector(aiohttp.TCPConnector):

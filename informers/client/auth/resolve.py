@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Iterator
 from urllib.parse import quote
 
-from informers.client.access import in_cluster
-from informers.client.access.credentials import (
+from informers.client.auth import in_cluster
+from informers.client.auth.credentials import (
     CredentialError,
     Credentials,
     Provider,
@@ -13,12 +13,12 @@ from informers.client.access.credentials import (
     basic,
     bearer,
 )
-from informers.client.access.kubeconfig import Cluster, Context, Entry, Kubeconfig, User
-from informers.client.access.oidc import Oidc
-from informers.client.access.plugin import Plugin, describe_cluster
-from informers.client.access.proxy import parse_proxy, proxy_from_environment
-from informers.client.access.target import Target, server_url
-from informers.client.access.tls import Tls
+from informers.client.auth.kubeconfig import Cluster, Context, Entry, Kubeconfig, User
+from informers.client.auth.oidc import Oidc
+from informers.client.auth.plugin import Plugin, describe_cluster
+from informers.client.auth.proxy import parse_proxy, proxy_from_environment
+from informers.client.auth.target import Target, server_url
+from informers.client.auth.tls import Tls
 
 _REMOVED_PROVIDERS = {
     "gcp": "gke-gcloud-auth-plugin",

@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 
 import yaml
 
-from informers.client.access import open_session
-from tests.access.certificates import CA, b64
+from informers.client.auth import open_session
+from tests.auth.certificates import CA, b64
 
 SECRET = "s3cr3t-value"
 TOKEN = {"token": SECRET}

@@ -10,10 +10,10 @@ from aiohttp import web
 
 from informers import CredentialError
 from informers.cli import read_documents
-from informers.client.access import open_session
-from tests.access.certificates import CA, b64
-from tests.access.helpers import SECRET, opened, run, seen_by_both, status
-from tests.access.servers import Server
+from informers.client.auth import open_session
+from tests.auth.certificates import CA, b64
+from tests.auth.helpers import SECRET, opened, run, seen_by_both, status
+from tests.auth.servers import Server
 
 
 def jwt(lifetime, subject="first"):

@@ -13,14 +13,14 @@ from kubernetes_asyncio.client import ApiClient, Configuration
 from kubernetes_asyncio.stream import WsApiClient
 from yarl import URL
 
-from informers.client.access.credentials import CredentialError, Credentials, Hidden, basic
-from informers.client.access.proxy import Proxy, parse_proxy, proxy_from_environment
-from informers.client.access.target import Target, server_url
-from informers.client.access.tls import Tls
+from informers.client.auth.credentials import CredentialError, Credentials, Hidden, basic
+from informers.client.auth.proxy import Proxy, parse_proxy, proxy_from_environment
+from informers.client.auth.target import Target, server_url
+from informers.client.auth.tls import Tls
 from informers.errors import UsageError
 
 if TYPE_CHECKING:
-    from informers.client.access.session import Session
+    from informers.client.auth.session import Session
 
 _STREAMING = re.compile(r"/api/v1/namespaces/[^/]+/pods/[^/]+/(exec|attach|portforward)")
 

@@ -5,10 +5,10 @@ import sys
 import pytest
 
 from informers import ConfigError
-from informers.client.access import in_cluster, open_session
-from tests.access.certificates import ALICE, CA
-from tests.access.helpers import SECRET, config, opened, run, status, write
-from tests.access.servers import Server
+from informers.client.auth import in_cluster, open_session
+from tests.auth.certificates import ALICE, CA
+from tests.auth.helpers import SECRET, config, opened, run, status, write
+from tests.auth.servers import Server
 
 
 def enter_pod(monkeypatch, server):
@@ -35,7 +35,7 @@ async def test_a_pod_imports_nothing_heavy(server, monkeypatch):
     enter_pod(monkeypatch, server)
     program = """
 import asyncio, pathlib, sys
-from informers.client.access import in_cluster, open_session
+from informers.client.auth import in_cluster, open_session
 in_cluster.SERVICE_ACCOUNT = pathlib.Path(sys.argv[1])
 async def main():
     session = await open_session()

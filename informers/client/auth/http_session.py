@@ -6,7 +6,7 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
-from informers.client.access.proxy import Proxy
+from informers.client.auth.proxy import Proxy
 
 NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 
@@ -43,7 +43,7 @@ class Response(aiohttp.ClientResponse):
 def new_http_session(proxy: Proxy | None) -> aiohttp.ClientSession:
     """A session without cookies, .netrc or a pool limit, which open watches would use up."""
     if proxy is not None and proxy.is_socks:
-        from informers.client.access.socks import SocksConnector
+        from informers.client.auth.socks import SocksConnector
 
         connector: aiohttp.TCPConnector = SocksConnector(proxy)
     else:

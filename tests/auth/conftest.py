@@ -4,10 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from informers.client.access import credentials, in_cluster, keyring, oidc
+from informers.client.auth import credentials, in_cluster, keyring, oidc
 from informers.testing.control_plane.binaries import choose_version, find_binaries
-from tests.access.helpers import config, write
-from tests.access.servers import Server
+from tests.auth.helpers import config, write
+from tests.auth.servers import Server
 
 
 @pytest.fixture(autouse=True)

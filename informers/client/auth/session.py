@@ -9,9 +9,9 @@ import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
-from informers.client.access.keyring import Keyring, Keys
-from informers.client.access.target import Target
-from informers.client.access.transport import Interrupted, middlewares, new_http_session, route
+from informers.client.auth.http_session import Interrupted, middlewares, new_http_session, route
+from informers.client.auth.keyring import Keyring, Keys
+from informers.client.auth.target import Target
 from informers.errors import UsageError
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ class Session:
         if self._api_client is None:
             # The import takes a third of a second.
             await asyncio.to_thread(importlib.import_module, "kubernetes_asyncio.stream")
-            from informers.client.access.bridge import SessionApiClient
+            from informers.client.auth.bridge import SessionApiClient
 
             self._api_client = await SessionApiClient.create(self)
         return self._api_client

@@ -4,10 +4,10 @@ import contextlib
 import os
 from pathlib import Path
 
-from informers.client.access.credentials import TokenFile
-from informers.client.access.proxy import proxy_from_environment
-from informers.client.access.target import Target, server_url
-from informers.client.access.tls import Tls
+from informers.client.auth.credentials import TokenFile
+from informers.client.auth.proxy import proxy_from_environment
+from informers.client.auth.target import Target, server_url
+from informers.client.auth.tls import Tls
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 

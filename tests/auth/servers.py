@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
-from informers.client.access.tls import _path_in_memory
-from tests.access.certificates import CA, SERVING
+from informers.client.auth.tls import _path_in_memory
+from tests.auth.certificates import CA, SERVING
 
 
 @dataclass

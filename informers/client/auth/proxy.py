@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from yarl import URL
 
-from informers.client.access.credentials import basic
+from informers.client.auth.credentials import basic
 from informers.errors import ConfigError
 
 

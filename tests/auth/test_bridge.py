@@ -6,10 +6,10 @@ from aiohttp import web
 from kubernetes_asyncio import client
 
 from informers import CredentialError, UsageError
-from informers.client.access import open_session
-from tests.access.certificates import ALICE, CA, OTHER_CA
-from tests.access.helpers import SECRET, opened, status, write
-from tests.access.servers import Seen, Tunnel
+from informers.client.auth import open_session
+from tests.auth.certificates import ALICE, CA, OTHER_CA
+from tests.auth.helpers import SECRET, opened, status, write
+from tests.auth.servers import Seen, Tunnel
 
 POD = "/api/v1/namespaces/shop/pods/web"
 

@@ -4,10 +4,10 @@ import aiohttp
 import pytest
 from yarl import URL
 
-from informers.client.access.proxy import proxy_from_environment
-from tests.access.certificates import b64
-from tests.access.helpers import SECRET, config, opened, seen_by_both, status, write
-from tests.access.servers import Server, Tunnel
+from informers.client.auth.proxy import proxy_from_environment
+from tests.auth.certificates import b64
+from tests.auth.helpers import SECRET, config, opened, seen_by_both, status, write
+from tests.auth.servers import Server, Tunnel
 
 LOGINS = {"http": f"Proxy-Authorization: Basic {b64(b'me:p@ss')}", "socks5": "me:p@ss"}
 

@@ -13,8 +13,8 @@ from urllib.parse import quote_plus
 import aiohttp
 from yarl import URL
 
-from informers.client.access import kubeconfig
-from informers.client.access.credentials import (
+from informers.client.auth import kubeconfig
+from informers.client.auth.credentials import (
     MAX_CREDENTIAL_BYTES,
     CredentialError,
     Credentials,
@@ -22,11 +22,11 @@ from informers.client.access.credentials import (
     bearer,
     log,
 )
-from informers.client.access.kubeconfig import Entry, User
-from informers.client.access.proxy import proxy_from_environment
-from informers.client.access.target import server_url
-from informers.client.access.tls import Tls
-from informers.client.access.transport import Interrupted, new_http_session, route
+from informers.client.auth.http_session import Interrupted, new_http_session, route
+from informers.client.auth.kubeconfig import Entry, User
+from informers.client.auth.proxy import proxy_from_environment
+from informers.client.auth.target import server_url
+from informers.client.auth.tls import Tls
 from informers.errors import ConfigError
 from informers.schema.documents import read_documents
 from informers.schema.yaml_text import dump_documents

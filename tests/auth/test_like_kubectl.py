@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from informers import ConfigError
-from tests.access.certificates import ALICE, CA, OTHER_CA, b64, issue
-from tests.access.helpers import (
+from tests.auth.certificates import ALICE, CA, OTHER_CA, b64, issue
+from tests.auth.helpers import (
     SECRET,
     TOKEN,
     config,
@@ -21,7 +21,7 @@ from tests.access.helpers import (
     status,
     write,
 )
-from tests.access.servers import Seen, Server
+from tests.auth.servers import Seen, Server
 
 BEARER = f"Bearer {SECRET}"
 NO_CA = {"certificate-authority-data": None}

@@ -7,15 +7,15 @@ import ssl
 import time
 from dataclasses import dataclass
 
-from informers.client.access.credentials import (
+from informers.client.auth.credentials import (
     REREAD_SECONDS,
     CredentialError,
     Credentials,
     Hidden,
     log,
 )
-from informers.client.access.target import Target
-from informers.client.access.tls import Pems
+from informers.client.auth.target import Target
+from informers.client.auth.tls import Pems
 from informers.errors import ConfigError
 
 RETRY_SECONDS = 1.0  # between renewals that follow a failure or a rejection
