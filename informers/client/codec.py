@@ -122,7 +122,9 @@ class Codec:
                 self.accept_list = _PARTIAL.format("PartialObjectMetadataList")
                 self.accept_one = _PARTIAL.format("PartialObjectMetadata")
         else:
-            self._read = _model_reader(cls)
+            from informers.client.auth.bridge import ModelDecoder  # slow to import
+
+            self._read = ModelDecoder(cls).decode
 
     def decode(self, data: Json) -> Any:
         """Raises `InvalidObject` if the object does not fit the class."""
@@ -139,15 +141,6 @@ class Codec:
         if isinstance(obj, Resource):
             keep_managed_fields(obj, data)
         return obj
-
-
-def _model_reader(model: type) -> Callable[[Json], Any]:
-    from kubernetes_asyncio.client import ApiClient, Configuration
-
-    # Decoding needs no session, and building a client the usual way would open one.
-    client: Any = ApiClient.__new__(ApiClient)
-    client.configuration = Configuration()
-    return lambda data: client._ApiClient__deserialize(msgspec.json.decode(data), model)
 
 
 @per_class

@@ -98,6 +98,8 @@ async def test_logs_and_exec_run_on_live_credentials(server, kubeconfig, tmp_pat
         stream = await execute_in("web", "shop", command=["sh"], _preload_content=False)
         async with stream as socket:
             assert await socket.receive_bytes() == b"\x01sh"
+        socket = await (await execute_in("web", "shop", command=["ls"], _preload_content=False))
+        assert (await socket.receive_bytes(), await socket.close()) == (b"\x01ls", True)
         assert await session.api_client() is api
         async with opened(api) as second:
             assert await status(second) == 200

@@ -7,6 +7,7 @@ import tracemalloc
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from kubernetes_asyncio.client import V1ConfigMap
 
 from informers import InvalidObject, Key, ProtocolError, Unstructured
 from informers.api.core_v1 import ConfigMap
@@ -110,6 +111,14 @@ async def test_an_unreadable_object_stops_nothing_else(server, cls, mode, flaw):
         await asyncio.sleep(1)
         assert (maps.set_aside, maps.problem) == ({}, None)
     assert len(server.requests) == (2 if mode == "watch" else 1)
+
+
+@pytest.mark.parametrize("flaw", ["invalid UTF-8", "half a surrogate pair"])
+@scripted
+async def test_an_unreadable_object_does_not_become_an_empty_model(server, flaw):
+    server.put("b", UNREADABLE[flaw])
+    async with watching(server, V1ConfigMap) as maps:
+        assert (len(maps), list(maps.set_aside)) == (1, [Key("default", "b")])
 
 
 @pytest.mark.parametrize("flaw", [b'"annotations":{"k":"\xff"}', b'"labels":{"k":5}'])

@@ -1,14 +1,15 @@
-"""Both directions of the bridge to kubernetes_asyncio, which only this module imports."""
+"""Use kubernetes_asyncio's configuration, API classes and models. Nothing else imports it."""
 
 import dataclasses
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Generator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from types import SimpleNamespace
+from typing import Any, Self
 
 import aiohttp
-from aiohttp.client import _WSRequestContextManager
+import msgspec
 from kubernetes_asyncio.client import ApiClient, Configuration
 from kubernetes_asyncio.stream import WsApiClient
 from yarl import URL
@@ -19,40 +20,53 @@ from informers.client.auth.target import Target, server_url
 from informers.client.auth.tls import Tls
 from informers.errors import UsageError
 
-if TYPE_CHECKING:
-    from informers.client.auth.session import Session
-
 _STREAMING = re.compile(r"/api/v1/namespaces/[^/]+/pods/[^/]+/(exec|attach|portforward)")
+Send = Callable[..., Awaitable[aiohttp.ClientResponse]]
+OpenWebSocket = Callable[..., Awaitable[aiohttp.ClientWebSocketResponse]]
+
+
+class ModelDecoder(ApiClient):
+    """Decodes JSON into one class of model, such as `V1Pod`."""
+
+    def __init__(self, model: type) -> None:
+        # The base class would open an HTTP session, which decoding does not need.
+        self.configuration, self._model = Configuration(), model
+
+    def decode(self, data: bytes | msgspec.Raw) -> Any:
+        msgspec.json.decode(data)  # `deserialize` would make an empty model of invalid JSON
+        deserialize: Any = self.deserialize
+        return deserialize(SimpleNamespace(data=bytes(data)), self._model)
 
 
 class SessionApiClient(WsApiClient):
     """Sends through a Session: by WebSocket for exec, attach and port-forward, else by HTTP."""
 
-    session: "Session"
+    target: Target
 
     @classmethod
-    async def create(cls, session: "Session") -> Self:
+    async def create(cls, target: Target, send: Send, open_websocket: OpenWebSocket) -> Self:
         """A client that holds no connection or credential of its own."""
-        configuration = Configuration(host=session.server)
-        client = cls(configuration)
-        client.session = session
+        client = cls(Configuration(host=target.base_url))
+        client.target = target
         rest: Any = client.rest_client
         await rest.close()
-        rest.pool_manager = _SessionPool(session)
+        rest.pool_manager = _SessionPool(target.base_url, send, open_websocket)
         return client
 
     async def request(self, method: str, url: str, *args: Any, **options: Any) -> Any:
         """Choose the protocol by the path."""
-        streaming = _STREAMING.fullmatch(url.removeprefix(self.session.server))
+        streaming = _STREAMING.fullmatch(url.removeprefix(self.target.base_url))
         base: Any = WsApiClient if streaming else ApiClient
         return await base.request(self, method, url, *args, **options)
 
 
+@dataclasses.dataclass
 class _SessionPool:
     """Stands in for the aiohttp session inside an ApiClient."""
 
-    def __init__(self, session: "Session") -> None:
-        self._session = session
+    base_url: str
+    send: Send
+    open_websocket: OpenWebSocket
 
     async def request(
         self,
@@ -68,19 +82,36 @@ class _SessionPool:
         elif data is not None:
             data = aiohttp.get_payload(data)
         path = self._path(url)
-        return await self._session.send(method, path, headers=headers, data=data, timeout=timeout)
+        return await self.send(method, path, headers=headers, data=data, timeout=timeout)
 
-    def ws_connect(self, url: str, **options: Any) -> _WSRequestContextManager:
+    def ws_connect(self, url: str, **options: Any) -> "_OpeningWebSocket":
         path = self._path(url.replace("ws", "http", 1))
-        return _WSRequestContextManager(self._session.open_websocket(path, **options))
+        return _OpeningWebSocket(self.open_websocket(path, **options))
 
     async def close(self) -> None:
         """The connections belong to the Session."""
 
     def _path(self, url: str) -> str:
-        if not url.startswith(f"{self._session.server}/"):
-            raise UsageError(f"this ApiClient reaches only {self._session.server}")
-        return url.removeprefix(self._session.server)
+        if not url.startswith(f"{self.base_url}/"):
+            raise UsageError(f"this ApiClient reaches only {self.base_url}")
+        return url.removeprefix(self.base_url)
+
+
+@dataclasses.dataclass
+class _OpeningWebSocket:
+    """Like the result of aiohttp's `ws_connect`, it can be awaited or used in `async with`."""
+
+    opening: Awaitable[aiohttp.ClientWebSocketResponse]
+
+    def __await__(self) -> Generator[Any, None, aiohttp.ClientWebSocketResponse]:
+        return self.opening.__await__()
+
+    async def __aenter__(self) -> aiohttp.ClientWebSocketResponse:
+        self._socket = await self.opening
+        return self._socket
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._socket.close()
 
 
 class _ApiKey:
@@ -95,7 +126,7 @@ class _ApiKey:
             header = await configuration.get_api_key_with_prefix("BearerToken")
             if not header and "authorization" in configuration.api_key:  # its older name
                 header = await configuration.get_api_key_with_prefix("authorization")
-        except Exception as error:  # whose text may quote the token
+        except Exception as error:  # its text is left out, as it may quote the token
             name = type(error).__name__
             raise CredentialError(f"the Configuration's refresh hook raised {name}") from None
         if not header and configuration.username:
@@ -109,7 +140,7 @@ class _ApiKey:
 def target_from_client(source: object) -> Target:
     """The target that an ApiClient or a Configuration points at. It is left open."""
     if isinstance(source, SessionApiClient):
-        return source.session.target
+        return source.target
     headers: dict[str, str] = {}
     if isinstance(source, ApiClient):
         client: Any = source

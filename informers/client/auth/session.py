@@ -32,7 +32,7 @@ class Session:
     def __init__(self, target: Target, keyring: Keyring) -> None:
         url = target.server
         self.target = target
-        self.server = str(url).rstrip("/")
+        self.server = target.base_url
         self.host = f"{url.host_subcomponent}:{url.port}"
         self.namespace = target.namespace
         self._keyring = keyring
@@ -93,7 +93,9 @@ class Session:
             await asyncio.to_thread(importlib.import_module, "kubernetes_asyncio.stream")
             from informers.client.auth.bridge import SessionApiClient
 
-            self._api_client = await SessionApiClient.create(self)
+            self._api_client = await SessionApiClient.create(
+                self.target, self.send, self.open_websocket
+            )
         return self._api_client
 
     async def close(self) -> None:

@@ -21,6 +21,10 @@ class Target:
     credentials: Credentials | Provider = field(default_factory=Credentials)
     headers: tuple[tuple[str, str], ...] = ()
 
+    @property
+    def base_url(self) -> str:
+        return str(self.server).rstrip("/")
+
 
 def server_url(text: str, description: str) -> URL:
     """A server's address with its path prefix, and without a user, query or fragment."""
