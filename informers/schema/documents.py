@@ -1,6 +1,5 @@
 """The one place that reads YAML and JSON files, however they were saved."""
 
-import codecs
 import json
 import os
 import re
@@ -12,23 +11,15 @@ from informers.errors import ConfigError
 
 MAX_BYTES = 64 * 2**20
 MAX_DEPTH = 200
-
-# UTF-32 goes first: its little-endian mark starts with that of UTF-16.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _NOT_SPACE = re.compile(r"[^ \t\n]")
 
 
 def read_documents(path: str | os.PathLike[str]) -> list[dict[str, Any]]:
     """The mappings in a YAML or JSON file, or in standard input for "-".
 
-    Empty documents are dropped and a `List` is replaced by its items. UTF-8, UTF-16 and UTF-32 all
-    work. Raises `ConfigError`, which names the file and line and never quotes content, if the file
-    cannot be read or parsed, or is beyond 64 MiB or 200 levels of nesting.
+    Empty documents are dropped and a `List` is replaced by its items. The file is UTF-8, or UTF-16
+    with a byte order mark. Raises `ConfigError`, which names the file and line and never quotes
+    content, if the file cannot be read or parsed, or is beyond 64 MiB or 200 levels of nesting.
     """
     source = os.fspath(path)
     try:
@@ -43,11 +34,9 @@ def read_documents(path: str | os.PathLike[str]) -> list[dict[str, Any]]:
 
 
 def parse_documents(data: bytes | str, source: str) -> list[dict[str, Any]]:
-    """The mappings in YAML or JSON text, holding JSON's types only and sharing nothing.
+    """Like `read_documents`, for content that errors call `source`.
 
-    Empty documents are dropped and a `List` is replaced by its items. Bytes may be UTF-8, UTF-16
-    or UTF-32. Raises ConfigError, naming `source` and the line but never quoting content, for
-    anything else, and beyond 64 MiB or 200 levels of nesting.
+    The results hold only JSON's types, and share no part.
     """
     if len(data) > MAX_BYTES:
         raise ConfigError(f"{source} is larger than {MAX_BYTES // 2**20} MiB")
@@ -63,14 +52,24 @@ def parse_documents(data: bytes | str, source: str) -> list[dict[str, Any]]:
 
 
 def _decode(data: bytes, source: str) -> str:
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
-    if encoding == "utf-8" and data[:2].count(0) == 1:
-        encoding = "utf-16-le" if data[0] else "utf-16-be"
+    """Decode as PyYAML does: UTF-8, or UTF-16 with a byte order mark."""
+    from yaml.reader import Reader, ReaderError  # a Pod starts without PyYAML
+
+    class Decoder(Reader):
+        def check_printable(self, data: str) -> None:
+            """JSON allows characters that YAML does not, so the parsers check this."""
+
     try:
-        return data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-    raise ConfigError(f"{source}, line {line}: not valid {encoding.upper()}; save it as UTF-8")
+        text: str = Decoder(data).prefix(len(data)).removesuffix("\0")
+    except ReaderError as error:
+        line = data.count(b"\n", 0, error.position) + 1
+        problem = f"not valid {error.encoding.upper()}"
+    else:
+        if "\0" not in text:
+            return text
+        line = text.count("\n", 0, text.index("\0")) + 1
+        problem = "it has NUL characters, like UTF-32 or UTF-16 without a byte order mark"
+    raise ConfigError(f"{source}, line {line}: {problem}; save it as UTF-8")
 
 
 def _parse(text: str, source: str) -> list[tuple[int, Any]]:

@@ -16,7 +16,7 @@ YAML = "# note\n---\nkind: A\nname: zoë\n---\n---\nkind: B\ntext: |\n  one\n  t
 LIST = {"kind": "List", "items": [OBJECTS[0], {"kind": "List", "items": OBJECTS[1:]}]}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize(
     "text",
     [
@@ -30,6 +30,21 @@ LIST = {"kind": "List", "items": [OBJECTS[0], {"kind": "List", "items": OBJECTS[
 )
 def test_every_way_of_saving_reads_the_same(text, encoding):
     assert parse_documents(text.encode(encoding), "file") == OBJECTS
+
+
+def test_big_endian_utf_16_is_read():
+    assert parse_documents(f"\ufeff{YAML}".encode("utf-16-be"), "file") == OBJECTS
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32", "utf-32-be"])
+@pytest.mark.parametrize("text", [YAML, "kind: A", json.dumps(LIST)])
+def test_other_encodings_are_refused_with_the_fix(text, encoding):
+    with pytest.raises(ConfigError, match=r"^file, line \d+: .*; save it as UTF-8$"):
+        parse_documents(text.encode(encoding), "file")
+
+
+def test_json_may_hold_characters_that_yaml_may_not():
+    assert parse_documents('{"a": "\x7f\x9f"}'.encode(), "file") == [{"a": "\x7f\x9f"}]
 
 
 def test_scalars_and_keys():
