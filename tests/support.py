@@ -67,6 +67,13 @@ def names_in_memory(namespace):
     return {each.name for each in held if type(each) is Key and each.namespace == namespace}
 
 
+async def cancel_until_done(task):
+    """Cancel `task` again and again, for as long as it runs."""
+    async with asyncio.timeout(150):
+        while task.cancel():
+            await asyncio.wait([task], timeout=0.001)
+
+
 def config_map(namespace, name, labels=None, **data):
     return ConfigMap(metadata=ObjectMeta(namespace=namespace, name=name, labels=labels), data=data)
 

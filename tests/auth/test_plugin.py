@@ -23,6 +23,7 @@ from tests.auth.helpers import (
     status,
     write,
 )
+from tests.support import cancel_until_done
 
 
 def certificate(pair):
@@ -101,11 +102,10 @@ async def test_closing_ends_a_plugin_and_its_children(
     os.mkfifo(tmp_path / "alive")
     opening = asyncio.create_task(open_session(kubeconfig(plugin(tmp_path, "sleep 300 > alive"))))
     with await asyncio.to_thread(open, tmp_path / "alive", "rb") as alive:
-        opening.cancel()
         cancelled.set()
-        await asyncio.wait([opening])
+        await cancel_until_done(opening)
+        assert not [task for task in asyncio.all_tasks() if task.get_name() == "credentials"]
         assert await asyncio.to_thread(alive.read) == b""  # the last writer has gone
-    assert not [task for task in asyncio.all_tasks() if task.get_name() == "credentials"]
 
 
 async def test_a_hung_plugin_is_given_up(kubeconfig, tmp_path, monkeypatch):

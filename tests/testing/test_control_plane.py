@@ -11,6 +11,7 @@ import pytest
 
 from informers import UsageError
 from informers.testing import ControlPlane, ControlPlaneError, FaultProxy
+from tests.support import cancel_until_done
 from tests.testing.raw import eventually, kubectl, session_for, status_of
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and namespaces")
@@ -113,3 +114,11 @@ def test_a_version_must_look_like_one(monkeypatch):
 def test_must_be_entered_first():
     with pytest.raises(UsageError, match="not running"):
         ControlPlane().kubeconfig_for("default", "app")
+
+
+async def test_repeated_cancellation_of_the_start_leaves_nothing():
+    plane = ControlPlane(controller_manager=False)
+    entering = asyncio.create_task(plane.__aenter__())
+    await asyncio.sleep(0)
+    await cancel_until_done(entering)
+    assert (entering.cancelled(), plane.directory.exists()) == (True, False)

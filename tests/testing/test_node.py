@@ -8,6 +8,7 @@ from informers.api.apps_v1 import DaemonSet, Deployment
 from informers.api.batch_v1 import Job
 from informers.api.core_v1 import Node, Pod
 from informers.testing import PodFailure, SimulatedNode
+from tests.support import cancel_until_done
 from tests.testing.raw import eventually
 
 CONTAINERS = [{"name": "app", "image": "app:1"}]
@@ -159,3 +160,23 @@ async def test_a_node_serves_a_namespace_with_the_longest_name(cluster, namespac
     ):
         running = await pods.wait_for("p", lambda p: p.status.phase == "Running", timeout=60)
     assert running.spec.node_name == f"simulated-{longest}"
+
+
+@pytest.mark.parametrize("while_registering", [False, True])
+async def test_repeated_cancellation_leaves_no_node(
+    cluster, proxied, fault_proxy, namespace, while_registering
+):
+    async def run():
+        async with SimulatedNode(proxied, namespace=namespace):
+            reached.set()
+            await asyncio.Event().wait()
+
+    reached = asyncio.Event()
+    if while_registering:
+        fault_proxy.at_write(1, reached.set, resource="nodes")
+        fault_proxy.delay(0.2, resource="nodes", verb="patch")
+    task = asyncio.create_task(run())
+    await reached.wait()
+    await cancel_until_done(task)
+    assert task.cancelled()
+    assert not await cluster.list(Node, fields=f"metadata.name=simulated-{namespace}")

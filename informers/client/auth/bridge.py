@@ -1,4 +1,4 @@
-"""Use kubernetes_asyncio's configuration, API classes and models. Nothing else imports it."""
+"""Use kubernetes_asyncio's configuration, API classes and models. It is slow to import."""
 
 import dataclasses
 import re

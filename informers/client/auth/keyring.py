@@ -7,6 +7,7 @@ import ssl
 import time
 from dataclasses import dataclass
 
+from informers.cleanup import finish
 from informers.client.auth.credentials import (
     REREAD_SECONDS,
     CredentialError,
@@ -59,7 +60,7 @@ class Keyring:
         """Stop a renewal that is under way, and with it any plugin."""
         if self._renewal is not None:
             self._renewal.cancel()
-            await asyncio.wait([self._renewal])
+            await finish(asyncio.wait([self._renewal]))
 
     async def _join_renewal(self, timeout: float | None, *, rejected: bool) -> Keys:
         # A task of its own: a caller that gives up must not end a login that others wait for.

@@ -15,6 +15,7 @@ import anyio
 import anyio.abc
 import msgspec
 
+from informers.cleanup import finish
 from informers.client.auth.credentials import (
     MAX_CREDENTIAL_BYTES,
     CredentialError,
@@ -90,11 +91,9 @@ class Plugin:
                     raise CredentialError(f"{self._name} printed more than 4 MiB")
             status = await process.wait()
         except BaseException:
-            await asyncio.wait([starting])
-            if not (starting.cancelled() or starting.exception()):
-                await _kill(starting.result(), with_children=detached)
+            await finish(_kill(starting, with_children=detached))
             raise
-        await process.aclose()
+        await finish(process.aclose())
         if status != 0:
             raise CredentialError(f"{self._name} exited with status {status}; see its output")
         return bytes(output)
@@ -146,7 +145,11 @@ class Plugin:
         )
 
 
-async def _kill(process: anyio.abc.Process, *, with_children: bool) -> None:
+async def _kill(starting: asyncio.Task[anyio.abc.Process], *, with_children: bool) -> None:
+    await asyncio.wait([starting])
+    if starting.cancelled() or starting.exception():
+        return
+    process = starting.result()
     with contextlib.suppress(ProcessLookupError, PermissionError):
         if with_children:
             os.killpg(process.pid, signal.SIGKILL)

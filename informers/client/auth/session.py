@@ -9,6 +9,7 @@ import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
+from informers.cleanup import finish
 from informers.client.auth.http_session import Interrupted, middlewares, new_http_session, route
 from informers.client.auth.keyring import Keyring, Keys
 from informers.client.auth.target import Target
@@ -101,7 +102,7 @@ class Session:
     async def close(self) -> None:
         """Close every connection and stop a running plugin. May be called again."""
         try:
-            await self._http.close()
+            await finish(self._http.close())
         finally:
             await self._keyring.close()
 

@@ -8,17 +8,18 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 from urllib.parse import quote
 
+from informers.cleanup import finish
 from informers.errors import UsageError
 from informers.testing.control_plane import credentials, flags
 from informers.testing.control_plane.admin import Admin
 from informers.testing.control_plane.binaries import choose_version, find_binaries
 from informers.testing.control_plane.errors import ControlPlaneError
 from informers.testing.control_plane.processes import Processes
-from informers.testing.threads import finish_in_thread
 
+T = TypeVar("T")
 ETCD, API_SERVER, CONTROLLER_MANAGER = "etcd", "kube-apiserver", "kube-controller-manager"
 BOOT_TIMEOUT = 150
 
@@ -172,6 +173,11 @@ class ControlPlane:
                 tail = self._processes.log_tail(program)
                 raise ControlPlaneError(f"{program} is not ready after {BOOT_TIMEOUT} s. {tail}")
             time.sleep(0.1)
+
+
+async def finish_in_thread(function: Callable[[], T]) -> T:
+    """Call `function` in a thread. A cancellation waits for it, so nothing is left half done."""
+    return await finish(asyncio.get_running_loop().run_in_executor(None, function))
 
 
 def _reserve_port() -> socket.socket:

@@ -10,8 +10,6 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import Any, Self
 
-import anyio
-
 from informers import (
     Cluster,
     Context,
@@ -25,6 +23,7 @@ from informers import (
     to_dict,
 )
 from informers.api.core_v1 import Binding, Node, ObjectReference, Pod
+from informers.cleanup import finish
 from informers.testing.node.containers import Json, seconds_of, stamp_of
 from informers.testing.node.failure import FailureKind, PodFailure, failure_from
 from informers.testing.node.status import HOST_IP, Plan, Report, unschedulable
@@ -113,19 +112,22 @@ class SimulatedNode:
         self._controller = manager.key_controller(
             self._hostname, self._reconcile, source=self._pods, workers=8, permissions=PERMISSIONS
         )
-        node = await self._register()
+        labels = {"kubernetes.io/hostname": self._hostname, "kubernetes.io/os": "linux"}
+        node = Node(metadata=ObjectMeta(name=self.name, labels=labels))
         try:
+            node = await self._cluster.apply(node, force=True)
+            await self._mark_ready(node)
             async with manager:
                 yield
         finally:
-            with anyio.move_on_after(5, shield=True), suppress(InformersError):
-                await self._cluster.delete(node)  # the server may be gone, and then so is the Node
+            await finish(self._delete(node))
 
-    async def _register(self) -> Node:
-        labels = {"kubernetes.io/hostname": self._hostname, "kubernetes.io/os": "linux"}
-        node = await self._cluster.apply(
-            Node(metadata=ObjectMeta(name=self.name, labels=labels)), force=True
-        )
+    async def _delete(self, node: Node) -> None:
+        with suppress(InformersError, TimeoutError):  # if the server is gone, so is the Node
+            async with asyncio.timeout(5):
+                await self._cluster.delete(node)
+
+    async def _mark_ready(self, node: Node) -> None:
         capacity = {"cpu": "1k", "memory": "1Ti", "pods": "65k"}
         ready = {"type": "Ready", "status": "True", "reason": "Simulated"}
         status = {
@@ -134,7 +136,7 @@ class SimulatedNode:
             "capacity": capacity,
             "conditions": [{**ready, "lastTransitionTime": stamp_of(time.time())}],
         }
-        return await self._cluster.patch(
+        await self._cluster.patch(
             node, {"status": status}, subresource="status", if_unchanged=False
         )
 

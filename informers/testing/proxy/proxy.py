@@ -11,7 +11,7 @@ from typing import Literal, Self, Unpack
 
 from informers.errors import UsageError
 from informers.testing.control_plane.credentials import save_kubeconfig
-from informers.testing.control_plane.plane import ControlPlane
+from informers.testing.control_plane.plane import ControlPlane, finish_in_thread
 from informers.testing.proxy import answers
 from informers.testing.proxy.fault import (
     Drop,
@@ -26,7 +26,6 @@ from informers.testing.proxy.fault import (
 from informers.testing.proxy.kubeconfig import rerouted
 from informers.testing.proxy.record import RecordedRequest
 from informers.testing.proxy.server import Server
-from informers.testing.threads import finish_in_thread
 
 
 class FaultProxy:
