@@ -39,7 +39,7 @@ def jobs(pods: int) -> list[Job]:
     scale = partial(scenarios.scale, pods=pods * 10, events=events)
     relist = partial(scenarios.relist, pods=pods, events=tenth)
     queue = partial(scenarios.queue, passes=pods // 30)
-    table = [
+    table: list[tuple[str, Sequence[str], int, Callable[[Bench, Subject], Figures] | None]] = [
         ("churn", COMPARED, 7, churn),
         ("churn", METADATA_ONLY, 3, churn),
         ("relabel", ["whole", "projection"], 3, relabel),

@@ -5,6 +5,7 @@ import math
 import os
 import sys
 import time
+from functools import partial
 
 import click
 
@@ -91,8 +92,9 @@ async def measure(
         times.append(time.perf_counter() - started)
         # So that no sample includes the end of the change before it.
         counter = RELOADS if flags else "gateway_agent_dynamic_updates_total"
-        await eventually(lambda name=counter: agent.metric(name), change + 1 + bool(flags))
+        await eventually(partial(agent.metric, counter), change + 1 + bool(flags))
     reloads = await agent.metric(RELOADS)
+    assert reloads is not None
     await agent.stop()
     return sorted(times), int(reloads) - 1, failed
 

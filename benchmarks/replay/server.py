@@ -63,7 +63,8 @@ class Handler(BaseHTTPRequestHandler):
     def setup(self) -> None:
         self.request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         self._stream = TlsStream(self.request, self.server.tls)
-        self.rfile, self.wfile = io.BufferedReader(self._stream), self._stream
+        self.rfile = io.BufferedReader(self._stream)
+        self.wfile = self._stream  # type: ignore[assignment]  # unbuffered, which works as well
 
     def handle(self) -> None:
         with contextlib.suppress(OSError):  # subjects are stopped in mid-watch

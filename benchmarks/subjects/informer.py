@@ -24,7 +24,7 @@ class PodMetadata(Resource, api="v1", kind="Pod"):
     pass
 
 
-async def follow_pods(tally: Tally, pod_class: type[SlimPod]) -> None:
+async def follow_pods(tally: Tally, pod_class: "type[SlimPod | Pod]") -> None:
     async with connect(tally.kubeconfig) as cluster, cluster.informer(pod_class) as pods:
         by_node = pods.index(lambda pod: [pod.spec.node_name])
         tally.inspect = lambda: {"cached": len(pods), "indexed": len(by_node.get(tally.node))}

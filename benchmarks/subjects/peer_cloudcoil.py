@@ -10,12 +10,12 @@ from cloudcoil.models.kubernetes.core.v1 import Pod
 from benchmarks.subjects.tally import Tally
 
 
-async def main(tally):
-    async def on_add(pod):
+async def main(tally: Tally) -> None:
+    async def on_add(pod: Pod) -> None:
         pod.metadata.managed_fields = None
         tally.saw(pod.metadata.resource_version, pod.status.phase)
 
-    async def on_update(_, pod):
+    async def on_update(_: Pod, pod: Pod) -> None:
         await on_add(pod)
 
     cache = Cache(resources=[Pod], max_items_per_resource=0, resync_period=86400, sync_timeout=600)

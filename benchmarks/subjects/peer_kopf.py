@@ -2,6 +2,7 @@
 
 import logging
 import os
+from typing import Any
 
 import kopf
 import uvloop
@@ -13,7 +14,7 @@ os.environ["KUBECONFIG"] = tally.kubeconfig
 
 
 @kopf.on.startup()
-def configure(settings, by_node, **_):
+def configure(settings: Any, by_node: Any, **_: object) -> None:
     settings.posting.enabled = False
     settings.scanning.disabled = True
     tally.inspect = lambda: {
@@ -23,17 +24,17 @@ def configure(settings, by_node, **_):
 
 
 @kopf.on.login()
-def login(**arguments):
+def login(**arguments: object) -> Any:
     return kopf.login_with_kubeconfig(**arguments)
 
 
 @kopf.index("v1", "pods")
-async def by_node(body, **_):
+async def by_node(body: Any, **_: object) -> dict[str, Any]:
     return {body["spec"]["nodeName"]: body}
 
 
 @kopf.on.event("v1", "pods")
-async def on_event(type, body, **_):
+async def on_event(type: str | None, body: Any, **_: object) -> None:
     if type != "DELETED":
         tally.saw(body["metadata"]["resourceVersion"], body["status"]["phase"])
 

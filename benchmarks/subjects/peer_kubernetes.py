@@ -8,7 +8,7 @@ from kubernetes.informer import SharedInformer
 from benchmarks.subjects.tally import Tally
 
 
-def on_change(pod):
+def on_change(pod: client.V1Pod) -> None:
     pod.metadata.managed_fields = None
     tally.saw(pod.metadata.resource_version, pod.status.phase)
 

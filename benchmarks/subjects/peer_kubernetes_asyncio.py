@@ -6,9 +6,9 @@ from kubernetes_asyncio import client, config, watch
 from benchmarks.subjects.tally import Tally
 
 
-async def main(tally):
+async def main(tally: Tally) -> None:
     api = client.CoreV1Api(await config.new_client_from_config(tally.kubeconfig))
-    cache = {}
+    cache: dict[tuple[str, str], client.V1Pod] = {}
     tally.inspect = lambda: {"cached": len(cache)}
     events = watch.Watch().stream(
         api.list_pod_for_all_namespaces, resource_version="0", timeout_seconds=600

@@ -33,7 +33,7 @@ def promises(context: click.Context) -> Iterator[str]:
             spellings, shape = [f"argument {position}"], "takes a value"
         else:
             spellings = [*parameter.opts, *parameter.secondary_opts]
-            shape = "is a flag" if parameter.is_flag else "takes a value"
+            shape = "is a flag" if getattr(parameter, "is_flag", False) else "takes a value"
         name = spellings[0]
         required += [name] * parameter.required
         yield from (f"{spelling} {shape}" for spelling in spellings)

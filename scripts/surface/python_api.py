@@ -181,6 +181,7 @@ def _parameters(function: Function, module: str) -> tuple[list[Slot], list[Slot]
 
 def _options(typed_dict: type) -> Iterator[Slot]:
     module, declared = typed_dict.__module__, source.definition(typed_dict)
+    assert isinstance(declared, ast.ClassDef)
     for base in declared.bases:
         if (name := ast.unparse(base)) != "TypedDict":
             yield from _options(getattr(sys.modules[module], name))
@@ -198,7 +199,7 @@ def _fallbacks(code: ast.AST, method: str, module: str) -> dict[str, str | None]
         match node:
             case ast.Call(ast.Attribute(ast.Name("options"), called), [ast.Constant(name), value]):
                 if called == method:
-                    found[name] = source.default(value, module)
+                    found[str(name)] = source.default(value, module)
     return found
 
 

@@ -4,6 +4,7 @@ import inspect
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import click
 
@@ -108,5 +109,5 @@ def _row(option: click.Option) -> str:
     return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
 
 
-def _placeholder(kind: click.ParamType) -> str:
+def _placeholder(kind: "click.ParamType[Any]") -> str:
     return kind.name.split()[0].upper()

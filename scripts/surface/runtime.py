@@ -40,7 +40,8 @@ def environment() -> Iterator[str]:
     for pattern, variables in _PUT_TOGETHER.items():
         yield from variables if re.search(pattern, text) else ()
     for context in commands.commands():
-        yield from (each.envvar for each in context.command.params if each.envvar)
+        for given in filter(None, (each.envvar for each in context.command.params)):
+            yield from [given] if isinstance(given, str) else given
 
 
 def stored_names() -> Iterator[str]:
