@@ -1,4 +1,4 @@
-"""What the project promises, read from its source: `make surface` writes it down."""
+"""Read the public names from the source, for docs/api.md and the tests in tests/surface."""
 
 from pathlib import Path
 

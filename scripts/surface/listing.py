@@ -1,4 +1,4 @@
-"""The promised surface, one fact a line. A line may be added, and never changed or removed."""
+"""What users can rely on, one fact a line. CONTRIBUTING.md says when a line may go."""
 
 import importlib
 import pkgutil
@@ -11,6 +11,7 @@ from informers.objects.struct import fields_of
 from . import ROOT, commands, debug_json, python_api, runtime
 
 DIRECTORY = ROOT / "tests" / "surface"
+STORED_NAMES = "stored_names.txt"
 
 
 def listings() -> dict[str, list[str]]:
@@ -22,7 +23,7 @@ def listings() -> dict[str, list[str]]:
         "routes.txt": runtime.routes(),
         "debug_json.txt": debug_json.answers(),
         "environment.txt": runtime.environment(),
-        "stored_names.txt": runtime.stored_names(),
+        STORED_NAMES: runtime.stored_names(),
     }
     return {name: sorted(set(lines)) for name, lines in found.items()}
 

@@ -1,5 +1,6 @@
 import re
 
+from scripts.surface import debug_json
 from tests.docs.blocks import ROOT
 
 PAGE = (ROOT / "docs/debugging.md").read_text(encoding="utf-8")
@@ -11,7 +12,7 @@ def names_under(heading):
 
 
 def test_every_state_and_field_is_documented():
-    listing = (ROOT / "tests/surface/debug_json.txt").read_text(encoding="utf-8")
+    listing = "\n".join(debug_json.answers())
     states = set(re.findall(r"^/debug/explain: \.state may be '(\w+)'", listing, re.M))
     fields = set(re.findall(r"^/debug/\w+: (?:\.running)?\.(\w+) is", listing, re.M))
     assert {"idle"} < states <= names_under("Explain a key")

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from scripts.surface import ROOT, python_api
-from scripts.surface.listing import DIRECTORY, broken, listings, promised
+from scripts.surface.listing import DIRECTORY, STORED_NAMES, broken, listings, promised
 from scripts.surface.reference import page
 
 
@@ -14,15 +14,21 @@ def today():
     return listings()
 
 
-def test_every_promise_is_kept(today):
-    names = {*today, *(path.name for path in DIRECTORY.glob("*.txt"))}
+def test_documented_names_still_work(today):
+    names = {*today, *(path.name for path in DIRECTORY.glob("*.txt"))} - {STORED_NAMES}
     lost = [line for name in sorted(names) for line in broken(promised(name), today.get(name, ()))]
-    assert not lost, "\n".join(["promised, and now gone or changed:", *lost])
+    advice = (
+        "If users gain, put the upgrade step in CHANGELOG.md and delete these from the listing:"
+    )
+    assert not lost, "\n".join([advice, *lost])
 
 
-def test_everything_public_is_listed(today):
-    new = [line for name in today for line in sorted({*today[name]} - {*promised(name)})]
-    assert not new, "\n".join(["to promise these for good, run `make surface`:", *new])
+def test_no_stored_name_is_gone(today):
+    assert broken(promised(STORED_NAMES), today[STORED_NAMES]) == []
+
+
+def test_every_stored_name_is_listed(today):
+    assert {*today[STORED_NAMES]} - {*promised(STORED_NAMES)} == set(), "run `make surface`"
 
 
 def test_no_private_name_is_promised(today):
