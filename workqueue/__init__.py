@@ -1,8 +1,8 @@
 """A deduplicating, delaying, rate-limited work queue for asyncio."""
 
 from workqueue.limiters import Exponential, FastSlow, Jitter, Limiter, MaxOf, MaxWait, TokenBucket
+from workqueue.metrics import KeyStatus, Statistics
 from workqueue.queue import Queue, QueueClosed
-from workqueue.snapshots import KeyStatus, Statistics
 from workqueue.workers import serve
 
 __all__ = [

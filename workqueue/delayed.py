@@ -10,14 +10,14 @@ K = TypeVar("K", bound=Hashable)
 
 class Delay(NamedTuple, Generic[K]):
     due: float
-    order: int  # differs between keys, so ties keep their order and keys are never ranked
+    order: int  # unique, so that ties keep their order and the heap never compares keys
     key: K
     priority: int
     latest: float  # how far a debounce may push `due` back
 
 
 class DelayedKeys(Generic[K]):
-    """One delay per key. Replaced ones stay in the heap only until they outnumber the rest."""
+    """One delay per key. Replaced delays stay in the heap until they outnumber the live ones."""
 
     def __init__(self) -> None:
         self.entries: dict[K, Delay[K]] = {}

@@ -1,19 +1,56 @@
-"""The `workqueue_*` series, with the names, labels and buckets of controller-runtime."""
+"""What a queue reports: snapshots, and the `workqueue_*` metrics of controller-runtime."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import accumulate
 from operator import mul
-from typing import Any
+from typing import Any, Literal
 
 from workqueue.exposition import Histogram, Report
 from workqueue.ready import ReadyKeys
 
-# Multiplied step by step as Go does, rounding errors included: `le` is matched as text.
+# Dashboards match `le` as text, so these are multiplied as in Go, with the same rounding errors.
 BUCKETS = tuple(accumulate([10.0] * 11, mul, initial=1e-8))
 
 
+@dataclass(frozen=True, slots=True)
+class KeyStatus:
+    """Where one key stood when `Queue.inspect` was called."""
+
+    state: Literal["idle", "delayed", "ready", "held"]
+    """A key that is held and also due to run again is "held". An unknown key is "idle"."""
+    priority: int
+    """As `Queue.priority`; 0 for an idle key."""
+    failures: int
+    """As `Queue.failures`."""
+    due_in: float | None
+    """Seconds until the next run is due: 0 if it is due already, None if there is none."""
+    held_for: float | None
+    """Seconds since `get` returned the key, or None if it is not held."""
+
+
+@dataclass(frozen=True, slots=True)
+class Statistics:
+    """A queue's numbers when `Queue.statistics` was called."""
+
+    ready: int
+    """Keys that `get` could return now."""
+    delayed: int
+    """Keys waiting out a delay, a retry or a debounce, whether or not they are also held."""
+    held: int
+    """Keys between `get` and `done`."""
+    adds: int
+    """Runs that have come due so far; merged duplicates count once."""
+    retries: int
+    """Calls so far of `retry`, and of `add` with a delay."""
+    longest_held: float
+    """Seconds for which the oldest held key has been held; 0 if none is."""
+    closed: bool
+    """Whether `close` or `drain` has been called."""
+
+
 class QueueMetrics:
-    """Plain numbers that a queue updates, and their translation at a scrape."""
+    """Plain numbers that a queue updates. They become Prometheus samples only at a scrape."""
 
     def __init__(self, name: str) -> None:
         self._labels = {"name": name, "controller": name}

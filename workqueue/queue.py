@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import Callable, Hashable
 from typing import Any, Generic, TypeVar
 
@@ -11,10 +12,8 @@ from workqueue import checks
 from workqueue.delayed import DelayedKeys
 from workqueue.exposition import Report, Source, expose
 from workqueue.limiters import Exponential, Jitter, Limiter, checked
-from workqueue.metrics import QueueMetrics
+from workqueue.metrics import KeyStatus, QueueMetrics, Statistics
 from workqueue.ready import ReadyKeys
-from workqueue.snapshots import KeyStatus, Statistics
-from workqueue.waiters import Waiters
 
 K = TypeVar("K", bound=Hashable)
 
@@ -25,6 +24,33 @@ SLICE_KEYS = 256
 
 class QueueClosed(Exception):
     """Raised by `Queue.get` once the queue is closed and no key is ready."""
+
+
+class _Waiters(deque[asyncio.Future[None]]):
+    """Sleeping tasks, woken in order. If a woken task is cancelled, the next one is woken."""
+
+    async def wait(self) -> None:
+        future = asyncio.get_running_loop().create_future()
+        self.append(future)
+        try:
+            await future
+        except asyncio.CancelledError:
+            if future in self:
+                self.remove(future)
+            elif not future.cancelled():
+                self.wake_one()
+            raise
+
+    def wake_one(self) -> None:
+        while self:
+            future = self.popleft()
+            if not future.done():
+                future.set_result(None)
+                return
+
+    def wake_all(self) -> None:
+        while self:
+            self.wake_one()
 
 
 class Queue(Generic[K]):
@@ -80,8 +106,8 @@ class Queue(Generic[K]):
         self._held: dict[K, tuple[int, float]] = {}  # priority, held since
 
         self._closed = False
-        self._getters = Waiters()
-        self._drainers = Waiters()
+        self._getters = _Waiters()
+        self._drainers = _Waiters()
         self._loop: asyncio.AbstractEventLoop | None = None
         self._now: Callable[[], float] = self._time_before_a_loop
         self._timer: asyncio.TimerHandle | None = None
@@ -112,7 +138,7 @@ class Queue(Generic[K]):
         if self._closed:
             return
         if self._group is not None:
-            hash(self._group(key))  # fail here, not later in a timer or another's `done`
+            hash(self._group(key))  # so that a bad group raises here, and not in a timer
         if delayed:
             self._metrics.retries += 1
             self._postpone(key, priority, delay)
@@ -286,7 +312,7 @@ class Queue(Generic[K]):
 
     def _on_timer(self) -> None:
         self._timer = None
-        # Loops round deadlines, so the clock may read a little short of ours.
+        # The loop rounds deadlines, so the timer may fire slightly early.
         for delay in self._delayed.pop_due(max(self._now(), self._timer_due)):
             self._make_due(delay.key, delay.priority)
         self._set_timer()
@@ -338,7 +364,7 @@ class Queue(Generic[K]):
         self._getters.wake_all()
 
     def _finish_if_idle(self) -> None:
-        # Unless a drain awaits them, ready keys may never be fetched: they keep no series alive.
+        # Ready keys keep the metrics alive only during a drain, as otherwise nobody may fetch them.
         if not self._held and not (self._ready.entries and self._drainers):
             self._withdraw_metrics()
             self._drainers.wake_all()

@@ -12,7 +12,7 @@ NAMED_PRIORITIES = 25  # the most that get a metric series of their own
 
 
 class RoundRobin(Generic[K]):
-    """A line of keys in which groups take turns. Stands in for the OrderedDict of a plain line."""
+    """A FIFO in which groups take turns. It has the methods of OrderedDict that we need."""
 
     def __init__(self) -> None:
         self._groups: dict[K, Hashable] = {}
@@ -44,10 +44,10 @@ class RoundRobin(Generic[K]):
 
 
 class ReadyKeys(Generic[K]):
-    """Keys in order of arrival, and in one line per priority whenever that order is not enough.
+    """Ready keys in order of arrival. With one priority and no groups, they leave in that order.
 
-    Lines are formed when a second priority or a group appears, and last until no key is left, so
-    each key pays for that at most once.
+    Otherwise each priority also gets a FIFO. Those are kept until no key is left, so that a key is
+    copied into one at most once.
     """
 
     def __init__(self, aging: float | None, group: Callable[[K], Hashable] | None) -> None:
@@ -55,52 +55,52 @@ class ReadyKeys(Generic[K]):
         self.named_priorities = {0}
         self._aging = aging
         self._group = group
-        self._lines: dict[int, OrderedDict[K, Hashable] | RoundRobin[K]] = {}  # none is empty
-        self._priorities: list[int] = []  # of the lines, ascending
-        self._shared_priority = 0  # that of every key, while there are no lines
+        self._fifos: dict[int, OrderedDict[K, Hashable] | RoundRobin[K]] = {}  # none is empty
+        self._priorities: list[int] = []  # those with a FIFO, ascending
+        self._shared_priority = 0  # the priority of all keys while there are no FIFOs
         self._contested_turns = 0
 
     def push(self, key: K, priority: int, since: float) -> None:
         if self._group is not None:
-            self._join_line(key, priority, self._group(key))
-        elif self._lines or priority != self._shared_priority:
+            self._append(key, priority, self._group(key))
+        elif self._fifos or priority != self._shared_priority:
             if self.entries:
-                self._form_lines()
-                self._join_line(key, priority, None)
+                self._split_by_priority()
+                self._append(key, priority, None)
             else:
                 self._shared_priority = priority
-                self._name(priority)
+                self._give_own_metric(priority)
         self.entries[key] = (priority, since)
 
     def pop(self, now: float) -> tuple[K, tuple[int, float]]:
-        if not self._lines:
+        if not self._fifos:
             return self.entries.popitem(False)
-        priority = self._priorities[0] if len(self._lines) == 1 else self._whose_turn(now)
-        key, _ = self._lines[priority].popitem(False)
-        self._close_line_if_empty(priority)
+        priority = self._priorities[0] if len(self._fifos) == 1 else self._next_priority(now)
+        key, _ = self._fifos[priority].popitem(False)
+        self._drop_fifo_if_empty(priority)
         return key, self.entries.pop(key)
 
     def promote(self, key: K, priority: int) -> None:
-        """Move `key` to the end of the line for `priority`, if that is a higher one."""
+        """Move `key` to the end of the FIFO for `priority`, if that is a higher one."""
         current, since = self.entries[key]
         if priority > current:
-            self._form_lines()
-            self._join_line(key, priority, self._lines[current].pop(key))
-            self._close_line_if_empty(current)
+            self._split_by_priority()
+            self._append(key, priority, self._fifos[current].pop(key))
+            self._drop_fifo_if_empty(current)
             self.entries[key] = (priority, since)
 
     def remove(self, key: K) -> None:
         entry = self.entries.pop(key, None)
-        if entry is not None and self._lines:
-            self._lines[entry[0]].pop(key)
-            self._close_line_if_empty(entry[0])
+        if entry is not None and self._fifos:
+            self._fifos[entry[0]].pop(key)
+            self._drop_fifo_if_empty(entry[0])
 
     def depths(self) -> dict[int, int]:
-        if not self._lines and self.entries:
+        if not self._fifos and self.entries:
             return {self._shared_priority: len(self.entries)}
-        return {priority: len(line) for priority, line in self._lines.copy().items()}
+        return {priority: len(fifo) for priority, fifo in self._fifos.copy().items()}
 
-    def _whose_turn(self, now: float) -> int:
+    def _next_priority(self, now: float) -> int:
         highest = self._priorities[-1]
         priority, since = next(iter(self.entries.values()))
         if self._aging is None or priority == highest or now - since < self._aging:
@@ -108,23 +108,23 @@ class ReadyKeys(Generic[K]):
         self._contested_turns += 1
         return highest if self._contested_turns % AGED_TURN else priority
 
-    def _form_lines(self) -> None:
-        if not self._lines:
-            self._lines[self._shared_priority] = OrderedDict.fromkeys(self.entries)
+    def _split_by_priority(self) -> None:
+        if not self._fifos:
+            self._fifos[self._shared_priority] = OrderedDict.fromkeys(self.entries)
             self._priorities.append(self._shared_priority)
 
-    def _join_line(self, key: K, priority: int, group: Hashable) -> None:
-        if priority not in self._lines:
-            self._lines[priority] = OrderedDict() if self._group is None else RoundRobin()
+    def _append(self, key: K, priority: int, group: Hashable) -> None:
+        if priority not in self._fifos:
+            self._fifos[priority] = OrderedDict() if self._group is None else RoundRobin()
             insort(self._priorities, priority)
-            self._name(priority)
-        self._lines[priority][key] = group
+            self._give_own_metric(priority)
+        self._fifos[priority][key] = group
 
-    def _close_line_if_empty(self, priority: int) -> None:
-        if not self._lines[priority]:
-            del self._lines[priority]
+    def _drop_fifo_if_empty(self, priority: int) -> None:
+        if not self._fifos[priority]:
+            del self._fifos[priority]
             del self._priorities[bisect_left(self._priorities, priority)]
 
-    def _name(self, priority: int) -> None:
+    def _give_own_metric(self, priority: int) -> None:
         if len(self.named_priorities) < NAMED_PRIORITIES:
             self.named_priorities.add(priority)

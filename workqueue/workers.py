@@ -30,7 +30,7 @@ async def serve(
     checks.count("workers", workers, least=1)
     if not callable(handler):
         raise TypeError(f"handler must be an async function, not {handler!r}")
-    stopping = _cancellation_test()
+    stopping = _was_cancelled_check()
     try:
         async with asyncio.TaskGroup() as tasks:
             for number in range(workers):
@@ -81,11 +81,11 @@ def _retry(queue: Queue[K], key: K) -> None:
     log.exception("%s: %r failed; %s", queue.name, key, outlook)
 
 
-def _cancellation_test() -> Callable[[], bool]:
-    """Whether the calling task has been cancelled since.
+def _was_cancelled_check() -> Callable[[], bool]:
+    """A function that tells whether the calling task has been cancelled since this call.
 
-    A worker cannot ask this of itself: before Python 3.13, a `TaskGroup` that fails in a handler
-    leaves it looking cancelled.
+    A worker cannot check its own task: before Python 3.13, a `TaskGroup` that fails in a handler
+    leaves that task looking cancelled.
     """
     task = asyncio.current_task()
     before = task.cancelling() if task else 0

@@ -34,14 +34,14 @@ async def explain(controller: str, key: str, url: str, output: str) -> None:
 
     For a manager in a Pod, use `kubectl port-forward` first.
     """
-    found = await _ask(_base(url), controller, key)
+    found = await _fetch_explanation(_base_url(url), controller, key)
     if output == "json":
         click.echo(msgspec.json.format(msgspec.json.encode(found)))
     else:
         click.echo("\n".join(_report(found)))
 
 
-def _base(text: str) -> URL:
+def _base_url(text: str) -> URL:
     """Takes what was given to `--listen`, or the address of the page."""
     full = text if "://" in text else f"http://{'127.0.0.1' * text.startswith(':')}{text}"
     try:
@@ -54,7 +54,7 @@ def _base(text: str) -> URL:
     return url.with_path(url.path.rstrip("/").removesuffix("/debug"))
 
 
-async def _ask(base: URL, controller: str, key: str) -> Explanation:
+async def _fetch_explanation(base: URL, controller: str, key: str) -> Explanation:
     url = (base / "debug/explain").with_query(controller=controller, key=key)
     shown, body = base.with_user(None), b""
     try:
@@ -96,13 +96,13 @@ def _report(found: Explanation) -> Iterator[str]:
         for frame in found.awaiting:
             yield printable(f"  {frame}")
             yield click.style(printable(f"    {frame.code}"), dim=True)
-    if passes := [*filter(None, [found.running]), *found.history]:
-        yield from ("", f"Reconciles, newest first ({len(passes)} of {found.attempts}):")
-        for each in passes:
-            yield from _pass_lines(each)
+    if reconciles := [*filter(None, [found.running]), *found.history]:
+        yield from ("", f"Reconciles, newest first ({len(reconciles)} of {found.attempts}):")
+        for each in reconciles:
+            yield from _reconcile_lines(each)
 
 
-def _pass_lines(each: Pass) -> Iterator[str]:
+def _reconcile_lines(each: Pass) -> Iterator[str]:
     timing = f"{duration(each.started_ago)} ago, for {duration(each.duration_seconds)}"
     tag = click.style(printable(f"  id {each.reconcile_id}"), dim=True) if each.reconcile_id else ""
     yield f"  {_coloured(each.result)}, {timing}{tag}"

@@ -22,8 +22,8 @@ def load_setup(reference: str) -> Callable[[Manager], object]:
     if not module_name or module_name.startswith("."):
         raise UsageError(f"{reference!r} must look like MODULE:setup, such as shop.operator:setup")
     top = module_name.partition(".")[0]
-    ours = Path(directory, f"{top}.py").exists() or Path(directory, top, "__init__.py").exists()
-    if ours and top in sys.stdlib_module_names:
+    is_local = Path(directory, f"{top}.py").exists() or Path(directory, top, "__init__.py").exists()
+    if is_local and top in sys.stdlib_module_names:
         raise UsageError(f"Python has a module of its own named {top}: rename yours")
     sys.path.insert(0, directory)
     try:

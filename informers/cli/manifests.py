@@ -17,7 +17,7 @@ from informers.manager.manager import Manager, plan_of
 from informers.objects import is_dns_label
 from informers.schema.yaml_text import dump_documents
 
-_SHAPING_THE_ROLES = ("namespace", "namespace_selector", "lease", "shards")
+_FLAGS_THAT_AFFECT_RBAC = ("namespace", "namespace_selector", "lease", "shards")
 
 
 @click.command()
@@ -52,7 +52,7 @@ def manifests(
     try:
         if run_flags and not image:
             raise UsageError("flags after -- are for the Deployment, so give --image too")
-        given = _as_run_reads(setup, run_flags)
+        given = _parse_run_flags(setup, run_flags)
         name = _label("--name", name or _name_for(setup))
         home = _label("the namespace", install_in or namespace or "default")
         lease = lease or (name if image or shards else None)
@@ -81,8 +81,8 @@ def manifests(
     click.echo(dump_documents(documents), nl=False)
 
 
-def _as_run_reads(setup: str, flags: Sequence[str]) -> dict[str, Any]:
-    """A mistake shows now, and not as a Pod that crashes."""
+def _parse_run_flags(setup: str, flags: Sequence[str]) -> dict[str, Any]:
+    """Parse flags as `informers run` will, so that a mistake shows before a Pod crashes."""
     if "--" in flags:
         raise UsageError("give -- only once")
     given = run.make_context("informers run", [setup, *flags]).params
@@ -90,7 +90,7 @@ def _as_run_reads(setup: str, flags: Sequence[str]) -> dict[str, Any]:
         raise UsageError(f"leave out --listen: the Deployment's probes need port {PORT}")
     if given["all_namespaces"]:
         raise UsageError("leave out -A: without -n, it works in all namespaces")
-    for name in _SHAPING_THE_ROLES:
+    for name in _FLAGS_THAT_AFFECT_RBAC:
         if given[name] is not None:
             raise UsageError(f"the roles depend on --{name.replace('_', '-')}: give it before --")
     return given

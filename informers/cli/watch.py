@@ -1,4 +1,4 @@
-"""`informers watch`: `kubectl get -w` that survives anything."""
+"""`informers watch`: like `kubectl get -w`, but it recovers from broken watches."""
 
 import logging
 from collections.abc import Callable

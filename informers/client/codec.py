@@ -29,7 +29,7 @@ class RawEvent(msgspec.Struct):
 
 
 class Header(msgspec.Struct):
-    """The part of any object that decodes whatever the rest holds."""
+    """An object's kind and metadata, which can be decoded even if the rest of it cannot."""
 
     kind: str | None = None
     metadata: ObjectMeta | None = None
@@ -45,30 +45,34 @@ class Page(msgspec.Struct):
     items: list[msgspec.Raw] | None
 
 
-def strictly(
-    shape: type, what: str, rescue: Callable[[bytes, Exception], Any] | None = None
+def strict_decoder(
+    shape: type, what: str, fallback: Callable[[bytes, Exception], Any] | None = None
 ) -> Callable[[Json], Any]:
-    """A decoder for something that every API server gets right. It never quotes its input."""
+    """A decoder for the API's own structures, such as a list or a watch event.
+
+    If decoding fails, it tries `fallback`, and then raises a `ProtocolError` that names the input
+    as `what` and never quotes it.
+    """
     decode: Callable[[Json], Any] = msgspec.json.Decoder(shape).decode
 
-    def decode_or_refuse(data: Json) -> Any:
+    def decode_or_raise(data: Json) -> Any:
         try:
             try:
                 return decode(data)
             except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-                if rescue is None:
+                if fallback is None:
                     raise
-                return rescue(bytes(data), error)
+                return fallback(bytes(data), error)
         except RecursionError:
             problem = "is nested too deeply to decode"
         except (msgspec.DecodeError, ValueError) as error:
             problem = f"is not Kubernetes JSON: {error}"
         raise ProtocolError(f"{what} {problem}")
 
-    return decode_or_refuse
+    return decode_or_raise
 
 
-def _rescue_event(line: bytes, error: Exception) -> RawEvent:
+def _salvage_event(line: bytes, error: Exception) -> RawEvent:
     if b'"items"' in line and "missing required field `type`" in str(error):
         raise ProtocolError(
             "the watch was answered with a list, as by a proxy that cannot watch: poll instead"
@@ -80,7 +84,7 @@ def _rescue_event(line: bytes, error: Exception) -> RawEvent:
     return RawEvent(event.type, salvage.put_back(event.object, parts))
 
 
-def _rescue_page(body: bytes, error: Exception) -> Page:
+def _salvage_page(body: bytes, error: Exception) -> Page:
     if not salvage.may_be_legal(body, error):
         raise error
     outline, parts = salvage.cut_out(body, level=3)
@@ -88,21 +92,23 @@ def _rescue_page(body: bytes, error: Exception) -> Page:
     return Page(page.metadata, [salvage.put_back(item, parts) for item in page.items or ()])
 
 
-def _rescue_header(data: bytes, _: Exception) -> Header:
+def _salvage_header(data: bytes, _: Exception) -> Header:
     try:
         return msgspec.json.decode(salvage.readable_header(data), type=Header)
     except msgspec.ValidationError:
         return msgspec.json.decode(salvage.readable_header(data, identity_only=True), type=Header)
 
 
-read_raw_event: Callable[[Json], RawEvent] = strictly(RawEvent, "a watch event", _rescue_event)
-read_header: Callable[[Json], Header] = strictly(Header, "an object", _rescue_header)
-read_page: Callable[[Json], Page] = strictly(Page, "a list", _rescue_page)
+read_raw_event: Callable[[Json], RawEvent] = strict_decoder(
+    RawEvent, "a watch event", _salvage_event
+)
+read_header: Callable[[Json], Header] = strict_decoder(Header, "an object", _salvage_header)
+read_page: Callable[[Json], Page] = strict_decoder(Page, "a list", _salvage_page)
 MISFITS = (ValueError, TypeError, RecursionError, msgspec.DecodeError)
 
 
 class Codec:
-    """Everything that depends on which class was asked for."""
+    """How to request and decode the objects of one class."""
 
     def __init__(self, cls: type) -> None:
         self.cls = cls

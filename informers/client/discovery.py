@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import msgspec
 
 from informers.client.call import Call
-from informers.client.codec import strictly
+from informers.client.codec import strict_decoder
 from informers.client.errors import ApiError, NotFound
 from informers.client.transport import Transport
 from informers.objects import ResourceType
@@ -35,7 +35,7 @@ class _Document(msgspec.Struct):
     groups: Sequence[_Group] | None = None
 
 
-_read = strictly(_Document, "the discovery document")
+_read = strict_decoder(_Document, "the discovery document")
 
 
 class Discovery:
@@ -47,7 +47,7 @@ class Discovery:
         if (api, kind) in BUILTIN_KINDS:
             return describe_kind(api, kind, None, None)
         if (api, kind) not in self._known:
-            describe_kind(api, kind, "-", None)  # refuses a malformed `api` before it is a path
+            describe_kind(api, kind, "-", None)  # checks `api` before it goes into a URL
             await self._served_in(api)
         if (api, kind) not in self._known:
             raise NotFound(f"the server has no kind {kind} in {api}: install its CRD", status=404)

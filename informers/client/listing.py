@@ -13,7 +13,7 @@ PAGE_SIZE = 500
 
 
 def list_call(codec: Codec, namespace: str, labels: str, fields: str) -> Call:
-    """Names no resource version, so that the answer is never older than what we have seen."""
+    """A list with no resource version, so that it is never older than what we have seen."""
     selectors = {"labelSelector": labels, "fieldSelector": fields}
     return Call(
         "list",
@@ -27,9 +27,9 @@ def list_call(codec: Codec, namespace: str, labels: str, fields: str) -> Call:
 async def pages(
     request: Callable[[Call], Awaitable[bytes]], call: Call
 ) -> AsyncIterator[Page | None]:
-    """The pages of one snapshot. None says that the server dropped it: start afresh.
+    """The pages of a list. None means that the `continue` token expired and the list restarts.
 
-    If the second snapshot expires too, paging is too slow for this server, so the third is whole.
+    The caller must then discard the earlier pages. After a second expiry, the list is not paged.
     """
     backoff = Backoff()
     for paging in ({"limit": str(PAGE_SIZE)}, {"limit": str(PAGE_SIZE)}, {}):

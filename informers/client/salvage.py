@@ -1,7 +1,7 @@
 """Take apart JSON that the decoder refuses although an API server can send it.
 
-A custom resource may nest ten times deeper than Python recurses, and raw fields reach us with
-whatever broken Unicode their author wrote. One such object must not stop its whole kind.
+A custom resource may be nested ten times deeper than Python's recursion limit, and raw fields may
+hold broken Unicode. One such object must not keep the others of its kind from being read.
 """
 
 import json
@@ -9,7 +9,7 @@ import re
 from typing import Any
 
 DEEPEST = 10_100
-"""The API server accepts 10,000 levels, and puts a few around them."""
+"""The API server accepts objects of 10,000 levels, and a list or an event adds a few more."""
 
 _UP_TO_A_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+")*+[\[\]{}]', re.DOTALL)
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
@@ -25,7 +25,7 @@ def may_be_legal(data: bytes, error: Exception) -> bool:
 def cut_out(data: bytes, level: int) -> tuple[bytes, list[bytes]]:
     """`data` with `[n]` in place of each object or array that is `level` deep, and those parts.
 
-    The outermost is 1 deep. Raises `RecursionError` past `DEEPEST`.
+    The outermost value is 1 deep. Raises `RecursionError` past `DEEPEST`.
     """
     outline, parts = bytearray(), list[bytes]()
     depth = position = start = 0
@@ -50,7 +50,7 @@ def cut_out(data: bytes, level: int) -> tuple[bytes, list[bytes]]:
 
 
 def put_back(value: Any, parts: list[bytes]) -> Any:
-    """The part that a raw value of an outline stands for."""
+    """Undo `cut_out` for one value: replace `[n]` with the nth part."""
     text = bytes(value)
     return parts[int(text[1:-1])] if text.startswith(b"[") else value
 

@@ -35,7 +35,7 @@ class Transport:
     _reading: set[aiohttp.ClientResponse] = field(default_factory=set)
 
     def abandon_requests(self) -> None:
-        """Closing the session does not wake those who are reading an answer."""
+        """Wake the tasks that are reading a response, which closing the session does not do."""
         for response in list(self._reading):
             response.close()
 
@@ -157,7 +157,7 @@ class Transport:
 
 def _retries_for(call: Call, error: errors.ApiError | errors.Unreachable) -> int:
     if isinstance(error, errors.ApiError):
-        if error.status == 429:  # turned away before anything was done
+        if error.status == 429:  # the server did nothing, so even a write is safe to resend
             return _THROTTLED_RETRIES
         return _READ_RETRIES if error.status >= 500 and not call.is_write else 0
     return 0 if call.is_write or isinstance(error, errors.Untrusted) else _READ_RETRIES

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from informers.client.auth import credentials, in_cluster, keyring, oidc
+from informers.client.auth import credentials, in_cluster, oidc, renewal
 from informers.testing.control_plane.binaries import choose_version, find_binaries
 from tests.auth.helpers import config, write
 from tests.auth.servers import Server
@@ -21,7 +21,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setattr(in_cluster, "SERVICE_ACCOUNT", tmp_path / "serviceaccount")
     monkeypatch.setattr(os, "isatty", lambda descriptor: False)
-    monkeypatch.setattr(keyring, "RETRY_SECONDS", 0)
+    monkeypatch.setattr(renewal, "RETRY_SECONDS", 0)
 
 
 @pytest.fixture(scope="session")
@@ -45,6 +45,6 @@ def kubeconfig(tmp_path, server):
 def clock(monkeypatch):
     """The wall clock that credentials expire by. Add to `clock.now` to move it."""
     clock = SimpleNamespace(now=time.time(), time=lambda: clock.now)
-    for module in (credentials, keyring, oidc):
+    for module in (credentials, renewal, oidc):
         monkeypatch.setattr(module, "time", clock)
     return clock

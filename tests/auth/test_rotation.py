@@ -10,8 +10,9 @@ from cryptography.hazmat.primitives import serialization
 from yarl import URL
 
 from informers import ConfigError, CredentialError
-from informers.client.auth import keyring, open_session
-from informers.client.auth.credentials import Credentials, Hidden
+from informers.client.auth import open_session
+from informers.client.auth.credentials import Credentials, SecretHeader
+from informers.client.auth.renewal import IdentityCache
 from informers.client.auth.target import Target
 from tests.auth.certificates import ALICE, BOB, CA, OTHER_CA, PEM, b64, issue
 from tests.auth.helpers import opened, run, status, write
@@ -111,7 +112,7 @@ async def test_an_encrypted_key_is_refused_without_a_prompt(kubeconfig):
 @pytest.mark.looptime
 @pytest.mark.parametrize("failing", [False, True])
 async def test_renewals_do_not_spin(monkeypatch, failing):
-    monkeypatch.setattr(keyring, "RETRY_SECONDS", 1)
+    monkeypatch.setattr("informers.client.auth.renewal.RETRY_SECONDS", 1)
     times = []
 
     class Useless:
@@ -119,9 +120,9 @@ async def test_renewals_do_not_spin(monkeypatch, failing):
             times.append(asyncio.get_running_loop().time())
             if failing and rejected:
                 raise CredentialError("down")
-            return Credentials(Hidden(len(times)))
+            return Credentials(SecretHeader(len(times)))
 
-    ring = keyring.Keyring(Target(server=URL("http://127.0.0.1:1"), credentials=Useless()))
+    ring = IdentityCache(Target(server=URL("http://127.0.0.1:1"), credentials=Useless()))
     for _ in range(4):
         renewal = ring.replace(await ring.current(), None, rejected=True)
         await asyncio.gather(renewal, return_exceptions=True)
@@ -132,9 +133,9 @@ async def test_renewals_do_not_spin(monkeypatch, failing):
 async def test_a_routine_renewal_does_not_swallow_a_rejection(clock, overlapping):
     class Cached:
         async def fetch(self, *, rejected):
-            return Credentials(Hidden("new" if rejected else "old"))
+            return Credentials(SecretHeader("new" if rejected else "old"))
 
-    ring = keyring.Keyring(Target(server=URL("http://127.0.0.1:1"), credentials=Cached()))
+    ring = IdentityCache(Target(server=URL("http://127.0.0.1:1"), credentials=Cached()))
     old = await ring.current()
     clock.now += 61
     routine = asyncio.create_task(ring.current())

@@ -7,7 +7,7 @@ import pytest
 from informers import UsageError, from_dict, to_dict
 from informers.api.core_v1 import Pod
 from informers.testing.node.failure import PodFailure, failure_from
-from informers.testing.node.status import Plan, Report
+from informers.testing.node.status import KubeletStatus, PodTimeline
 
 T0 = 1_800_000_000
 
@@ -22,11 +22,11 @@ class Simulation:
         self.failure = failure
 
     def at(self, seconds):
-        plan = Plan("198.19.0.1", *self.times, self.failure)
-        report = Report(self.pod, plan, T0 + seconds)
+        timeline = PodTimeline("198.19.0.1", *self.times, self.failure)
+        report = KubeletStatus(self.pod, timeline, T0 + seconds)
         self.pod = from_dict(Pod, {**to_dict(self.pod), "status": report.status})
         self.changes_in = report.changes_in
-        assert Report(self.pod, plan, T0 + seconds + 0.5).status == report.status
+        assert KubeletStatus(self.pod, timeline, T0 + seconds + 0.5).status == report.status
         return self.pod.status
 
 

@@ -14,7 +14,7 @@ from kubernetes_asyncio.client import ApiClient, Configuration
 from kubernetes_asyncio.stream import WsApiClient
 from yarl import URL
 
-from informers.client.auth.credentials import CredentialError, Credentials, Hidden, basic
+from informers.client.auth.credentials import CredentialError, Credentials, SecretHeader, basic
 from informers.client.auth.proxy import Proxy, parse_proxy, proxy_from_environment
 from informers.client.auth.target import Target, server_url
 from informers.client.auth.tls import Tls
@@ -62,7 +62,7 @@ class SessionApiClient(WsApiClient):
 
 @dataclasses.dataclass
 class _SessionPool:
-    """Stands in for the aiohttp session inside an ApiClient."""
+    """Replaces the aiohttp session inside an ApiClient."""
 
     base_url: str
     send: Send
@@ -134,11 +134,11 @@ class _ApiKey:
         header = (header or "").strip()
         if not header.isprintable():
             raise CredentialError("the Configuration's token has a line break")
-        return Credentials(Hidden(header) if header else None, expires=time.time() + 1)
+        return Credentials(SecretHeader(header) if header else None, expires=time.time() + 1)
 
 
 def target_from_client(source: object) -> Target:
-    """The target that an ApiClient or a Configuration points at. It is left open."""
+    """The target that an ApiClient or a Configuration points at. The ApiClient stays open."""
     if isinstance(source, SessionApiClient):
         return source.target
     headers: dict[str, str] = {}
@@ -178,7 +178,7 @@ def _proxy(configuration: Any, server: URL) -> Proxy | None:
 
 
 def _hidden(headers: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
-    return tuple((name, Hidden(value)) for name, value in headers.items())
+    return tuple((name, SecretHeader(value)) for name, value in headers.items())
 
 
 def _path(name: str | None) -> Path | None:

@@ -1,4 +1,4 @@
-"""What proves who we are, and the simplest places it comes from."""
+"""Credentials, the interface of their providers, and token files."""
 
 import asyncio
 import base64
@@ -21,7 +21,7 @@ class CredentialError(InformersError):
     """A source of credentials, such as a plugin or a token file, failed. It may work later."""
 
 
-class Hidden(str):
+class SecretHeader(str):
     """A header value that stays out of the `repr` of aiohttp's requests and exceptions."""
 
     __slots__ = ()
@@ -34,7 +34,7 @@ class Hidden(str):
 class Credentials:
     """An Authorization header, a PEM certificate with its key, both or neither."""
 
-    authorization: Hidden | None = None
+    authorization: SecretHeader | None = None
     certificate: bytes | None = None
     key: bytes | None = None
     expires: float = field(default=math.inf, compare=False)  # Unix time
@@ -50,12 +50,12 @@ class Provider(Protocol):
 class TokenFile:
     """A token that is replaced on disk. While it is unreadable, the last good one is used."""
 
-    def __init__(self, path: Path, fallback: Hidden | None = None) -> None:
+    def __init__(self, path: Path, fallback: SecretHeader | None = None) -> None:
         self._path = path
         self._last = fallback
 
     async def fetch(self, *, rejected: bool) -> Credentials:
-        """The file's token, good for a minute."""
+        """The file's token. It expires in a minute, so that the file is then read again."""
         try:
             data = await asyncio.to_thread(read_file, self._path, "token file")
             self._last = bearer(data.decode("utf-8-sig", "replace"), f"the token in {self._path}")
@@ -66,19 +66,19 @@ class TokenFile:
         return Credentials(self._last, expires=time.time() + REREAD_SECONDS)
 
 
-def bearer(token: str, description: str) -> Hidden:
-    """The Authorization header for a token, which errors call by its `description`."""
+def bearer(token: str, description: str) -> SecretHeader:
+    """The Authorization header for a token. Errors name the token as `description`."""
     token = token.strip()
     if not token:
         raise CredentialError(f"{description} is empty")
     if not (token.isascii() and token.isprintable()):
         raise CredentialError(f"{description} has a line break or is not plain ASCII")
-    return Hidden(f"Bearer {token}")
+    return SecretHeader(f"Bearer {token}")
 
 
-def basic(username: str, password: str) -> Hidden:
+def basic(username: str, password: str) -> SecretHeader:
     """The Authorization header for a name and password."""
-    return Hidden("Basic " + base64.b64encode(f"{username}:{password}".encode()).decode())
+    return SecretHeader("Basic " + base64.b64encode(f"{username}:{password}".encode()).decode())
 
 
 def read_file(path: Path, description: str) -> bytes:
@@ -87,7 +87,7 @@ def read_file(path: Path, description: str) -> bytes:
         with path.open("rb") as file:
             data = file.read(MAX_CREDENTIAL_BYTES + 1)
     except (OSError, ValueError) as error:
-        # People paste a key or a token where its path belongs.
+        # If a key or a token was pasted where its path belongs, the error must not show it.
         pasted = len(path.name) > 100 or len(str(path)) > 200 or not str(path).isprintable()
         name = "(the setting looks like content, not a path)" if pasted else path
         reason = error.strerror if isinstance(error, OSError) else "not a valid path"

@@ -1,4 +1,4 @@
-"""An aiohttp session that takes one route and never repeats a write."""
+"""Set up an aiohttp session that uses the configured proxy and never resends a write."""
 
 import asyncio
 from typing import Any
@@ -11,8 +11,8 @@ from informers.client.auth.proxy import Proxy
 NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 
 
-class Interrupted(Exception):
-    """Carries a connection error past aiohttp, which would answer it by sending again."""
+class DoNotResend(Exception):
+    """Wraps a connection error, because aiohttp would resend the request if it saw that."""
 
     def __init__(self, error: Exception) -> None:
         super().__init__()
@@ -20,9 +20,9 @@ class Interrupted(Exception):
 
 
 class Response(aiohttp.ClientResponse):
-    """Drops the connection of an answer that is given up on before its end.
+    """Aborts the connection if the response is closed before its end.
 
-    Closing it politely would keep a TLS socket for 30 s, if the peer is dead or still sending.
+    An orderly TLS shutdown would keep the socket for 30 s if the peer is dead or still sending.
     """
 
     def close(self) -> None:
@@ -41,7 +41,7 @@ class Response(aiohttp.ClientResponse):
 
 
 def new_http_session(proxy: Proxy | None) -> aiohttp.ClientSession:
-    """A session without cookies, .netrc or a pool limit, which open watches would use up."""
+    """A session without cookies or .netrc. Its pool has no limit, as watches would fill it."""
     if proxy is not None and proxy.is_socks:
         from informers.client.auth.socks import SocksConnector
 
@@ -79,6 +79,6 @@ def middlewares(head_timeout: float | None = None) -> list[aiohttp.ClientMiddlew
             harmless = request.method == "GET" and "Upgrade" not in request.headers
             if harmless or isinstance(error, aiohttp.ClientConnectorError):
                 raise
-            raise Interrupted(error) from None
+            raise DoNotResend(error) from None
 
     return [send_once]

@@ -1,4 +1,4 @@
-"""Read and merge kubeconfig files. The first file to define a name wins, whole."""
+"""Read and merge kubeconfig files. If two define the same name, the first one's entry is used."""
 
 import base64
 from collections.abc import Iterable
@@ -61,7 +61,7 @@ class Exec(Section, rename="camel"):
 
 
 class AuthProvider(Section):
-    """A user's built-in provider, of which only OIDC is left."""
+    """A user's `auth-provider`. Kubernetes has removed all of them but OIDC."""
 
     name: str = ""
     config: dict[str, str] = {}
@@ -110,11 +110,11 @@ class Entry:
         """The entry's fields, checked."""
         try:
             return msgspec.convert(_without_nulls(self.fields or {}), section)
-        except msgspec.ValidationError as error:  # names the types and the field, not the value
+        except msgspec.ValidationError as error:  # its text never quotes a value
             raise self.error(str(error).replace("`$.", "`")) from None
 
     def path(self, name: str) -> Path:
-        """A path as the entry means it: relative to its own file."""
+        """Resolve a path relative to the file that defines this entry."""
         return self.file.parent / name
 
     def pem(self, name: str, path: str, data: str) -> bytes | Path | None:
@@ -195,7 +195,7 @@ def _entries(document: dict[str, Any], kind: str, file: Path) -> Iterable[Entry]
 
 
 def _without_nulls(fields: Any) -> Any:
-    """Go reads null as absent. What an extension holds is not ours to change."""
+    """Drop nulls, which Go reads as absent. Extensions are passed on unchanged."""
     if isinstance(fields, list):
         return [_without_nulls(item) for item in fields]
     if not isinstance(fields, dict):

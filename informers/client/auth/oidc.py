@@ -22,7 +22,7 @@ from informers.client.auth.credentials import (
     bearer,
     log,
 )
-from informers.client.auth.http_session import Interrupted, new_http_session, route
+from informers.client.auth.http_session import DoNotResend, new_http_session, route
 from informers.client.auth.kubeconfig import Entry, User
 from informers.client.auth.proxy import proxy_from_environment
 from informers.client.auth.target import server_url
@@ -31,13 +31,13 @@ from informers.errors import ConfigError
 from informers.schema.documents import read_documents
 from informers.schema.yaml_text import dump_documents
 
-_EARLY_SECONDS = 10
+_EXPIRY_MARGIN = 10
 _TIMEOUT = aiohttp.ClientTimeout(total=30)
 _AUTHORITY = "idp-certificate-authority"
 
 
 class Oidc:
-    """Shares its tokens with kubectl through the kubeconfig, as a refresh token may work once."""
+    """Saves new tokens in the kubeconfig for kubectl, as a refresh token may be single-use."""
 
     def __init__(self, config: dict[str, str], entry: Entry) -> None:
         for required in ("idp-issuer-url", "client-id"):
@@ -55,18 +55,18 @@ class Oidc:
         """The ID token, renewed first if it has expired or was rejected."""
         refused = self._config.get("id-token") if rejected else None
         if not self._is_usable(refused):
-            await asyncio.to_thread(self._adopt_saved_tokens)
+            await asyncio.to_thread(self._reload_tokens)
         if not self._is_usable(refused if self._config.get("refresh-token") else None):
             tokens = await self._refresh()
             self._config |= tokens
             await asyncio.to_thread(self._save, tokens)
         token = self._config["id-token"]
         header = bearer(token, f"the id-token of {self._entry}")
-        return Credentials(header, expires=_expiry(token) - _EARLY_SECONDS)
+        return Credentials(header, expires=_expiry(token) - _EXPIRY_MARGIN)
 
     def _is_usable(self, refused: str | None) -> bool:
         token = self._config.get("id-token", "")
-        return token != refused and time.time() < _expiry(token) - _EARLY_SECONDS
+        return token != refused and time.time() < _expiry(token) - _EXPIRY_MARGIN
 
     async def _refresh(self) -> dict[str, str]:
         config = self._config
@@ -117,28 +117,32 @@ class Oidc:
                     body += chunk
                     if len(body) > MAX_CREDENTIAL_BYTES:
                         raise self._error("the issuer's answer is larger than 4 MiB")
-        except (aiohttp.ClientError, Interrupted, TimeoutError, ValueError) as error:
-            cause = error.error if isinstance(error, Interrupted) else error
+        except (aiohttp.ClientError, DoNotResend, TimeoutError, ValueError) as error:
+            cause = error.error if isinstance(error, DoNotResend) else error
             reason = cause if isinstance(cause, aiohttp.ClientOSError) else type(cause).__name__
             raise self._error(f"cannot reach the issuer {self._issuer}: {reason}") from None
         return response.status, _json_object(bytes(body))
 
-    def _adopt_saved_tokens(self) -> None:
-        """kubectl may have spent our refresh token since we read it."""
+    def _reload_tokens(self) -> None:
+        """Read the kubeconfig again, as kubectl may have used up our refresh token."""
         if not self._entry.file.is_file():
             return
         with contextlib.suppress(ConfigError):
             entry = kubeconfig.load([self._entry.file]).find("user", self._entry.name)
             provider = entry.decode(User).auth_provider
-            if provider and provider.config != self._on_disk and self._is_ours(provider.config):
+            if (
+                provider
+                and provider.config != self._on_disk
+                and self._is_same_login(provider.config)
+            ):
                 self._config, self._on_disk = dict(provider.config), dict(provider.config)
 
-    def _is_ours(self, config: dict[str, Any]) -> bool:
+    def _is_same_login(self, config: dict[str, Any]) -> bool:
         return all(config.get(key) == self._config[key] for key in ("idp-issuer-url", "client-id"))
 
     def _save(self, tokens: dict[str, str]) -> None:
         file = self._entry.file
-        lock = file.with_name(f"{file.name}.lock")  # kubectl's
+        lock = file.with_name(f"{file.name}.lock")  # kubectl takes the same lock
         try:
             lock.touch(exist_ok=False)
             try:
@@ -154,13 +158,13 @@ class Oidc:
         try:
             user = next(item for item in documents[0]["users"] if item["name"] == self._entry.name)
             config = user["user"]["auth-provider"]["config"]
-            if not self._is_ours(config):
+            if not self._is_same_login(config):
                 raise LookupError
         except (LookupError, TypeError, AttributeError, StopIteration):
             raise self._entry.error("it has changed") from None
         config.update(tokens)
         data = dump_documents(documents).encode()
-        # In place and in one write: a temporary copy would hold the file's keys.
+        # Write in place, as a temporary copy could leave the file's credentials behind.
         with file.open("r+b") as output:
             output.write(data.ljust(os.fstat(output.fileno()).st_size, b"\n"))
             output.truncate(len(data))

@@ -45,7 +45,7 @@ class _ExecCredential(msgspec.Struct, rename="camel"):
 
 
 class Plugin:
-    """Credentials printed by a command. Its standard error is ours, for prompts and reasons."""
+    """Credentials printed by a command. It shares our standard error, for prompts and errors."""
 
     def __init__(self, settings: Exec, entry: Entry, cluster: dict[str, Any]) -> None:
         if not settings.command:
@@ -77,9 +77,10 @@ class Plugin:
         interactive = self._mode != "Never" and os.isatty(0)
         if self._mode == "Always" and not interactive:
             raise ConfigError(f"{self._name} needs a terminal, as its interactiveMode is Always")
-        # Apart from our terminal, it could not prompt through /dev/tty or be ended by Ctrl-C.
+        # A new session lets us kill its children too. On a terminal it must stay in our session,
+        # so that it can prompt through /dev/tty and gets Ctrl-C.
         detached = os.name == "posix" and not any(map(os.isatty, range(3)))
-        # Cancelled while starting, asyncio would end the command but leave its children.
+        # If the start were cancelled, asyncio would kill the command but not its children.
         starting = asyncio.create_task(self._start(interactive, detached))
         output = bytearray()
         try:

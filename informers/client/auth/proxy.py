@@ -34,7 +34,7 @@ class Proxy:
 
 
 def parse_proxy(text: str, description: str) -> Proxy:
-    """The proxy at a URL, which errors call by its `description`."""
+    """The proxy at a URL. Errors name the URL as `description`."""
     text = text.strip()
     try:
         url = URL(text if "://" in text else f"http://{text}")

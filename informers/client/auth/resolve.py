@@ -33,8 +33,8 @@ def target_for(config: Kubeconfig, context_name: str) -> Target:
     context = context_entry.decode(Context)
     cluster_entry = config.find("cluster", context.cluster)
     cluster = cluster_entry.decode(Cluster)
-    nobody = Entry("user", context.user, context_entry.file, {})
-    user_entry = config.entries.get(("user", context.user), nobody)
+    anonymous = Entry("user", context.user, context_entry.file, {})
+    user_entry = config.entries.get(("user", context.user), anonymous)
     user = user_entry.decode(User)
 
     if not cluster.server:

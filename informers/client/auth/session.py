@@ -10,8 +10,8 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from informers.cleanup import finish
-from informers.client.auth.http_session import Interrupted, middlewares, new_http_session, route
-from informers.client.auth.keyring import Keyring, Keys
+from informers.client.auth.http_session import DoNotResend, middlewares, new_http_session, route
+from informers.client.auth.renewal import Identity, IdentityCache
 from informers.client.auth.target import Target
 from informers.errors import UsageError
 
@@ -30,13 +30,13 @@ class Session:
     that kubectl would use without `-n`.
     """
 
-    def __init__(self, target: Target, keyring: Keyring) -> None:
+    def __init__(self, target: Target, identities: IdentityCache) -> None:
         url = target.server
         self.target = target
         self.server = target.base_url
         self.host = f"{url.host_subcomponent}:{url.port}"
         self.namespace = target.namespace
-        self._keyring = keyring
+        self._identities = identities
         self._options, proxy_headers = route(url, target.proxy)
         if url.scheme == "https":
             self._options["server_hostname"] = target.tls.server_name
@@ -104,50 +104,53 @@ class Session:
         try:
             await finish(self._http.close())
         finally:
-            await self._keyring.close()
+            await self._identities.close()
 
     async def _authenticated(
         self,
         call: Callable[..., Awaitable[_Reply]],
         headers: Mapping[str, str] | None,
-        patience: float | None,
+        timeout: float | None,
     ) -> _Reply:
         self._require_open()
-        keys = await self._keyring.current(patience)
+        identity = await self._identities.current(timeout)
         try:
-            reply = await self._attempt(call, headers, keys)
+            reply = await self._attempt(call, headers, identity)
         except (aiohttp.ClientSSLError, aiohttp.WSServerHandshakeError) as error:
             rejected = getattr(error, "status", None) == 401
             if not (rejected or isinstance(error, aiohttp.ClientSSLError)):
                 raise
-            renewed = await self._keyring.replace(keys, patience, rejected=rejected)
-            if renewed == keys:
+            renewed = await self._identities.replace(identity, timeout, rejected=rejected)
+            if renewed == identity:
                 raise
         else:
             if not isinstance(reply, aiohttp.ClientResponse) or reply.status != 401:
                 return reply
             try:
-                renewed = await self._keyring.replace(keys, patience, rejected=True)
+                renewed = await self._identities.replace(identity, timeout, rejected=True)
             except BaseException:
                 reply.close()
                 raise
-            if renewed == keys:
+            if renewed == identity:
                 return reply
             reply.release()
         return await self._attempt(call, headers, renewed)
 
     async def _attempt(
-        self, call: Callable[..., Awaitable[_Reply]], headers: Mapping[str, str] | None, keys: Keys
+        self,
+        call: Callable[..., Awaitable[_Reply]],
+        headers: Mapping[str, str] | None,
+        identity: Identity,
     ) -> _Reply:
         self._require_open()
         merged = CIMultiDict(headers or ())
         merged.update(self._headers)
-        if keys.authorization is not None:
-            merged["Authorization"] = keys.authorization
+        if identity.authorization is not None:
+            merged["Authorization"] = identity.authorization
         try:
-            return await call(headers=merged, ssl=keys.context or True, **self._options)
-        except Interrupted as interrupted:
-            error = interrupted.error
+            return await call(headers=merged, ssl=identity.context or True, **self._options)
+        except DoNotResend as wrapper:
+            error = wrapper.error
         raise error
 
     def _require_open(self) -> None:

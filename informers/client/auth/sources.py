@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, Union
 
 from informers.client.auth import in_cluster
-from informers.client.auth.keyring import Keyring
+from informers.client.auth.renewal import IdentityCache
 from informers.client.auth.session import Session
 from informers.client.auth.target import Target
 from informers.errors import ConfigError, UsageError
@@ -35,14 +35,14 @@ async def open_session(
         from informers.client.auth.bridge import target_from_client
 
         target = target_from_client(source)
-    keyring = Keyring(target)
+    identities = IdentityCache(target)
     try:
         if log_in:
-            await keyring.current()
+            await identities.current()
     except BaseException:
-        await keyring.close()
+        await identities.close()
         raise
-    return Session(target, keyring)
+    return Session(target, identities)
 
 
 def _find_target(source: str | os.PathLike[str] | None, context: str | None) -> Target:
@@ -55,7 +55,7 @@ def _find_target(source: str | os.PathLike[str] | None, context: str | None) -> 
     searched = ", ".join(map(str, candidates))
     problem = f"found no kubeconfig at {searched}; set KUBECONFIG or pass --kubeconfig"
     if paths:
-        from informers.client.auth import kubeconfig, resolve  # a Pod does without these
+        from informers.client.auth import kubeconfig, resolve  # not needed in a Pod
 
         config = kubeconfig.load(paths)
         if chosen := context or config.current_context:
@@ -67,7 +67,7 @@ def _find_target(source: str | os.PathLike[str] | None, context: str | None) -> 
 
 
 def _may_exist(path: Path, listed: bool) -> bool:
-    """A listed file behind a locked folder is an error to report, not one to skip."""
+    """A file in $KUBECONFIG that we may not look at counts as present, so that it is reported."""
     try:
         path.stat()
     except PermissionError:

@@ -12,7 +12,7 @@ from informers.errors import ConfigError
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Target:
-    """A server, the way to it and the identity to show it."""
+    """An API server's address, with the TLS settings, proxy and credentials to use for it."""
 
     server: URL
     namespace: str = "default"

@@ -56,9 +56,9 @@ class Pems:
         elif self.authority is None:
             context.load_default_certs()
         else:
-            _trust(context, self.authority)
+            _load_authority(context, self.authority)
         if self.certificate is not None:
-            _identify(context, self.certificate, self.key or self.certificate)
+            _load_client_certificate(context, self.certificate, self.key or self.certificate)
         return context
 
 
@@ -66,14 +66,14 @@ def _read(pem: bytes | Path | None, description: str) -> bytes | None:
     return read_file(pem, description) if isinstance(pem, Path) else pem
 
 
-def _trust(context: ssl.SSLContext, authority: bytes) -> None:
+def _load_authority(context: ssl.SSLContext, authority: bytes) -> None:
     try:
         context.load_verify_locations(cadata=b"\n".join(_CERTIFICATE.findall(authority)).decode())
     except (ssl.SSLError, ValueError):
         raise CredentialError("the certificate authority is not a PEM certificate") from None
 
 
-def _identify(context: ssl.SSLContext, certificate: bytes, key: bytes) -> None:
+def _load_client_certificate(context: ssl.SSLContext, certificate: bytes, key: bytes) -> None:
     def refuse_to_prompt() -> NoReturn:
         raise CredentialError("the client key is encrypted; decrypt it with `openssl pkey`")
 
@@ -81,7 +81,7 @@ def _identify(context: ssl.SSLContext, certificate: bytes, key: bytes) -> None:
         with _path_in_memory(certificate) as certificate_path, _path_in_memory(key) as key_path:
             context.load_cert_chain(certificate_path, key_path, password=refuse_to_prompt)
     except OSError as error:
-        # Reading from a pipe, OpenSSL cannot tell these two apart.
+        # When OpenSSL reads from a pipe, it gives no reason for either of these mistakes.
         unclear = "key values mismatch, or they are not both in PEM format"
         reason = getattr(error, "reason", None) or unclear
         reason = reason.lower().replace("_", " ") if reason.isupper() else reason

@@ -11,7 +11,7 @@ from informers.testing.control_plane.errors import ControlPlaneError
 
 
 class Admin:
-    """Talks to a local API server with every right."""
+    """Talks to a local API server as an administrator."""
 
     def __init__(self, port: int, ca_certificate: Path, token: str) -> None:
         self._port = port

@@ -14,7 +14,7 @@ class ExtraMissing(ControlPlaneError):
 
 
 def require(module: str) -> None:
-    """Say what to install unless `module`, a part of the `testing` extra, is there."""
+    """Raise an error that says how to install the `testing` extra, if `module` is missing."""
     if find_spec(module) is None:
         raise ExtraMissing(
             f"a local control plane needs {module}: install informers with its extra, as in "

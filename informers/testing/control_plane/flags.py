@@ -9,7 +9,7 @@ from informers.testing.control_plane import credentials
 ETCD_SOCKET = "etcd:0"
 _PEER_URL = "unix://etcd-peer:0"
 
-# Nothing that watches node heartbeats, so a simulated node is never tainted or drained.
+# None of these watches node heartbeats, so a simulated node is never tainted or drained.
 CONTROLLERS = (
     "clusterrole-aggregation",
     "daemonset",

@@ -153,7 +153,7 @@ class ControlPlane:
     def _restore_api_server(self) -> None:
         with self._restart_lock:
             if not self._serving:
-                self._processes.kill(API_SERVER)  # what a failed start may have left
+                self._processes.kill(API_SERVER)  # a failed start may have left it running
                 self._boot_api_server()
 
     def _boot_api_server(self) -> None:
@@ -184,7 +184,7 @@ def _reserve_port() -> socket.socket:
     """Hold a free port without listening, so that it is ours even while the server is down."""
     holder = socket.socket()
     holder.bind(("127.0.0.1", 0))
-    # Only after binding: before, the kernel could pick a port that another control plane holds.
+    # If these were set before binding, the kernel could pick another control plane's port.
     holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
     return holder

@@ -1,4 +1,4 @@
-"""Our side of the guardian: start and kill programs that cannot outlive us."""
+"""Start and kill programs through supervisor.py, so that they cannot outlive this process."""
 
 import json
 import os
@@ -19,14 +19,14 @@ class Processes:
     """Named programs that run in one private directory and log to `NAME.log` there."""
 
     def __init__(self) -> None:
-        script = Path(__file__).with_name("guardian.py")
+        script = Path(__file__).with_name("supervisor.py")
         self._lock = threading.Lock()
-        self._guardian = subprocess.Popen(
+        self._supervisor = subprocess.Popen(
             [sys.executable, "-I", "-S", script, str(os.getpid()), tempfile.gettempdir()],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
-            start_new_session=True,  # a signal to our whole group must leave it to clean up
+            start_new_session=True,  # so that it survives a signal to our group, and can clean up
         )
         self.directory = Path(self._read_reply())
 
@@ -37,7 +37,7 @@ class Processes:
         self._call("kill", name)
 
     def check(self) -> None:
-        """Raise if a program has exited of its own accord."""
+        """Raise if a program has exited without being killed by us."""
         for name, code in self._call("exited").items():
             raise ControlPlaneError(f"{name} exited with status {code}. {self.log_tail(name)}")
 
@@ -47,20 +47,20 @@ class Processes:
 
     def close(self) -> None:
         with self._lock, suppress(BrokenPipeError):
-            self._guardian.terminate()
-            self._guardian.communicate()
-        shutil.rmtree(self.directory, ignore_errors=True)  # in case the guardian was killed
+            self._supervisor.terminate()
+            self._supervisor.communicate()
+        shutil.rmtree(self.directory, ignore_errors=True)  # in case the supervisor was killed
 
     def _call(self, *request: object) -> Any:
-        assert self._guardian.stdin
+        assert self._supervisor.stdin
         with self._lock:
             with suppress(BrokenPipeError):  # the missing reply reports it
-                print(json.dumps(request), file=self._guardian.stdin, flush=True)
+                print(json.dumps(request), file=self._supervisor.stdin, flush=True)
             return self._read_reply()
 
     def _read_reply(self) -> Any:
-        assert self._guardian.stdout
-        line = self._guardian.stdout.readline()
+        assert self._supervisor.stdout
+        line = self._supervisor.stdout.readline()
         reply = json.loads(line) if line else {"error": "its supervising process has gone"}
         if "error" in reply:
             raise ControlPlaneError(f"cannot run the control plane: {reply['error']}")

@@ -1,4 +1,4 @@
-"""One container's status, in the JSON form and the words of a kubelet."""
+"""One container's status, as a kubelet would write it."""
 
 import hashlib
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ def seconds_of(stamp: str) -> float:
 
 @dataclass
 class SimulatedContainer:
-    """Each method gives the next status. Given that status back, it gives the same again."""
+    """Each method returns the next status. With that as `previous`, it returns the same one."""
 
     pod: Pod
     spec: Container

@@ -26,7 +26,7 @@ from informers.api.core_v1 import Binding, Node, ObjectReference, Pod
 from informers.cleanup import finish
 from informers.testing.node.containers import Json, seconds_of, stamp_of
 from informers.testing.node.failure import FailureKind, PodFailure, failure_from
-from informers.testing.node.status import HOST_IP, Plan, Report, unschedulable
+from informers.testing.node.status import HOST_IP, KubeletStatus, PodTimeline, unschedulable
 
 log = logging.getLogger("informers.testing")
 
@@ -78,7 +78,8 @@ class SimulatedNode:
         self.start_delay, self.run_time = start_delay, run_time
         self.fail, self.pod_ip = fail, pod_ip
         self._cluster, self._namespace = cluster, namespace
-        self._admitted: dict[Key, tuple[str, float]] = {}  # finer than `startTime`; with the UID
+        # Each Pod's UID and start time. Its `startTime` has only whole seconds.
+        self._admitted: dict[Key, tuple[str, float]] = {}
         self._host_numbers = itertools.count(random.randrange(POD_NETWORK.num_addresses))
         self._running: AbstractAsyncContextManager[None] | None = None
 
@@ -168,17 +169,17 @@ class SimulatedNode:
     async def _run_pod(self, pod: Pod, ctx: Context) -> None:
         terminating = pod.metadata.deletion_timestamp is not None
         ended = pod.status.phase in ("Succeeded", "Failed")
-        # Only a finalizer, such as a Job's, lets anyone see how a deleted Pod ended.
+        # A deleted Pod needs a final status only if a finalizer, such as a Job's, keeps it visible.
         if not ended and (not terminating or pod.metadata.finalizers):
             now = time.time()
-            report = Report(pod, self._plan(pod, now), now)
+            report = KubeletStatus(pod, self._timeline(pod, now), now)
             await _write_status(pod, report.status, ctx)
             if (wait := report.changes_in) is not None:
                 ctx.requeue_after(wait)
         if terminating and pod.metadata.deletion_grace_period_seconds != 0:
             await ctx.cluster.delete(pod, grace_period=0)
 
-    def _plan(self, pod: Pod, now: float) -> Plan:
+    def _timeline(self, pod: Pod, now: float) -> PodTimeline:
         recorded = seconds_of(pod.status.start_time) if pod.status.start_time else now
         if self._admitted.get(pod.key, ("", 0))[0] != pod.metadata.uid:
             self._admitted[pod.key] = pod.metadata.uid, recorded
@@ -188,7 +189,7 @@ class SimulatedNode:
             starts = min(starts, now)  # a longer delay does not undo a start
         ip = pod.status.pod_ip or (self.pod_ip(pod) if self.pod_ip else self._free_ip())
         finishes = starts + _seconds(self.run_time, pod)
-        return Plan(ip, admitted, starts, finishes, self._failure_of(pod))
+        return PodTimeline(ip, admitted, starts, finishes, self._failure_of(pod))
 
     def _failure_of(self, pod: Pod) -> PodFailure | None:
         if failure := self.fail and self.fail(pod):
@@ -197,7 +198,7 @@ class SimulatedNode:
             return failure_from(pod.metadata.annotations)
         except UsageError as error:
             log.warning("Pod %s: %s", pod.key, error)
-            return PodFailure("unschedulable", message=str(error))  # where kubectl shows it
+            return PodFailure("unschedulable", message=str(error))  # so that kubectl shows it
 
     def _free_ip(self) -> str:
         size = POD_NETWORK.num_addresses

@@ -14,8 +14,8 @@ KILLED = 137
 
 
 @dataclass(frozen=True)
-class Plan:
-    """What becomes of one Pod. Times are seconds since the epoch."""
+class PodTimeline:
+    """When one Pod starts and finishes, and how it fails. Times are seconds since the epoch."""
 
     ip: str
     admitted: float
@@ -30,23 +30,23 @@ def unschedulable(pod: Pod, failure: PodFailure, now: float) -> Json:
     return {"conditions": _merged(pod, [condition], now)}
 
 
-class Report:
+class KubeletStatus:
     """`status` holds the fields that a kubelet owns. They next change in `changes_in` seconds."""
 
-    def __init__(self, pod: Pod, plan: Plan, now: float) -> None:
-        self._pod, self._plan, self._now = pod, plan, now
+    def __init__(self, pod: Pod, timeline: PodTimeline, now: float) -> None:
+        self._pod, self._timeline, self._now = pod, timeline, now
         previous = to_dict(pod.status)
         self._inits = self._simulate(pod.spec.init_containers, previous, "initContainerStatuses")
         self._mains = self._simulate(pod.spec.containers, previous, "containerStatuses")
-        self._deadline = plan.admitted + (pod.spec.active_deadline_seconds or math.inf)
+        self._deadline = timeline.admitted + (pod.spec.active_deadline_seconds or math.inf)
 
         phase, inits, mains = self._progress()
         self.status: Json = {
-            "startTime": pod.status.start_time or stamp_of(plan.admitted),
+            "startTime": pod.status.start_time or stamp_of(timeline.admitted),
             "hostIP": HOST_IP,
             "hostIPs": [{"ip": HOST_IP}],
-            "podIP": plan.ip,
-            "podIPs": [{"ip": plan.ip}],
+            "podIP": timeline.ip,
+            "podIPs": [{"ip": timeline.ip}],
             "phase": phase,
             "initContainerStatuses": inits or None,
             "containerStatuses": mains,
@@ -57,7 +57,7 @@ class Report:
 
     @property
     def changes_in(self) -> float | None:
-        moments = (self._plan.starts, self._plan.finishes, self._deadline)
+        moments = (self._timeline.starts, self._timeline.finishes, self._deadline)
         waits = [moment - self._now for moment in moments if self._now < moment < math.inf]
         waits += [c.restarts_in for c in (*self._inits, *self._mains) if c.restarts_in]
         return min(waits, default=None)
@@ -69,12 +69,12 @@ class Report:
         return [SimulatedContainer(self._pod, s, known.get(s.name, {}), self._now) for s in specs]
 
     def _progress(self) -> tuple[str, list[Json], list[Json]]:
-        inits, mains, failure = self._inits, self._mains, self._plan.failure
+        inits, mains, failure = self._inits, self._mains, self._timeline.failure
         final = self._pod.spec.restart_policy == "Never"
         reason = "PodInitializing" if inits else "ContainerCreating"
         init_statuses = [container.waiting(reason) for container in inits]
         statuses = [container.waiting(reason) for container in mains]
-        if self._now < self._plan.starts:
+        if self._now < self._timeline.starts:
             return "Pending", init_statuses, statuses
         if failure and failure.kind == "init" and inits:
             init_statuses[0] = inits[0].crashing(failure)
@@ -99,7 +99,7 @@ class Report:
         return "Running", init_statuses, statuses
 
     def _finished(self) -> bool:
-        return self._now >= self._plan.finishes
+        return self._now >= self._timeline.finishes
 
     def _stop_if_due(self) -> None:
         if self._now >= self._deadline:

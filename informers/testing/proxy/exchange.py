@@ -1,4 +1,4 @@
-"""One request's way through the proxy."""
+"""Forward one request to the API server, and apply faults to it."""
 
 import asyncio
 import time
@@ -10,8 +10,17 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
-from informers.testing.proxy import answers
-from informers.testing.proxy.fault import Answer, Drop, Expire, Fault, Hold, Hook, LoseResponse
+from informers.testing.proxy.fault import (
+    EMPTY_WATCH,
+    Answer,
+    Drop,
+    Expire,
+    Fault,
+    Hold,
+    Hook,
+    LoseResponse,
+    expired_answer,
+)
 from informers.testing.proxy.record import RecordedRequest
 
 E = TypeVar("E")
@@ -31,8 +40,8 @@ class Exchange:
         self._changed = asyncio.Event()
         self._ended = False
 
-    def meet(self, fault: Fault) -> None:
-        """Suffer a fault that begins while this request is open."""
+    def apply(self, fault: Fault) -> None:
+        """Apply a fault that was added while this request is open."""
         if self._ended or not fault._matches(self.record):
             return
         match fault._effect:
@@ -58,21 +67,21 @@ class Exchange:
         self._ended = True
         if self._request.transport:
             self._request.transport.abort()
-        return web.Response()  # goes nowhere
+        return web.Response()  # aiohttp needs one, although it cannot be sent
 
     async def run(self, session: aiohttp.ClientSession, upstream_url: str) -> web.StreamResponse:
-        await self._wait_out_holds(None)
+        await self._wait_for_stalls_and_delays(None)
         if refusal := self._refusal():
             return refusal
         try:
             if self.record.verb == "watch":
                 async with await self._send(session, upstream_url) as upstream:
                     return await self._stream(upstream)
-            # A request that has left runs its course, hooks too, even if its client dies.
+            # A forwarded request and its hooks run to their end, even if the client disconnects.
             response = await asyncio.shield(self._round_trip(session, upstream_url))
         except (aiohttp.ClientError, ConnectionError):
-            return self.cut()  # as the API server did to us
-        await self._wait_out_holds(time.monotonic())
+            return self.cut()  # pass the broken connection on to the client
+        await self._wait_for_stalls_and_delays(time.monotonic())
         return self.cut() if response is None or any(self._effects(LoseResponse)) else response
 
     def _effects(self, kind: type[E]) -> Iterator[E]:
@@ -83,11 +92,11 @@ class Exchange:
         for fault in self._faults:
             match fault._effect:
                 case Drop(clean=True) if watching:
-                    answer = answers.empty_watch()
+                    answer = EMPTY_WATCH
                 case Drop():
                     return self.cut()
                 case Expire(as_event):
-                    answer = answers.expired(as_event and watching)
+                    answer = expired_answer(as_event and watching)
                 case Answer() as answer:
                     pass
                 case _:
@@ -123,7 +132,7 @@ class Exchange:
                 await hook.run()
 
     async def _stream(self, upstream: aiohttp.ClientResponse) -> web.StreamResponse:
-        # Reading ahead stamps each chunk as it arrives, so that delays overlap and do not add up.
+        # Note when each chunk arrives, so that the delays of chunks overlap and do not add up.
         chunks: asyncio.Queue[tuple[float, bytes | None]] = asyncio.Queue(10_000)
 
         async def read_ahead() -> None:
@@ -137,7 +146,7 @@ class Exchange:
             self._changed.set()
 
         response = web.StreamResponse(status=upstream.status, headers=_forwarded(upstream.headers))
-        await self._wait_out_holds(None)
+        await self._wait_for_stalls_and_delays(None)
         await response.prepare(self._request)
         reader = asyncio.create_task(read_ahead())
         try:
@@ -146,7 +155,7 @@ class Exchange:
                     await self._wait_for_change(None)
                     continue
                 arrived, chunk = chunks.get_nowait()
-                await self._wait_out_holds(arrived)
+                await self._wait_for_stalls_and_delays(arrived)
                 if chunk is None:
                     return self.cut()
                 if not chunk or self._ended:
@@ -156,8 +165,8 @@ class Exchange:
             reader.cancel()
         return response
 
-    async def _wait_out_holds(self, arrived: float | None) -> None:
-        """Wait for stalls to be lifted and, given when the server's bytes arrived, for delays."""
+    async def _wait_for_stalls_and_delays(self, arrived: float | None) -> None:
+        """Wait until stalls are lifted, and until any delay has passed since `arrived`."""
         while not self._ended:
             holds = [hold.seconds for hold in self._effects(Hold)]
             if None in holds:

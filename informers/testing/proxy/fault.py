@@ -1,7 +1,9 @@
 """A fault: which requests it hits, how often, and what it does to them."""
 
+import json
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
+from http import HTTPStatus
 from typing import Self, TypedDict
 
 from informers.errors import UsageError
@@ -51,6 +53,10 @@ class Hook:
 
 
 Effect = Drop | Hold | Answer | Expire | LoseResponse | Hook
+
+_JSON = {"Content-Type": "application/json"}
+_REASONS = {409: "Conflict", 422: "Invalid", 500: "InternalError", 504: "Timeout"}
+EMPTY_WATCH = Answer(200, b"", _JSON)
 
 
 class Fault:
@@ -115,7 +121,7 @@ class Fault:
 
 
 def _checked(where: Where) -> dict[str, set[str]]:
-    """Refuse what could never match: a fault that silently misses makes a test pass."""
+    """Refuse filters that could never match, as the test would then pass without its fault."""
     wanted: dict[str, set[str]] = {}
     for part, value in where.items():
         if part not in Where.__annotations__:
@@ -133,3 +139,35 @@ def _checked(where: Where) -> dict[str, set[str]]:
         if resource != resource.lower() or "." in resource:
             raise UsageError(f"{resource!r} is not a plural as in a URL, like 'pods'")
     return wanted
+
+
+def failure_answer(code: int) -> Answer:
+    if not 400 <= code <= 599:
+        raise UsageError(f"{code} is not a failure: give a status from 400 to 599")
+    phrase = next((status.phrase for status in HTTPStatus if status == code), "")
+    status = _status(code, _REASONS.get(code, phrase.replace(" ", "")), "failed by the fault proxy")
+    return Answer(code, json.dumps(status).encode(), _JSON)
+
+
+def throttled_answer(retry_after: int) -> Answer:
+    headers = {"Content-Type": "text/plain; charset=utf-8", "Retry-After": str(retry_after)}
+    return Answer(429, b"Too many requests, please try again later.\n", headers)
+
+
+def expired_answer(as_event: bool) -> Answer:
+    status = _status(410, "Expired", "too old resource version")
+    if as_event:
+        return Answer(200, json.dumps({"type": "ERROR", "object": status}).encode() + b"\n", _JSON)
+    return Answer(410, json.dumps(status).encode(), _JSON)
+
+
+def _status(code: int, reason: str, message: str) -> dict[str, object]:
+    return {
+        "kind": "Status",
+        "apiVersion": "v1",
+        "metadata": {},
+        "status": "Failure",
+        "message": message,
+        "reason": reason,
+        "code": code,
+    }

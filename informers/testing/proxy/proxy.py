@@ -7,12 +7,13 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Literal, Self, Unpack
+from typing import Any, Literal, Self, Unpack
 
-from informers.errors import UsageError
+import yaml
+
+from informers.errors import ConfigError, UsageError
 from informers.testing.control_plane.credentials import save_kubeconfig
 from informers.testing.control_plane.plane import ControlPlane, finish_in_thread
-from informers.testing.proxy import answers
 from informers.testing.proxy.fault import (
     Drop,
     Effect,
@@ -22,8 +23,9 @@ from informers.testing.proxy.fault import (
     Hook,
     LoseResponse,
     Where,
+    failure_answer,
+    throttled_answer,
 )
-from informers.testing.proxy.kubeconfig import rerouted
 from informers.testing.proxy.record import RecordedRequest
 from informers.testing.proxy.server import Server
 
@@ -121,11 +123,11 @@ class FaultProxy:
         self, retry_after: int = 1, *, times: int | None = None, **where: Unpack[Where]
     ) -> Fault:
         """Answer 429 with `Retry-After` and a body that is not JSON, as a busy server does."""
-        return self._add(answers.too_many_requests(retry_after), where, times)
+        return self._add(throttled_answer(retry_after), where, times)
 
     def fail(self, status: int = 500, *, times: int | None = None, **where: Unpack[Where]) -> Fault:
         """Answer with `status` and a Status body. The server never sees the request."""
-        return self._add(answers.failure(status), where, times)
+        return self._add(failure_answer(status), where, times)
 
     def expire(
         self,
@@ -200,7 +202,7 @@ class FaultProxy:
             raise UsageError("this FaultProxy is not running: use it inside `with`")
 
     def _reroute(self, kubeconfig: Path) -> Path:
-        config = rerouted(kubeconfig, self._plane.url, self.url)
+        config = _rerouted(kubeconfig, self._plane.url, self.url)
         return save_kubeconfig(self._plane.directory, config)
 
     def _add(self, effect: Effect, where: Where, times: int | None, skip: int = 0) -> Fault:
@@ -218,3 +220,32 @@ class FaultProxy:
             change()
 
         asyncio.run_coroutine_threadsafe(apply(), self._loop).result()
+
+
+def _rerouted(kubeconfig: Path, upstream_url: str, proxy_url: str) -> dict[str, Any]:
+    """The contents of `kubeconfig`, with the proxy in place of the API server."""
+    try:
+        config: dict[str, Any] = yaml.safe_load(kubeconfig.read_bytes())
+        clusters = [entry["cluster"] for entry in config["clusters"]]
+        users = [dict(entry["user"]) for entry in config["users"]]
+        elsewhere = [c for c in clusters if c["server"].rstrip("/") != upstream_url]
+    except OSError as error:
+        raise ConfigError(f"cannot read {kubeconfig}: {error.strerror}") from None
+    except (yaml.YAMLError, LookupError, TypeError, ValueError, AttributeError):
+        raise ConfigError(f"{kubeconfig} is not a kubeconfig") from None  # the cause may quote it
+    if elsewhere or not clusters:
+        raise ConfigError(f"{kubeconfig} must name only this control plane, {upstream_url}")
+    if any(key.startswith("client-certificate") for user in users for key in user):
+        raise ConfigError(f"{kubeconfig} has a client certificate; only a token can pass a proxy")
+    for cluster in clusters:
+        cluster["server"] = proxy_url
+        _make_absolute(cluster, "certificate-authority", kubeconfig)
+    for entry in config["users"]:
+        _make_absolute(entry["user"], "tokenFile", kubeconfig)
+    return config
+
+
+def _make_absolute(section: dict[str, Any], key: str, kubeconfig: Path) -> None:
+    """The new kubeconfig is in another directory, so a relative path would break."""
+    if section.get(key):
+        section[key] = str(kubeconfig.absolute().parent / section[key])

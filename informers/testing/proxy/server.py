@@ -58,7 +58,7 @@ class Server:
                 await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=serving, backlog=1024).start()
                 yield f"https://127.0.0.1:{runner.addresses[0][1]}"
             finally:
-                # A polite TLS close would wait for clients whose loop may be waiting for us.
+                # An orderly TLS shutdown waits for the client, whose loop may be waiting for us.
                 for connection in runner.server.connections if runner.server else ():
                     if connection.transport:
                         connection.transport.abort()
@@ -67,7 +67,7 @@ class Server:
     def add(self, fault: Fault) -> None:
         self._faults.append(fault)
         for exchange in self._open:
-            exchange.meet(fault)
+            exchange.apply(fault)
 
     def lift(self, only: Fault | None) -> None:
         for fault in [fault for fault in self._faults if only in (fault, None)]:
@@ -85,5 +85,5 @@ class Server:
         others = [fault for fault in self._faults if fault not in refusing]
         if refusal is None:
             return [fault for fault in others if fault._take(record)]
-        # A write that never leaves must not use up a hook or a lost response.
+        # A write that is not forwarded must not count towards `at_write` or `lose_response`.
         return [*(f for f in others if isinstance(f._effect, Hold) and f._take(record)), refusal]

@@ -56,7 +56,7 @@ def reply(**message: Any) -> None:
 
 
 def serve(children: Children, parent: int) -> None:
-    # A fork of the parent can keep our stdin open, so its end is not the only sign.
+    # A fork of the parent can keep our stdin open, so also check that the parent is alive.
     while os.getppid() == parent:
         if not select.select([sys.stdin], [], [], 0.5)[0]:
             continue

@@ -1,4 +1,4 @@
-"""Keep credentials and certificates fresh, with one renewal shared by all requests."""
+"""Keep credentials and certificates fresh. Concurrent requests share one renewal."""
 
 import asyncio
 import dataclasses
@@ -12,7 +12,7 @@ from informers.client.auth.credentials import (
     REREAD_SECONDS,
     CredentialError,
     Credentials,
-    Hidden,
+    SecretHeader,
     log,
 )
 from informers.client.auth.target import Target
@@ -23,36 +23,39 @@ RETRY_SECONDS = 1.0  # between renewals that follow a failure or a rejection
 
 
 @dataclass(frozen=True, repr=False)
-class Keys:
-    """What a request is sent with. Equal keys would get the same answer."""
+class Identity:
+    """The Authorization header and the TLS context that a request is sent with."""
 
-    authorization: Hidden | None
+    authorization: SecretHeader | None
     context: ssl.SSLContext | None
 
 
-class Keyring:
-    """The current keys for one target."""
+class IdentityCache:
+    """The current identity for one target."""
 
     def __init__(self, target: Target) -> None:
         self._target = target
         self._credentials: Credentials | None = None
         self._pems: Pems | None = None
-        self._keys = Keys(None, None)
-        self._fresh_until = -math.inf  # Unix time, which unlike the loop's passes during suspend
+        self._identity = Identity(None, None)
+        self._fresh_until = -math.inf  # Unix time, as the loop's clock stops in a suspend
         self._retry_at = -math.inf
-        self._renewal: asyncio.Task[Keys] | None = None
+        self._renewal: asyncio.Task[Identity] | None = None
 
-    async def current(self, timeout: float | None = None) -> Keys:
-        """Keys that have not expired."""
+    async def current(self, timeout: float | None = None) -> Identity:
+        """An identity that has not expired."""
         if time.time() < self._fresh_until:
-            return self._keys
+            return self._identity
         return await self._join_renewal(timeout, rejected=False)
 
-    async def replace(self, keys: Keys, timeout: float | None, *, rejected: bool) -> Keys:
-        """The newest keys after `keys` met a 401 (`rejected`) or a failed TLS handshake."""
-        if keys is self._keys and self._renewal is not None and not self._renewal.done():
-            await self._join_renewal(timeout, rejected=rejected)  # it may be only a routine one
-        if keys is not self._keys:
+    async def replace(
+        self, identity: Identity, timeout: float | None, *, rejected: bool
+    ) -> Identity:
+        """The identity to try next, after a 401 (`rejected`) or a failed TLS handshake."""
+        if identity is self._identity and self._renewal is not None and not self._renewal.done():
+            # The running renewal may be a routine one, which leaves the identity as it is.
+            await self._join_renewal(timeout, rejected=rejected)
+        if identity is not self._identity:
             return await self.current(timeout)
         return await self._join_renewal(timeout, rejected=rejected)
 
@@ -62,8 +65,8 @@ class Keyring:
             self._renewal.cancel()
             await finish(asyncio.wait([self._renewal]))
 
-    async def _join_renewal(self, timeout: float | None, *, rejected: bool) -> Keys:
-        # A task of its own: a caller that gives up must not end a login that others wait for.
+    async def _join_renewal(self, timeout: float | None, *, rejected: bool) -> Identity:
+        # It is a separate task, so that a caller's timeout does not end a login that others await.
         if self._renewal is None or self._renewal.done():
             self._renewal = asyncio.create_task(self._renew(rejected), name="credentials")
             self._renewal.add_done_callback(lambda task: task.cancelled() or task.exception())
@@ -75,7 +78,7 @@ class Keyring:
             raise CredentialError("the connection was closed while waiting for credentials")
         return renewal.result()
 
-    async def _renew(self, rejected: bool) -> Keys:
+    async def _renew(self, rejected: bool) -> Identity:
         loop = asyncio.get_running_loop()
         try:
             credentials = await self._fetch(rejected)
@@ -87,11 +90,13 @@ class Keyring:
             self._retry_at = loop.time() + RETRY_SECONDS
         now = time.time()
         self._credentials = credentials
-        keys = Keys(credentials.authorization, context)
-        if rejected or keys != self._keys:  # a new object answers every 401 for the old one
-            self._keys = keys
+        identity = Identity(credentials.authorization, context)
+        # After a 401, use a new object even if it is equal, so that other requests that were
+        # rejected with the old one do not each start a renewal.
+        if rejected or identity != self._identity:
+            self._identity = identity
         self._fresh_until = max(min(credentials.expires, now + REREAD_SECONDS), now + RETRY_SECONDS)
-        return self._keys
+        return self._identity
 
     async def _fetch(self, rejected: bool) -> Credentials:
         provider, held = self._target.credentials, self._credentials
@@ -114,7 +119,7 @@ class Keyring:
                 raise ConfigError(str(error)) from None
             # A rotation replaces the certificate and its key one after the other.
             log.warning("%s; keeping the previous certificates", error)
-            return self._keys.context
+            return self._identity.context
         return context
 
     def _load(self, credentials: Credentials) -> tuple[Pems, ssl.SSLContext | None]:
@@ -125,4 +130,6 @@ class Keyring:
                 pems, certificate=credentials.certificate, key=credentials.key
             )
         # aiohttp pools connections per context: a new certificate gets new connections.
-        return pems, self._keys.context if pems == self._pems else pems.context(verify=tls.verify)
+        return pems, self._identity.context if pems == self._pems else pems.context(
+            verify=tls.verify
+        )
