@@ -110,6 +110,17 @@ def test_events_add_up_to_the_state_whenever_a_subscriber_joins_or_reads(steps):
         play(Path(directory), steps=steps)
 
 
+def test_a_subscriber_or_an_index_may_join_at_any_step_of_a_relist(tmp_path):
+    before = [("write", "b"), ("write", "c"), ("index", None), ("relist", None), ("turn", 40)]
+    missed = [("lose the watch", None), ("delete", "a"), ("recreate", "b"), ("write", "c")]
+    missed += [("write", "d"), ("relist", None)]
+    joining = [("turn", 1), ("subscribe", None), ("read", 6)]
+    with relists_yield_after_every_object():
+        for turns in range(25):
+            steps = [*before, *missed, *joining * turns, ("index", None), *joining * 10]
+            play(tmp_path, steps=steps)
+
+
 @scripted
 async def test_a_stalled_reader_holds_one_change_for_each_object(server):
     async with watching(server) as maps:
