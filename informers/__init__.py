@@ -1,7 +1,7 @@
 """An asyncio framework for writing Kubernetes controllers."""
 
+from informers.cache.cache import NotSynced
 from informers.cache.changes import Change, Changes
-from informers.cache.feed import NotSynced
 from informers.cache.informer import Index, Informer
 from informers.client.auth import CredentialError
 from informers.client.errors import (
@@ -20,12 +20,11 @@ from informers.client.scope import Fenced
 from informers.cluster import Cluster, connect
 from informers.controller.attempt import ReconcileLogFilter
 from informers.controller.context import Context
-from informers.controller.controller import Controller
 from informers.controller.outcomes import Blocked, NotOwned, Terminal
 from informers.controller.permissions import Permission
 from informers.controller.predicates import annotations_changed, generation_changed, labels_changed
 from informers.errors import ConfigError, InformersError, StuckWork, UsageError
-from informers.manager.manager import Manager
+from informers.manager.manager import Controller, Manager
 from informers.objects import (
     Condition,
     InvalidObject,

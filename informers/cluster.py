@@ -1,28 +1,28 @@
 """`connect()`: one client, and the informers that share it."""
 
-import copy
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypedDict, TypeVar, Unpack
 
-import anyio
 from prometheus_client import CollectorRegistry
 
-from informers.cache.feed import Feed, Namespaces
+from informers.cache.cache import Cache, Namespaces
 from informers.cache.informer import Informer
-from informers.cache.metrics import report_watch
 from informers.cache.spec import Mode, WatchSpec, check_namespace
 from informers.cache.watches import Watches
+from informers.cleanup import finish
+from informers.client.api import Api
 from informers.client.auth import open_session
 from informers.client.client import Client
 from informers.client.codec import codec_for
-from informers.client.rate_limit import RateLimit
+from informers.client.discovery import Discovery
 from informers.client.transport import Transport
 from informers.errors import UsageError
 from informers.objects.selectors import Fields, Labels, field_selector_text, label_selector_text
 from workqueue.exposition import Report, expose
+from workqueue.limiters import Tokens
 
 if TYPE_CHECKING:
     from kubernetes_asyncio.client import ApiClient, Configuration
@@ -68,8 +68,15 @@ def connect(
     """
     if not 0 < timeout < math.inf:
         raise UsageError(f"timeout must be a number of seconds above 0, not {timeout}")
-    limit = None if qps is None else RateLimit(qps, burst)
-    return Cluster(kubeconfig, context, name, limit, timeout, registry or CollectorRegistry())
+    if qps is not None and not (qps > 0 and burst >= 1):
+        raise UsageError(f"qps must be above 0 and burst at least 1, not {qps} and {burst}")
+
+    async def open_api(log_in: bool) -> Api:
+        session = await open_session(kubeconfig, context, log_in=log_in)
+        transport = Transport(session, timeout, None if qps is None else Tokens(qps, burst))
+        return Api(transport, Discovery(transport), session.namespace)
+
+    return Cluster(Connection(name, registry or CollectorRegistry(), open_api))
 
 
 class Cluster(Client):
@@ -78,45 +85,21 @@ class Cluster(Client):
     Leaving it stops every informer, and leaves no task, socket or metric series behind.
     """
 
-    def __init__(
-        self,
-        source: Source,
-        context: str | None,
-        name: str,
-        rate_limit: RateLimit | None,
-        timeout: float,
-        registry: CollectorRegistry,
-    ) -> None:
-        self.name: str = name
+    def __init__(self, connection: "Connection") -> None:
+        super().__init__(lambda: connection.api)
+        self.name: str = connection.name
         """As given to `connect`."""
-        self.registry: CollectorRegistry = registry
+        self.registry: CollectorRegistry = connection.registry
         """The Prometheus registry that holds this cluster's metrics."""
-        self._source, self._context = source, context
-        self._rate_limit, self._timeout = rate_limit, timeout
-        self._watches = Watches()
+        # This is how a manager gets the cluster's parts. It is not for users.
+        self.connection = connection
 
     async def __aenter__(self) -> Self:
-        return await self._open(log_in=True)
-
-    async def _open(self, *, log_in: bool) -> Self:
-        if self._watches.transport is not None:
-            raise UsageError("the cluster is already connected")
-        session = await open_session(self._source, self._context, log_in=log_in)
-        self._watches.transport = Transport(session, self._timeout, self._rate_limit)
-        self._use(self._watches.transport)
-        self._withdraw_metrics = expose(self.registry, self._report)
+        await self.connection.open(log_in=True)
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        session = self._transport.session
-        self._withdraw_metrics()
-        self._transport.abandon_requests()
-        del self._transport, self._discovery
-        with anyio.CancelScope(shield=True):
-            try:
-                await self._watches.close()
-            finally:
-                await session.close()
+        await self.connection.close()
 
     def informer(self, cls: type[T], **options: Unpack[InformerOptions]) -> Informer[T]:
         """A cache of `cls`, to enter with `async with`. Entering returns once it is synced.
@@ -139,6 +122,60 @@ class Cluster(Client):
             poll_interval: Seconds between lists when polling. At least 1, and by default 5.
             sync_timeout: Seconds, by default 120. None waits for ever.
         """
+        return Informer(self.connection.cache(cls, **options))
+
+    async def api_client(self) -> "ApiClient":
+        """A kubernetes_asyncio client on our credentials, for logs, exec and the rest of its API.
+
+        It is closed with the cluster. Its requests skip our rate limit, metrics and fencing.
+        """
+        return await self._api.transport.session.api_client()
+
+
+class Connection:
+    """The parts of a `Cluster`, for the layers above it."""
+
+    def __init__(
+        self, name: str, registry: CollectorRegistry, open_api: Callable[[bool], Awaitable[Api]]
+    ) -> None:
+        self.name, self.registry, self.watches = name, registry, Watches()
+        self._open_api = open_api
+        self._api: Api | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self._api is not None
+
+    @property
+    def api(self) -> Api:
+        if self._api is None:
+            raise UsageError("the cluster is not connected: use `async with connect() as cluster`")
+        return self._api
+
+    async def open(self, *, log_in: bool) -> None:
+        """Without `log_in`, a credential plugin first runs when a request needs it."""
+        if self.is_open:
+            raise UsageError("the cluster is already connected")
+        self._api = await self._open_api(log_in)
+        self.watches.open(self._api.transport)
+        self._withdraw_metrics = expose(self.registry, self.report)
+
+    async def close(self) -> None:
+        transport, self._api = self.api.transport, None
+        self._withdraw_metrics()
+        transport.abandon_requests()
+        try:
+            await self.watches.close()
+        finally:
+            await finish(transport.session.close())
+
+    def unlimited_client(self, timeout: float) -> Client:
+        """The verbs without the rate limit, behind which the renewal of a Lease must not wait."""
+        transport = replace(self.api.transport, rate_limit=None, timeout=timeout)
+        api = Api(transport, self.api.discovery, self.api.namespace)
+        return Client(lambda: api)
+
+    def cache(self, cls: type, **options: Unpack[InformerOptions]) -> Cache:
         if unknown := options.keys() - InformerOptions.__annotations__.keys():
             raise TypeError(f"informer() got an unexpected keyword argument {min(unknown)!r}")
         namespace, namespaces = options.get("namespace"), options.get("namespaces")
@@ -157,35 +194,11 @@ class Cluster(Client):
         fields = field_selector_text(options.get("fields"))
         transform = options.get("transform")
         spec = WatchSpec(cls, namespace or "", labels, fields, transform, mode, interval)
-        feed = Feed(self._watches, spec, namespaces, options.get("resync", 0))
-        return Informer(feed, options.get("sync_timeout", 120))
+        resync, sync_timeout = options.get("resync", 0), options.get("sync_timeout", 120)
+        return Cache(self.watches, spec, namespaces, resync, sync_timeout)
 
-    async def api_client(self) -> "ApiClient":
-        """A kubernetes_asyncio client on our credentials, for logs, exec and the rest of its API.
-
-        It is closed with the cluster. Its requests skip our rate limit, metrics and fencing.
-        """
-        return await self._transport.session.api_client()
-
-    def _report(self, report: Report) -> None:
-        if (transport := self._watches.transport) is not None:
+    def report(self, report: Report) -> None:
+        if (api := self._api) is not None:
             where = {"cluster": self.name} if self.name else {}
-            transport.metrics.report(report, {"host": transport.session.host, **where})
-            for watch in self._watches:
-                report_watch(report, watch, where)
-
-
-def watches_of(cluster: Cluster) -> Watches:
-    return cluster._watches
-
-
-def expose_cluster(cluster: Cluster, registry: CollectorRegistry) -> Callable[[], object]:
-    """Show the cluster's metrics on a further registry, until the returned function is called."""
-    return expose(None if registry is cluster.registry else registry, cluster._report)
-
-
-def urgent(cluster: Cluster, timeout: float) -> Client:
-    """The verbs of a connected cluster, without its rate limit: for renewing Leases."""
-    client = copy.copy(cluster)
-    client._use(replace(cluster._transport, rate_limit=None, timeout=timeout))
-    return client
+            api.transport.metrics.report(report, {"host": api.transport.session.host, **where})
+            self.watches.report(report, where)

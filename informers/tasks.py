@@ -3,13 +3,14 @@
 import asyncio
 import contextvars
 import logging
+import math
 import random
 import types
 from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator
 from time import perf_counter
 from typing import Any
 
-import anyio
+from informers.cleanup import finish
 
 log = logging.getLogger("informers")
 POLL_INTERVAL = 0.01
@@ -56,8 +57,7 @@ async def stop(
     """Cancel tasks and wait for them, even if the caller is being cancelled itself."""
     running = {task for task in tasks if task.cancel()}
     if running:
-        with anyio.CancelScope(shield=True):
-            _, running = await asyncio.wait(running, timeout=timeout)
+        _, running = await finish(asyncio.wait(running, timeout=timeout))
     return running
 
 
@@ -141,7 +141,7 @@ class Backoff:
         self._level = max(0.0, self._level - steps)
 
 
-async def poll(is_done: Callable[[], object], deadline: float) -> None:
+async def poll(is_done: Callable[[], object], deadline: float = math.inf) -> None:
     """Wait for what nothing announces, such as the end of a thread, until `deadline` at most."""
     while not is_done() and now() < deadline:  # noqa: ASYNC110
         await asyncio.sleep(POLL_INTERVAL)

@@ -79,6 +79,23 @@ class FastSlow(_PerKey):
         return self._fast if self._record_failure(key) < self._attempts else self._slow
 
 
+class Tokens:
+    """A token bucket whose tokens can be reserved before they are earned."""
+
+    def __init__(self, rate: float, burst: float) -> None:
+        self._rate, self._burst = rate, burst
+        self._tokens, self._counted_at = burst, -math.inf
+
+    def reserve(self, now: float) -> float:
+        """Take a token, and return the seconds until it is earned."""
+        earned = max(0.0, now - self._counted_at) * self._rate
+        self._tokens, self._counted_at = min(self._tokens + earned, self._burst) - 1, now
+        return max(0.0, -self._tokens / self._rate)
+
+    def give_back(self) -> None:
+        self._tokens += 1
+
+
 class TokenBucket:
     """Allow `burst` retries at once and `rate` a second after that, over all keys together.
 
@@ -86,12 +103,9 @@ class TokenBucket:
     """
 
     def __init__(self, rate: float = 10.0, burst: int = 100) -> None:
-        self._rate = checks.finite("rate", rate)
-        if rate <= 0:
+        if checks.finite("rate", rate) <= 0:
             raise ValueError(f"rate must be above 0 retries a second, not {rate!r}")
-        self._burst = checks.count("burst", burst, least=1)
-        self._tokens = float(burst)  # negative while tokens are reserved ahead
-        self._counted_at = -math.inf
+        self._tokens = Tokens(rate, checks.count("burst", burst, least=1))
 
     def delay(self, key: Hashable) -> float:
         """Reserve a token, and return the seconds until it is earned: 0 within the burst."""
@@ -99,10 +113,7 @@ class TokenBucket:
             now = asyncio.get_running_loop().time()
         except RuntimeError:
             now = time.monotonic()
-        earned = max(0.0, now - self._counted_at) * self._rate
-        self._tokens = min(self._tokens + earned, self._burst) - 1
-        self._counted_at = now
-        return max(0.0, -self._tokens / self._rate)
+        return self._tokens.reserve(now)
 
     def forget(self, key: Hashable) -> None:
         """Does nothing: a reserved token is not given back."""

@@ -4,13 +4,13 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Callable, Hashable
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from prometheus_client import CollectorRegistry
 
 from workqueue import checks
 from workqueue.delayed import DelayedKeys
-from workqueue.exposition import Report, Source, expose
+from workqueue.exposition import Report, expose
 from workqueue.limiters import Exponential, Jitter, Limiter, checked
 from workqueue.metrics import KeyStatus, QueueMetrics, Statistics
 from workqueue.ready import ReadyKeys
@@ -375,8 +375,3 @@ class Queue(Generic[K]):
 
     def _write_metrics(self, report: Report) -> None:
         self._metrics.write(report, self._ready, self._held_for())
-
-
-def metrics_of(queue: Queue[Any]) -> Source:
-    """For an owner that decides for itself when the queue's series appear and go."""
-    return queue._write_metrics

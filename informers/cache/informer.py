@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, Generic, Self, TypeVar
 
+from informers.cache.cache import Cache, NotSynced
 from informers.cache.changes import Backlog, Changes
-from informers.cache.feed import Feed, NotSynced
 from informers.cache.index import IndexTable
 from informers.errors import UsageError
 from informers.objects import InvalidObject, Key
@@ -22,31 +22,31 @@ class Informer(Generic[T]):
     `NotSynced`. The objects are frozen, and shared with other readers.
     """
 
-    def __init__(self, feed: Feed, sync_timeout: float | None) -> None:
-        self._feed, self._sync_timeout = feed, sync_timeout
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
         self._backlogs: set[Backlog] = set()
-        feed.halted.listeners.append(self._end_subscriptions)
+        cache.halted.listeners.append(self._end_subscriptions)
 
     async def __aenter__(self) -> Self:
-        self._feed.start()
+        self._cache.start()
         try:
-            await self._feed.wait_until_synced(self._sync_timeout)
+            await self._cache.wait_until_synced()
         except BaseException:
-            await self._feed.stop()
+            await self._cache.stop()
             raise
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        await self._feed.stop()
+        await self._cache.stop()
 
     def __repr__(self) -> str:
-        return f"<Informer {self._feed.spec}>"
+        return f"<Informer {self._cache.spec}>"
 
     def __bool__(self) -> bool:
         return len(self) > 0
 
     def __len__(self) -> int:
-        return sum(len(store.objects) for store in self._feed.stores())
+        return sum(len(store.objects) for store in self._cache.stores())
 
     def __iter__(self) -> Iterator[T]:
         """The objects as they are now; it is safe to await while iterating."""
@@ -62,11 +62,11 @@ class Informer(Generic[T]):
         version it raises `InvalidObject`. In a namespace not yet listed, it raises `NotSynced`.
         An object outside the informer's namespaces or selectors reads as None.
         """
-        feed = self._feed
+        cache = self._cache
         key = key if type(key) is Key else self._key(key)
-        reflector = feed.reflectors.get(key.namespace) or feed.reflectors.get("")
+        reflector = cache.reflectors.get(key.namespace) or cache.reflectors.get("")
         if reflector is None or not reflector.store.synced:
-            feed.require_synced()
+            cache.require_synced()
             if reflector is None:
                 return None
             why = reflector.health.failure or "its first list has not arrived"
@@ -74,10 +74,10 @@ class Informer(Generic[T]):
         obj: T | None = reflector.store.objects.get(key)
         if obj is None and key in reflector.store.misfits:
             raise InvalidObject(reflector.store.misfits[key].summary)
-        if obj is not None and feed.holds_secrets:
+        if obj is not None and cache.holds_secrets:
             note_secrets([obj])
-        if obj is None and feed.before_read and hash(key) in reflector.store.elsewhere:
-            feed.before_read(key)
+        if obj is None and hash(key) in reflector.store.elsewhere:
+            cache.require_whole(key)
         return obj
 
     def index(self, values: Callable[[T], Iterable[V]]) -> "Index[V, T]":
@@ -86,7 +86,7 @@ class Informer(Generic[T]):
         It may be added at any time, and lasts as long as the informer. If the function raises,
         that is logged and the object is left out.
         """
-        return Index(self._feed, self._feed.add_index(values))
+        return Index(self._cache, self._cache.add_index(values))
 
     def changes(self) -> Changes[T]:
         """Every cached object as an initial ADDED, then each change, with no gap or duplicate.
@@ -96,8 +96,8 @@ class Informer(Generic[T]):
         """
         backlog = Backlog(self._objects())
         self._backlogs.add(backlog)
-        self._feed.subscribe(backlog)
-        return Changes(backlog, lambda: self._unsubscribe(backlog), self._feed.holds_secrets)
+        self._cache.subscribe(backlog)
+        return Changes(backlog, lambda: self._unsubscribe(backlog), self._cache.holds_secrets)
 
     async def wait_for(
         self,
@@ -131,48 +131,48 @@ class Informer(Generic[T]):
 
     def set_namespaces(self, namespaces: Iterable[str]) -> None:
         """Change the list given as `namespaces=`. Objects that leave it are seen as deleted."""
-        if not self._feed.several or self._feed.namespace_selector or isinstance(namespaces, str):
+        if not self._cache.several or self._cache.namespace_selector or isinstance(namespaces, str):
             raise UsageError(
                 "set_namespaces takes a list, on an informer made with namespaces=[...]"
             )
-        self._feed.cover(namespaces)
+        self._cache.cover(namespaces)
 
     @property
     def problem(self) -> str | None:
         """Why the cache is unsynced or may be stale; None while it is healthy."""
-        return self._feed.problem()
+        return self._cache.problem()
 
     @property
     def degraded(self) -> dict[str, str]:
         """Those of `namespaces=` that are forbidden, with the reason. They are being retried."""
-        return self._feed.degraded()
+        return self._cache.degraded()
 
     @property
     def set_aside(self) -> dict[Key, str]:
         """The objects that do not fit the class, with the reason."""
-        stores = self._feed.stores()
+        stores = self._cache.stores()
         return {key: misfit.reason for store in stores for key, misfit in store.misfits.items()}
 
     def _objects(self) -> list[T]:
         objects: list[T] = []
-        for store in self._feed.stores():
+        for store in self._cache.stores():
             objects += store.objects.values()
-        note_secrets(objects if self._feed.holds_secrets else ())
+        note_secrets(objects if self._cache.holds_secrets else ())
         return objects
 
     def _key(self, text: object) -> Key:
         if not isinstance(text, str):
             raise UsageError(f"a key is Key(namespace, name) or text, not a {type(text).__name__}")
-        key, feed = Key.parse(text), self._feed
-        if key.namespace or not feed.kind.namespaced:
+        key, cache = Key.parse(text), self._cache
+        if key.namespace or not cache.kind.namespaced:
             return key
-        if not feed.spec.namespace:
+        if not cache.spec.namespace:
             raise UsageError(f"{self!r} covers many namespaces: ask for 'namespace/{text}'")
-        return Key(feed.spec.namespace, key.name)
+        return Key(cache.spec.namespace, key.name)
 
     async def _wait(self, met: Callable[[], bool], timeout: float | None, failure: str) -> None:
         def met_if_readable() -> bool:
-            self._feed.require_synced()
+            self._cache.require_synced()
             try:
                 return met()
             except (InvalidObject, NotSynced):
@@ -180,9 +180,9 @@ class Informer(Generic[T]):
 
         try:
             async with asyncio.timeout(timeout):
-                await self._feed.progress.until(met_if_readable)
+                await self._cache.progress.until(met_if_readable)
         except TimeoutError:
-            raise TimeoutError(f"{self._feed.kind.kind} {failure} after {timeout} s") from None
+            raise TimeoutError(f"{self._cache.kind.kind} {failure} after {timeout} s") from None
 
     def _end_subscriptions(self) -> None:
         for backlog in list(self._backlogs):
@@ -190,39 +190,29 @@ class Informer(Generic[T]):
 
     def _unsubscribe(self, backlog: Backlog) -> None:
         self._backlogs.discard(backlog)
-        self._feed.unsubscribe(backlog)
+        self._cache.unsubscribe(backlog)
         backlog.close()
 
 
 class Index(Generic[V, T]):
     """An informer's objects by some value of theirs. It changes together with the cache."""
 
-    def __init__(self, feed: Feed, tables: dict[str, IndexTable]) -> None:
-        self._feed, self._tables = feed, tables
+    def __init__(self, cache: Cache, tables: dict[str, IndexTable]) -> None:
+        self._cache, self._tables = cache, tables
 
     def get(self, value: V) -> list[T]:
         """The objects that have `value`."""
         found: list[T] = [
             store.objects[key]
-            for store, table in zip(self._feed.stores(), self._tables.values(), strict=True)
+            for store, table in zip(self._cache.stores(), self._tables.values(), strict=True)
             for key in table.keys.get(value, ())
             if key in store.objects  # an impure function can leave keys behind
         ]
-        if self._feed.holds_secrets:
+        if self._cache.holds_secrets:
             note_secrets(found)
         return found
 
     def keys_for(self, value: V) -> list[Key]:
         """The keys of the objects that have `value`."""
-        self._feed.stores()
+        self._cache.stores()
         return [key for table in self._tables.values() for key in table.keys.get(value, ())]
-
-
-def feed_of(informer: object) -> Feed:
-    """The workings of an informer, for the layers above it."""
-    if not isinstance(informer, Informer):
-        name = informer.__name__ if isinstance(informer, type) else "Kind"
-        raise UsageError(
-            f"expected an informer, such as manager.informer({name}), not {informer!r}"
-        )
-    return informer._feed

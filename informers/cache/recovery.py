@@ -17,7 +17,7 @@ class ClosedEarly(InformersError):
     """A watch ended at once, with nothing new to show."""
 
 
-class Plan(NamedTuple):
+class NextStep(NamedTuple):
     cause: str
     delay: float
     relist: bool
@@ -49,12 +49,12 @@ class Recovery:
     def after_polling(self) -> None:
         self.after_watching(math.inf, True)
 
-    def plan(self, error: Exception) -> Plan:
+    def after(self, error: Exception) -> NextStep:
         cause, backoff, relist = self._classify(error)
         if cause == "silent":  # the deadline has been wait enough
             backoff.relax(math.inf)
         asked = errors.wait_asked_by(error)
-        return Plan(cause, max(backoff.next(), asked), relist, asked)
+        return NextStep(cause, max(backoff.next(), asked), relist, asked)
 
     def _classify(self, error: Exception) -> tuple[str, Backoff, bool]:
         # Some proxies just hang up on an expired version, or on an event that is too long for them.

@@ -6,13 +6,12 @@ import logging
 import random
 from dataclasses import replace
 
+from informers.cache.decoding.intake import Intake
 from informers.cache.health import WatchHealth
-from informers.cache.intake import Intake
-from informers.cache.recovery import SHORTEST_GOOD_WATCH, ClosedEarly, Plan, Recovery
+from informers.cache.recovery import SHORTEST_GOOD_WATCH, ClosedEarly, NextStep, Recovery
 from informers.cache.relists import RelistRequests
 from informers.cache.spec import WatchSpec
 from informers.cache.store import Snapshot, Store
-from informers.cache.versions import is_older
 from informers.client import errors
 from informers.client.call import Call
 from informers.client.codec import codec_for, read_page
@@ -20,13 +19,14 @@ from informers.client.event_lines import EventLines
 from informers.client.listing import list_call, pages
 from informers.client.transport import Transport
 from informers.errors import InformersError
+from informers.objects.metadata import is_older
 from informers.tasks import Pacer, Signal, jittered, now
 
 log = logging.getLogger("informers.cache")
 
 # The server ends each watch within this time, so a longer silence proves a dead connection.
 _WATCH_SECONDS = (40, 50)
-_STREAM_PATIENCE = 10.0
+_STREAM_TIMEOUT = 10.0
 _NOT_ABOUT_STREAMING = (401, 404, 429, 502, 503)
 _CONNECTION_TROUBLE = ("refused", "unavailable", "disconnected", "silent", "closed_early")
 
@@ -71,8 +71,8 @@ class Reflector:
                 await self._advance()
                 resume = started + (0 if self._requests.due else jittered(SHORTEST_GOOD_WATCH))
             except Exception as error:
-                plan = self._recover_from(error)
-                resume, asked = now() + plan.delay, plan.asked
+                step = self._recover_from(error)
+                resume, asked = now() + step.delay, step.asked
             self.progress.fire()
             await asyncio.sleep(asked)
             async with self._requests.until_due(only_in_a_hurry=True):
@@ -94,23 +94,23 @@ class Reflector:
             return await self._wait_to_poll()
         return await self._watch()
 
-    def _recover_from(self, error: Exception) -> Plan:
-        plan = self._recovery.plan(error)
+    def _recover_from(self, error: Exception) -> NextStep:
+        step = self._recovery.after(error)
         expected = isinstance(error, InformersError)
-        routine = plan.cause == "expired" or str(error) == str(self.health.failure)
+        routine = step.cause == "expired" or str(error) == str(self.health.failure)
         log.log(
             logging.INFO if routine else logging.WARNING,
             "%s: %s; trying again in %.1f s",
-            *(self.spec, error, plan.delay),
+            *(self.spec, error, step.delay),
             exc_info=None if expected else error,
         )
         error.__context__ = None  # like the traceback, it would keep half a list alive
         self.health.failed(error.with_traceback(None))
-        self.health.restarts[plan.cause] += 1
-        self._server_was_away |= plan.cause in _CONNECTION_TROUBLE
-        if plan.relist:
-            self._relist_cause = self._relist_cause or plan.cause
-        return plan
+        self.health.restarts[step.cause] += 1
+        self._server_was_away |= step.cause in _CONNECTION_TROUBLE
+        if step.relist:
+            self._relist_cause = self._relist_cause or step.cause
+        return step
 
     async def _list(self) -> None:
         snapshot, pacer = Snapshot(), Pacer()
@@ -176,7 +176,7 @@ class Reflector:
     async def _gather_initial_events(self, lines: EventLines, snapshot: Snapshot) -> list[bytes]:
         """Returns the events that arrived together with the last initial one."""
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_STREAM_PATIENCE) as patience:
+            async with asyncio.timeout(_STREAM_TIMEOUT) as deadline:
                 async for batch in lines:
                     gathered = len(snapshot.objects)
                     for count, line in enumerate(batch, 1):
@@ -184,7 +184,7 @@ class Reflector:
                         if snapshot.resource_version:
                             return batch[count:]
                     if len(snapshot.objects) > gathered:
-                        patience.reschedule(now() + _STREAM_PATIENCE)
+                        deadline.reschedule(now() + _STREAM_TIMEOUT)
         self._streams = False
         raise _CannotStream("the server did not mark the end of the initial events")
 

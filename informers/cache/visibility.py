@@ -1,23 +1,53 @@
 """Tell when a cache has caught up with one of our own writes."""
 
+import asyncio
 from collections.abc import Callable
 from typing import Any
 
 import msgspec
 
 from informers.cache.reflector import Reflector
-from informers.cache.versions import is_older
 from informers.client.scope import Write
 from informers.objects import LabelSelector, ObjectMeta
-from informers.objects.resource import same_kind
+from informers.objects.metadata import is_older
 from informers.objects.selectors import fields_match
+from informers.tasks import now
+
+RELIST_AFTER = 10.0
+_IN_FLIGHT = 1.0
+"""A write whose connection broke may be stored a moment later, so a list must not be too early."""
+
+
+class Expectation:
+    """One watch is to show one write. If it does not do so in time, it is made to list again."""
+
+    def __init__(
+        self,
+        watch: str,
+        write: Write,
+        reflector: Reflector,
+        is_shown: Callable[[], bool],
+        task: "asyncio.Task[None]",
+    ) -> None:
+        self.watch, self.write, self.progress, self.since = watch, write, reflector.progress, now()
+        self._reflector, self._is_shown, self._task = reflector, is_shown, task
+        self._ticket: int | None = None
+
+    def is_met(self) -> bool:
+        has_listed = self._ticket is not None and self._reflector.requests_served >= self._ticket
+        return has_listed or self._is_shown() or self._task.cancelled()
+
+    def relist_if_late(self) -> None:
+        delay = RELIST_AFTER
+        if self.write.outcome == "unknown":
+            delay = 0 if self.write.status in (500, 503) else _IN_FLIGHT
+        if self._ticket is None and now() >= self.since + delay:
+            self._ticket = self._reflector.request_relist("unconfirmed_write")
 
 
 def shows(reflector: Reflector, write: Write) -> Callable[[], bool] | None:
     """A test that passes once the cache shows `write`; None if it is no concern of this cache."""
-    spec, kind, store = reflector.spec, reflector.codec.kind, reflector.store
-    if not same_kind(kind, write.kind):
-        return None
+    spec, store = reflector.spec, reflector.store
     if write.outcome == "rejected" or spec.namespace not in ("", write.key.namespace):
         return None
     key, metadata = write.key, write.metadata

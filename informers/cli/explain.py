@@ -8,9 +8,9 @@ import msgspec
 from yarl import URL
 
 from informers.cli.commands import async_command
+from informers.debug.describing import duration
+from informers.debug.shapes import Explanation, Pass, Refusal
 from informers.errors import InformersError, UsageError
-from informers.manager.debug.inspector import duration
-from informers.manager.debug.shapes import Explanation, Pass, Refusal
 from informers.text import printable
 
 _TIMEOUT = 10

@@ -12,8 +12,8 @@ from informers.cli.loading import load_setup
 from informers.cli.options import selected_namespaces
 from informers.cli.run import run
 from informers.errors import InformersError, UsageError
-from informers.manager.installation import PORT, access, deployment
-from informers.manager.manager import Manager, plan_of
+from informers.install.manifests import PORT, access, deployment
+from informers.manager.manager import Manager
 from informers.objects import is_dns_label
 from informers.schema.yaml_text import dump_documents
 
@@ -68,7 +68,7 @@ def manifests(
         )
         with contextlib.redirect_stdout(sys.stderr):  # a stray print would end up in kubectl
             load_setup(setup)(manager)
-        plan = plan_of(manager)
+        plan = manager.plan
         documents = [*plan.crds.values(), *access(plan, name, home)]
     except InformersError as error:
         raise click.ClickException(str(error)) from None

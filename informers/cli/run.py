@@ -13,7 +13,7 @@ from informers.cli.logs import log_to_stderr
 from informers.cli.options import ClusterOptions, cluster_options, selected_namespaces
 from informers.cluster import connect
 from informers.errors import InformersError, StuckWork, UsageError
-from informers.manager.manager import Manager, lifecycle_of, plan_of
+from informers.manager.manager import Manager
 from informers.tasks import now
 
 _TIME_AFTER_GRACE = 4.5
@@ -86,28 +86,33 @@ async def _run(
     setup: Callable[..., object], target: ClusterOptions, options: dict[str, Any]
 ) -> int:
     limits = {"qps": options.pop("qps") or None, "burst": options.pop("burst")}
-    manager = Manager(
+    manager = _ProcessManager(
         connect(target.kubeconfig, context=target.context, **limits),
         namespace=None if target.all_namespaces else target.namespace,
         namespaces=selected_namespaces(options.pop("namespace_selector"), target.namespace),
         **{flag: options.pop(flag) for flag in _MANAGER_FLAGS},
     )
     setup(manager, **options)
-    plan = plan_of(manager)
-    if not (plan.runners or plan.tasks or plan.informers):
+    if not (manager.plan.controllers or manager.plan.tasks or manager.plan.caches):
         raise UsageError("setup declared nothing to run: call manager.controller(...) in it")
-    lifecycle = lifecycle_of(manager)
-    try:
-        await manager.run()
-    except StuckWork:
-        exit_now("that work would go on after the manager has stopped")
-    except Exception as error:
-        if isinstance(error, InformersError) or error is not lifecycle.failure:
-            raise
-        return 1  # it has been logged, without the values of Secrets
-    finally:
-        exit_within(max(lifecycle.grace_ends + _TIME_AFTER_GRACE - now(), 0.3))
-    return 0
+    return await manager.run_as_the_process()
+
+
+class _ProcessManager(Manager):
+    """A manager that has the process to itself, and so may end it."""
+
+    async def run_as_the_process(self) -> int:
+        try:
+            await self.run()
+        except StuckWork:
+            exit_now("that work would go on after the manager has stopped")
+        except Exception as error:
+            if isinstance(error, InformersError) or error is not self._shutdown.failure:
+                raise
+            return 1  # it has been logged, without the values of Secrets
+        finally:
+            exit_within(max(self._shutdown.grace_ends + _TIME_AFTER_GRACE - now(), 0.3))
+        return 0
 
 
 @click.command()

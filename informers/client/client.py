@@ -1,28 +1,26 @@
 """The verbs of the API. Reads here go to the server; informers read from a cache."""
 
-import asyncio
 import builtins
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, TypeVar, overload
 
 import msgspec
 
 from informers.client import errors
+from informers.client.api import Api
 from informers.client.call import Call
-from informers.client.codec import Json, codec_for, read_header, read_page
-from informers.client.discovery import Discovery
+from informers.client.codec import Json, codec_for
 from informers.client.listing import list_call, pages
 from informers.client.patches import patch_between
-from informers.client.scope import Write, write_scope
-from informers.client.transport import Transport
+from informers.client.scope import write_scope
 from informers.errors import UsageError
-from informers.objects import Key, Resource, ResourceType, Unstructured, from_dict, to_dict
+from informers.objects import Key, Resource, Unstructured, from_dict, to_dict
 from informers.objects.applied import DEFAULT_MANAGER
 from informers.objects.convert import encode, to_plain
 from informers.objects.resource import R, holds_secrets, key_of, resource_type
-from informers.objects.secrets import is_secret, note_secrets, noted
+from informers.objects.secrets import note_secrets, noted
 from informers.objects.selectors import Fields, Labels, field_selector_text, label_selector_text
 from informers.objects.unstructured import unstructured_class
 
@@ -36,16 +34,13 @@ _DELETE_TRIES = 4
 
 
 class Client:
-    _transport: Transport
-    _discovery: Discovery
+    def __init__(self, api: Callable[[], Api]) -> None:
+        """`api` raises while the cluster is not connected."""
+        self._get_api = api
 
-    def _use(self, transport: Transport) -> None:
-        self._transport, self._discovery = transport, Discovery(transport)
-
-    def __getattr__(self, name: str) -> Any:
-        if name in ("_transport", "_discovery"):
-            raise UsageError("the cluster is not connected: use `async with connect() as cluster`")
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+    @property
+    def _api(self) -> Api:
+        return self._get_api()
 
     @property
     def namespace(self) -> str:
@@ -53,7 +48,7 @@ class Client:
 
         It is known only while connected.
         """
-        return self._transport.session.namespace
+        return self._api.namespace
 
     async def get(self, cls: type[T], name: str | Key, *, namespace: str | None = None) -> T:
         """Read one object from the server. Raises `NotFound`, or `InvalidObject` for a misfit.
@@ -63,8 +58,8 @@ class Client:
         """
         codec = codec_for(cls)
         key = name if isinstance(name, Key) else Key(namespace or "", name)
-        call = self._call("get", codec.kind, key, accept=codec.accept_one)
-        return _decode(cls, await self._transport.request(call))  # type: ignore[no-any-return]
+        call = self._api.call("get", codec.kind, key, accept=codec.accept_one)
+        return _decode(cls, await self._api.transport.request(call))  # type: ignore[no-any-return]
 
     async def list(
         self,
@@ -82,7 +77,7 @@ class Client:
         selectors = label_selector_text(labels), field_selector_text(fields)
         call = list_call(codec, namespace or "", *selectors)
         found: builtins.list[T] = []
-        async for page in pages(self._transport.request, call):
+        async for page in pages(self._api.transport.request, call):
             if page is None:
                 found.clear()
             else:
@@ -94,7 +89,7 @@ class Client:
 
         Raises `NotFound` if the server has no such kind.
         """
-        return unstructured_class(await self._discovery.by_name(name))
+        return unstructured_class(await self._api.discovery.by_name(name))
 
     @overload
     async def create(self, obj: Manifest, *, strict: bool = ...) -> Unstructured: ...
@@ -106,11 +101,11 @@ class Client:
         Raises `AlreadyExists`. A field that the server does not know is an error; only with
         `strict=False` is it dropped.
         """
-        cls, body, key = await self._prepare(obj)
+        cls, body, key = await self._api.prepare(obj)
         body["metadata"].pop("resourceVersion", None)
         query = _write_options(strict=strict)
-        call = self._call("create", resource_type(cls), key, body=encode(body), query=query)
-        return _decode(cls, await self._write(replace(call, name=None), name=key.name))
+        call = self._api.call("create", resource_type(cls), key, body=encode(body), query=query)
+        return _decode(cls, await self._api.write(replace(call, name=None), name=key.name))
 
     @overload
     async def apply(
@@ -127,12 +122,12 @@ class Client:
         `force`, changing a field that another manager owns raises `Conflict`. So does an `obj`
         that carries a resource version which is no longer current.
         """
-        cls, body, key = await self._prepare(obj)
+        cls, body, key = await self._api.prepare(obj)
         query = {**_write_options(), "fieldManager": field_manager, "force": str(force).lower()}
         options: Any = {"body": _as_yaml(body), "content_type": _APPLY_PATCH, "query": query}
-        call = self._call("patch", resource_type(cls), key, **options)
+        call = self._api.call("patch", resource_type(cls), key, **options)
         version = body["metadata"].get("resourceVersion") or ""
-        return _decode(cls, await self._write(call, version=version, guarded=bool(version)))
+        return _decode(cls, await self._api.write(call, version=version, guarded=bool(version)))
 
     async def patch(
         self,
@@ -162,7 +157,7 @@ class Client:
         if holds_secrets(kind):
             note_secrets([obj, *_as_manifests(patch)])
         query = _write_options() | ({"dryRun": "All"} if dry_run else {})
-        call = self._call("patch", kind, key_of(obj), subresource=subresource, query=query)
+        call = self._api.call("patch", kind, key_of(obj), subresource=subresource, query=query)
         if isinstance(patch, dict):
             patch["metadata"] = {**patch.get("metadata", {}), **guard}
             call = replace(call, body=encode(patch), content_type=_MERGE_PATCH)
@@ -171,7 +166,7 @@ class Client:
             call = replace(call, body=encode([*patch, *checks]), content_type=_JSON_PATCH)
         try:
             uid, version = obj.metadata.uid, obj.metadata.resource_version
-            answer = await self._write(call, uid=uid, version=version, guarded=if_unchanged)
+            answer = await self._api.write(call, uid=uid, version=version, guarded=if_unchanged)
         except errors.InvalidRequest:
             if if_unchanged and isinstance(patch, builtins.list):
                 await self._raise_if_changed(call, guard)
@@ -192,7 +187,7 @@ class Client:
 
         To delete whatever has a name, pass an object with only that: `Pod(metadata=...)`.
         With `if_unchanged`, raises `Conflict` if the object has changed since it was read.
-        In a reconcile, it also does so if the object's controlling owner has changed.
+        In a reconcile or a task, it also does so if the object's controlling owner has changed.
         `grace_period` is in seconds, and by default the object's own.
         """
         options = {"propagationPolicy": propagation, "gracePeriodSeconds": grace_period}
@@ -205,7 +200,7 @@ class Client:
                 return await self._delete(current, options, guarded=True)
             except errors.Conflict as conflict:
                 try:
-                    live = await read_json(self, kind, key_of(obj))
+                    live = await self._api.read(kind, key_of(obj))
                 except errors.Forbidden:
                     raise conflict from None
                 if live is None or live["metadata"]["uid"] != obj.metadata.uid:
@@ -219,9 +214,11 @@ class Client:
         uid = obj.metadata.uid or ""
         preconditions = {"uid": uid or None, **(_guard(obj, True) if guarded else {})}
         body = encode({**options, "preconditions": preconditions})
-        call = self._call("delete", resource_type(type(obj)), key_of(obj), body=body)
+        call = self._api.call("delete", resource_type(type(obj)), key_of(obj), body=body)
         try:
-            await self._write(call, uid=uid, version=obj.metadata.resource_version, guarded=guarded)
+            await self._api.write(
+                call, uid=uid, version=obj.metadata.resource_version, guarded=guarded
+            )
         except errors.NotFound:
             return False
         except errors.Conflict as error:
@@ -232,8 +229,8 @@ class Client:
 
     async def get_subresource(self, obj: Resource, name: str, cls: type[T]) -> T:
         """Read a subresource that is a kind of its own: `get_subresource(app, "scale", Scale)`."""
-        call = self._call("get", resource_type(type(obj)), key_of(obj), subresource=name)
-        return from_dict(cls, msgspec.json.decode(await self._transport.request(call)))
+        call = self._api.call("get", resource_type(type(obj)), key_of(obj), subresource=name)
+        return from_dict(cls, msgspec.json.decode(await self._api.transport.request(call)))
 
     async def create_subresource(self, obj: Resource, name: str, body: R) -> R:
         """Post a Binding, Eviction or TokenRequest. Returns the answer, or `body` for a Status."""
@@ -245,97 +242,17 @@ class Client:
         elif uid and name == "binding":
             sent["metadata"].setdefault("uid", uid)
         options: Any = {"body": encode(sent), "query": _write_options(strict=False)}
-        call = self._call(
+        call = self._api.call(
             "create", resource_type(type(obj)), key_of(obj), subresource=name, **options
         )
-        answer = msgspec.json.decode(await self._write(call, uid=uid, version=version))
+        answer = msgspec.json.decode(await self._api.write(call, uid=uid, version=version))
         return body if answer.get("kind") == "Status" else from_dict(type(body), answer)
-
-    def _call(self, verb: str, kind: ResourceType, key: Key, **options: Any) -> Call:
-        namespace = (key.namespace or self.namespace) if kind.namespaced else ""
-        return Call(verb, kind, namespace, key.name, **options)
-
-    async def _prepare(self, obj: Any) -> tuple[type, dict[str, Any], Key]:
-        """The class, JSON form and key of an object or a manifest."""
-        if not isinstance(obj, Mapping):
-            codec_for(type(obj))  # a wrong class must fail before anything is written
-        if is_secret(obj) or (isinstance(obj, Mapping) and obj.get("kind") == "Secret"):
-            note_secrets([obj])
-        body = to_dict(obj)
-        api, kind = body.get("apiVersion"), body.get("kind")
-        if not (isinstance(api, str) and isinstance(kind, str)):
-            raise UsageError("a manifest needs an apiVersion and a kind")
-        cls = await self._class_for(api, kind) if isinstance(obj, Mapping) else type(obj)
-        metadata = body["metadata"] = body.get("metadata") or {}
-        return cls, body, Key(str(metadata.get("namespace") or ""), str(metadata.get("name") or ""))
-
-    async def _class_for(self, api: str, kind: str) -> type:
-        return unstructured_class(await self._discovery.by_kind(api, kind))
-
-    async def _write(
-        self, call: Call, *, uid: str = "", name: str = "", version: str = "", guarded: bool = False
-    ) -> bytes:
-        """Send a write, and tell the enclosing reconcile, if any, what became of it."""
-        scope = write_scope.get()
-        if scope is None or "dryRun" in call.query:
-            return await self._transport.request(call)
-        assert isinstance(call.target, ResourceType)
-        key = Key(call.namespace, call.name or name)
-        session = self._transport.session
-        write = Write(
-            session, call, call.target, key, "unknown", uid, read_version=version, guarded=guarded
-        )
-        try:
-            answer = await self._transport.request(call)
-            header = read_header(answer)
-        except errors.ApiError as error:
-            refused = error.status < 500 or isinstance(error, errors.InvalidRequest)
-            outcome: Any = "rejected" if refused else "unknown"
-            scope.after_write(replace(write, outcome=outcome, status=error.status))
-            raise
-        except (errors.OutcomeUnknown, errors.ProtocolError, asyncio.CancelledError):
-            scope.after_write(write)
-            raise
-        if header.metadata and header.kind in (call.target.kind, "Scale"):
-            key = Key(call.namespace, header.metadata.name)
-            write = replace(write, key=key, metadata=header.metadata, answer=answer)
-        scope.after_write(replace(write, outcome="done"))
-        return answer
 
     async def _raise_if_changed(self, call: Call, guard: dict[str, str]) -> None:
         """Operations that no longer fit the object fail before its version is compared."""
         body = encode({"metadata": guard})
         probe = replace(call, body=body, content_type=_MERGE_PATCH, query={"dryRun": "All"})
-        await self._transport.request(probe)
-
-
-async def read_json(
-    client: Client, kind: ResourceType, key: Key, *, by_list: bool = False
-) -> dict[str, Any] | None:
-    """An object as the server has it now, managedFields included, or None if there is none.
-
-    A role may allow only one of `get` and `list`. `by_list` says which to try first.
-    """
-    get = client._call("get", kind, key)
-    by_name = {"fieldSelector": field_selector_text({"metadata.name": key.name})}
-    listing = replace(get, verb="list", name=None, query=by_name)
-    call, other = (listing, get) if by_list else (get, listing)
-    try:
-        try:
-            answer = await client._transport.request(call)
-        except errors.Forbidden as refusal:
-            try:
-                answer = await client._transport.request(call := other)
-            except errors.Forbidden:
-                raise refusal from None
-    except errors.NotFound:
-        return None
-    found = [answer] if call is get else read_page(answer).items or ()
-    bodies = [
-        {"apiVersion": kind.api, "kind": kind.kind, **msgspec.json.decode(each)} for each in found
-    ]
-    note_secrets(bodies if holds_secrets(kind) else ())
-    return bodies[0] if bodies else None
+        await self._api.transport.request(probe)
 
 
 def _decode(cls: type, data: Json) -> Any:

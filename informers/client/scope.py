@@ -1,12 +1,20 @@
-"""Let the code around a reconciler see, and veto, the writes that it makes."""
+"""Tell the client on whose behalf it writes.
 
+A reconciler calls `cluster.patch` with nothing that names its reconcile. So whoever runs such code
+first sets the context variable `write_scope`, which tasks and threads inherit. The client asks the
+scope for permission just before each write leaves, and tells it afterwards what became of it.
+Only the client reads the variable.
+"""
+
+from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Literal
 
 from informers.client.call import Call
 from informers.errors import InformersError
 from informers.objects import Key, ObjectMeta, ResourceType
+from informers.objects.applied import DEFAULT_MANAGER
 
 
 class Fenced(InformersError):
@@ -15,7 +23,7 @@ class Fenced(InformersError):
 
 @dataclass(frozen=True, slots=True)
 class Write:
-    """A write that was sent."""
+    """The record of a write that was sent."""
 
     server: object
     """Identifies the cluster."""
@@ -25,26 +33,31 @@ class Write:
     outcome: Literal["done", "rejected", "unknown"]
     uid: str = ""
     """Of the object that was addressed, if known."""
+    read_version: str = ""
+    """Of the object as the writer had read it, if known."""
+    guarded: bool = False
+    """Whether the server was to refuse the write unless `read_version` was still current."""
     metadata: ObjectMeta | None = None
     """Of the object as the write left it, if the answer tells."""
     answer: bytes = field(default=b"", repr=False)
     status: int = 0
     """The HTTP status of an error."""
-    read_version: str = ""
-    """Of the object as the writer had read it, if known."""
-    guarded: bool = False
-    """Whether the server was to refuse the write unless `read_version` was still current."""
 
 
-class WriteScope(Protocol):
-    @property
-    def field_manager(self) -> str:
-        """The name under which the server records the fields that creates and patches set."""
+class WriteScope:
+    field_manager = DEFAULT_MANAGER
+    """The name under which the server records the fields that creates and patches set."""
+
+    def __init__(self, may_write: Callable[[], bool]) -> None:
+        self._may_write = may_write
 
     def before_write(self) -> None:
         """Called at the last moment before bytes leave. Raises `Fenced` to hold them back."""
+        if not self._may_write():
+            raise Fenced("a write was held back, as this replica has lost the Lease for it")
 
-    def after_write(self, write: Write) -> None: ...
+    def after_write(self, write: Write) -> None:
+        pass
 
 
 write_scope: ContextVar[WriteScope | None] = ContextVar("write_scope", default=None)

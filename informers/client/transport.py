@@ -14,9 +14,9 @@ from informers.client.auth import NETWORK_ERRORS, Session
 from informers.client.call import Call
 from informers.client.event_lines import SILENCE_TIMEOUT, EventLines
 from informers.client.metrics import RequestMetrics
-from informers.client.rate_limit import RateLimit
 from informers.client.scope import write_scope
 from informers.tasks import Backoff, now
+from workqueue.limiters import Tokens
 
 _CONNECT_TIMEOUT = 10
 _LIST_TIMEOUT = 600
@@ -30,7 +30,7 @@ _READ_RETRIES = 2
 class Transport:
     session: Session
     timeout: float
-    rate_limit: RateLimit | None
+    rate_limit: Tokens | None
     metrics: RequestMetrics = field(default_factory=RequestMetrics)
     _reading: set[aiohttp.ClientResponse] = field(default_factory=set)
 
@@ -56,7 +56,7 @@ class Transport:
     async def request_once(self, call: Call) -> bytes:
         metrics, method = self.metrics, call.method
         if self.rate_limit is not None:
-            metrics.limited[method].observe(await self.rate_limit.wait())
+            metrics.limited[method].observe(await _take_token(self.rate_limit))
         total = max(self.timeout, _LIST_TIMEOUT) if call.verb == "list" else self.timeout
         deadline = aiohttp.ClientTimeout(
             total=total, sock_connect=_CONNECT_TIMEOUT, sock_read=self.timeout
@@ -153,6 +153,17 @@ class Transport:
         if call.is_write:
             return errors.OutcomeUnknown(f"{start} {what}; the write may or may not have landed")
         return (errors.Silent if timed_out else errors.Unreachable)(f"{start} {what}")
+
+
+async def _take_token(tokens: Tokens) -> float:
+    """Returns the seconds waited. Callers are served in the order in which they came."""
+    if delay := tokens.reserve(now()):
+        try:
+            await asyncio.sleep(delay)
+        except asyncio.CancelledError:
+            tokens.give_back()
+            raise
+    return delay
 
 
 def _retries_for(call: Call, error: errors.ApiError | errors.Unreachable) -> int:

@@ -8,8 +8,7 @@ from contextvars import ContextVar
 from functools import cached_property
 from typing import Any, Literal
 
-from informers.client.scope import Fenced, Write, write_scope
-from informers.controller.echoes import judged
+from informers.client.scope import Fenced, Write, WriteScope, write_scope
 from informers.controller.triggers import Cause
 from informers.objects import Condition, Key, ResourceType
 from informers.objects.secrets import SeenSecrets, secrets_seen
@@ -24,8 +23,8 @@ def name_of(kind: ResourceType, key: Key) -> ObjectName:
     return kind.group, kind.plural, key
 
 
-class Attempt:
-    """Also the `WriteScope` of the reconcile. Most do nothing, so fields start on the class."""
+class Attempt(WriteScope):
+    """Most reconciles do nothing, so the fields start on the class, which makes one cheap."""
 
     result: Result = "running"
     error: BaseException | None = None
@@ -56,7 +55,7 @@ class Attempt:
         causes: tuple[Cause, ...],
         started: float,
         worker: "asyncio.Task[Any] | None",
-        fence: Callable[[Key], None],
+        may_write: Callable[[], bool],
         on_write: "Callable[[Attempt, Write], None]",
     ) -> None:
         self.controller, self.key, self.causes = controller, key, causes
@@ -66,7 +65,7 @@ class Attempt:
         """As our own writes have left it."""
         self.started, self.worker = started, worker
         self.secrets, self.threads = SeenSecrets(), Threads()
-        self._fence, self._on_write = fence, on_write
+        self._may_write, self._on_write, self.field_manager = may_write, on_write, controller
 
     @cached_property
     def id(self) -> str:
@@ -86,20 +85,12 @@ class Attempt:
     def log_fields(self) -> dict[str, str]:
         return {"controller": self.controller, "key": str(self.key), "reconcile_id": self.id}
 
-    @property
-    def field_manager(self) -> str:
-        return self.controller
-
     def enter(self) -> None:
         """Make this the reconcile to which all code in the current context belongs."""
         current_attempt.set(self)
         write_scope.set(self)
         secrets_seen.set(self.secrets)
         threads_started.set(self.threads)
-
-    def causes_since(self) -> list[Cause]:
-        """What has happened while it ran, with the echoes of its own writes marked."""
-        return [judged(cause, old, new, self.writes) for cause, old, new in self.woken_by]
 
     def note_await(self) -> None:
         self.has_awaited = True
@@ -113,7 +104,7 @@ class Attempt:
                 f"a write was held back, as the reconcile of {self.key} has ended: "
                 "use manager.task for work that outlives it"
             )
-        self._fence(self.key)
+        super().before_write()
 
     def after_write(self, write: Write) -> None:
         self._on_write(self, write)

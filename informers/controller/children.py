@@ -12,12 +12,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from informers.cache.feed import Feed
+from informers.cache.cache import Cache
 from informers.cache.informer import Index
-from informers.client.client import read_json
 from informers.client.codec import codec_for
 from informers.client.errors import Conflict, InvalidRequest
-from informers.cluster import Cluster, watches_of
+from informers.cluster import Cluster
 from informers.controller.attempt import Attempt, name_of
 from informers.controller.declaration import Declaration
 from informers.controller.leftovers import may_be_about_leftovers, remove_leftovers
@@ -75,25 +74,25 @@ class _Child:
         return f"{self.kind.kind} {self.key}"
 
     async def read(self) -> Any:
-        found = await read_json(self.cluster, self.kind, self.key)
+        found = await self.cluster.connection.api.read(self.kind, self.key)
         return found and codec_for(unstructured_class(self.kind)).decode(encode(found))
 
 
 class Children:
-    def __init__(self, declared: Declaration, feeds: Sequence[Feed], names: TakenNames) -> None:
-        self._declared, self._feeds, self._names = declared, feeds, names
+    def __init__(self, declared: Declaration, caches: Sequence[Cache], names: TakenNames) -> None:
+        self._declared, self._caches, self._names = declared, caches, names
         self._manager = declared.name
         self._futile: OrderedDict[int, None] = OrderedDict()
         """Fingerprints of the writes that we know would achieve nothing."""
         self._prunable = [
-            Index[str, Any](feed, feed.add_index(self._applied_for))
-            for feed in (declared.owns if declared.prune else ())
+            Index[str, Any](cache, cache.add_index(self._applied_for))
+            for cache in (declared.owns if declared.prune else ())
         ]
 
     async def apply(
         self, attempt: Attempt, given: Any, cluster: Cluster, *, owned: bool, adopt: bool
     ) -> Any:
-        cls, body, key = await cluster._prepare(given)
+        cls, body, key = await cluster.connection.api.prepare(given)
         kind = resource_type(cls)
         namespace = key.namespace or attempt.key.namespace or cluster.namespace
         key = Key(namespace if kind.namespaced else "", key.name)
@@ -123,7 +122,7 @@ class Children:
                     with contextlib.suppress(Conflict):  # that change will wake the owner
                         await self._declared.cluster.delete(child)
 
-    async def _converge(self, child: _Child, cache: Feed | None) -> Any:
+    async def _converge(self, child: _Child, cache: Cache | None) -> Any:
         """Returns the child once it is as wanted."""
         is_written = name_of(child.kind, child.key) in child.attempt.written
         from_cache = cache is not None and cache.can_tell(child.key) and not is_written
@@ -180,7 +179,9 @@ class Children:
     async def _confirm_owner(self, child: _Child) -> None:
         """If the cache is behind an orphaning delete, the collector would take what we adopt."""
         owner, key = child.attempt.object, child.attempt.key
-        live = await read_json(child.cluster, resource_type(type(owner)), key, by_list=True)
+        live = await child.cluster.connection.api.read(
+            resource_type(type(owner)), key, by_list=True
+        )
         metadata = live["metadata"] if live else {}
         if metadata.get("uid") != owner.metadata.uid or metadata.get("deletionTimestamp"):
             raise Conflict(f"{child} was not adopted, as {key} has been deleted", status=409)
@@ -223,7 +224,7 @@ class Children:
         entries = managed_fields(live)
         if as_sole_owner(entries, self._manager) == entries:
             return False
-        whole = await read_json(child.cluster, child.kind, child.key)
+        whole = await child.cluster.connection.api.read(child.kind, child.key)
         if whole and whole["metadata"]["resourceVersion"] == live.metadata.resource_version:
             entries = as_sole_owner(whole["metadata"].get("managedFields", []), self._manager)
             stored = from_dict(unstructured_class(child.kind), whole)
@@ -240,7 +241,7 @@ class Children:
         search = hash((version, fingerprint(body, live, self._manager)))
         if search in self._futile or not may_be_about_leftovers(refusal):
             return False
-        whole = await read_json(child.cluster, child.kind, child.key)
+        whole = await child.cluster.connection.api.read(child.kind, child.key)
         if whole is None or whole["metadata"]["resourceVersion"] != version:
             return True
         cls = unstructured_class(child.kind)
@@ -263,23 +264,22 @@ class Children:
         owner = metadata.controller
         return [owner.uid] if ours and owner and not metadata.deletion_timestamp else []
 
-    def _cache_of(self, child: _Child, cls: type) -> Feed | None:
+    def _cache_of(self, child: _Child, cls: type) -> Cache | None:
         """The informer that shows the child best: one that selects it, and of its own class."""
-        feeds = [
-            feed
-            for feed in (*self._declared.owns, *self._feeds)
-            if feed.kind == child.kind
-            and feed.watches is watches_of(child.cluster)
-            and issubclass(feed.spec.cls, Resource)
-            and feed.has_listed(child.key.namespace)
-            and not feed.is_companion
+        caches = [
+            cache
+            for cache in (*self._declared.owns, *self._caches)
+            if cache.kind == child.kind
+            and cache.watches is child.cluster.connection.watches
+            and issubclass(cache.spec.cls, Resource)
+            and cache.has_listed(child.key.namespace)
         ]
-        if len(feeds) > 1:
+        if len(caches) > 1:
             owns = self._declared.owns
-            feeds.sort(
+            caches.sort(
                 key=lambda f: (bool(f.misses(child.body)), f not in owns, f.spec.cls is not cls)
             )
-        return feeds[0] if feeds else None
+        return caches[0] if caches else None
 
     def _check_ownable(self, child: _Child) -> None:
         attempt, declared = child.attempt, self._declared
@@ -289,11 +289,11 @@ class Children:
         is_beside = attempt.key.namespace in ("", child.key.namespace)
         if child.cluster is not declared.cluster or not is_beside:
             raise UsageError(f"{what}, which is not in its namespace and cluster: pass owned=False")
-        feeds = [feed for feed in declared.owns if same_kind(feed.kind, child.kind)]
-        if not feeds:
+        caches = [cache for cache in declared.owns if same_kind(cache.kind, child.kind)]
+        if not caches:
             fix = f"add owns=[manager.informer({child.kind.kind})] to the controller"
             raise UsageError(f"{what}: {fix}")
-        if all(missed := [feed.misses(child.body) for feed in feeds]):
+        if all(missed := [cache.misses(child.body) for cache in caches]):
             raise UsageError(f"{what}, which its informer in owns= would never see: {missed[0]}")
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, get_args
 
-from informers.cache.feed import Feed
+from informers.cache.cache import Cache
 from informers.cluster import Cluster
 from informers.controller.permissions import Permission
 from informers.controller.predicates import Predicate
@@ -16,6 +16,7 @@ from informers.errors import UsageError
 from informers.objects import Key, Resource, Struct, Unstructured
 from informers.objects.resource import describe_kind
 from informers.objects.struct import fields_of
+from workqueue import Limiter, Queue
 
 Handler = Callable[[Any, Any], Awaitable[None]]
 Mapper = Callable[[Any], Iterable[Key]]
@@ -31,11 +32,11 @@ class Declaration:
     cluster: Cluster
     """Where the reconciled objects live."""
     reconcile: Handler
-    source: Feed | None
+    source: Cache | None
     by_key: bool = False
     workers: int = 1
-    owns: Sequence[Feed] = ()
-    watches: Sequence[tuple[Feed, Mapper]] = ()
+    owns: Sequence[Cache] = ()
+    watches: Sequence[tuple[Cache, Mapper]] = ()
     when: Sequence[Predicate] = ()
     finalize: Handler | None = None
     finalizer: str = ""
@@ -44,10 +45,13 @@ class Declaration:
     prune: bool = False
     every: float | None = None
     permissions: Sequence[Permission] = ()
+    limiter: Limiter | None = None
+    debounce: float = 0
 
     def __post_init__(self) -> None:
         if problem := self._problem():
             raise UsageError(f"controller {self.name!r}: {problem}")
+        Queue(self.name, limiter=self.limiter, debounce=self.debounce)  # it checks these two
 
     @cached_property
     def default_finalizer(self) -> str:
@@ -58,9 +62,17 @@ class Declaration:
         finalizers = metadata.finalizers or ()
         return self.finalizer in finalizers or self.default_finalizer in finalizers
 
+    def wants(self, metadata: Any, *, fits: bool = True) -> bool:
+        """Whether a key has work, given the metadata of its object, or None if it has none."""
+        if self.by_key or metadata is None:
+            return self.by_key and fits
+        if metadata.deletion_timestamp is not None:
+            return self.has_finalizer(metadata)
+        return fits or self.condition is not None  # the condition must say what does not fit
+
     @property
-    def feeds(self) -> list[Feed]:
-        return [*filter(None, [self.source]), *self.owns, *(feed for feed, _ in self.watches)]
+    def caches(self) -> list[Cache]:
+        return [*filter(None, [self.source]), *self.owns, *(cache for cache, _ in self.watches)]
 
     @cached_property
     def needs(self) -> list[Permission]:
@@ -68,13 +80,13 @@ class Declaration:
         return [permission for permission, _ in self.placed_needs]
 
     @property
-    def placed_needs(self) -> list[tuple[Permission, Feed | None]]:
+    def placed_needs(self) -> list[tuple[Permission, Cache | None]]:
         """Each with the informer in whose namespaces it is needed."""
         placed = [(permission, self.source) for permission in self._own_needs()]
         # A cluster-scoped owner has no namespace: its children are where their informer looks.
         home = self.source if self.source and self.source.kind.namespaced else None
         verbs = ("get", "create", "patch", "delete")
-        return placed + [(Permission(feed.kind, *verbs), home or feed) for feed in self.owns]
+        return placed + [(Permission(cache.kind, *verbs), home or cache) for cache in self.owns]
 
     def _own_needs(self) -> list[Permission]:
         needs = [*self.permissions]
@@ -120,7 +132,7 @@ class Declaration:
             return "owns= and when= need a source= informer"
         if self.prune and not self.owns:
             return "prune=True needs owns=, which says where to look for children"
-        if self.prune and not all(issubclass(feed.spec.cls, Resource) for feed in self.owns):
+        if self.prune and not all(issubclass(cache.spec.cls, Resource) for cache in self.owns):
             return "prune=True needs owns= to use classes from informers.api, not V1... models"
         if self.condition and "conditions" not in (self._status_fields() or ()):
             return "condition= needs a class whose status field derives from ResourceStatus"

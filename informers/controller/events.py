@@ -6,16 +6,18 @@ import logging
 import re
 import time
 from collections import Counter, OrderedDict, deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from informers.client import errors
-from informers.client.scope import Fenced
+from informers.client.scope import Fenced, WriteScope, write_scope
 from informers.cluster import Cluster
 from informers.errors import InformersError
 from informers.objects import Key, Resource, from_dict, resource_type, timestamp
 from informers.tasks import Backoff, Signal, now
 from informers.text import shorten
+from workqueue.limiters import Tokens
 
 log = logging.getLogger("informers.controller")
 T = TypeVar("T")
@@ -42,12 +44,6 @@ class Note(NamedTuple):
 
 
 @dataclass
-class _Allowance:
-    tokens: float = _BURST
-    at: float = field(default_factory=now)
-
-
-@dataclass
 class _Similar:
     messages: set[str] = field(default_factory=set)
     at: float = field(default_factory=now)
@@ -66,7 +62,7 @@ class Recorder:
         self.sent = 0
         self.dropped = Counter({"overflow": 0, "spam": 0, "failed": 0})
         self.unsent: deque[Note] = deque()
-        self.changed = Signal()
+        self._recorded = Signal()
         self._controller, self._cluster = controller, cluster
         self._memory: OrderedDict[tuple[str, Key], OrderedDict[tuple[str, ...], Any]] = (
             OrderedDict()
@@ -78,30 +74,27 @@ class Recorder:
             "apiVersion": kind.api, "kind": kind.kind, "namespace": metadata.namespace or "",
             "name": metadata.name, "uid": metadata.uid,
         }  # fmt: skip
-        allowance = self._recall(subject, ("allowance", metadata.uid, type), _Allowance())
-        earned = (now() - allowance.at) / _SECONDS_PER_TOKEN
-        allowance.tokens, allowance.at = min(_BURST, allowance.tokens + earned), now()
-        if allowance.tokens < 1 or len(self.unsent) >= _BUFFER:
-            self.dropped["spam" if allowance.tokens < 1 else "overflow"] += 1
+        fresh = Tokens(1 / _SECONDS_PER_TOKEN, _BURST)
+        tokens = self._recall(subject, ("tokens", metadata.uid, type), fresh)
+        if (is_spam := tokens.reserve(now()) > 0) or len(self.unsent) >= _BUFFER:
+            tokens.give_back()
+            self.dropped["spam" if is_spam else "overflow"] += 1
             return
-        allowance.tokens -= 1
         # Latin-1 has one character for each byte, and the limit counts bytes.
         cut = shorten(message.encode(errors="replace").decode("latin-1"), _LONGEST_MESSAGE)
         message = cut.encode("latin-1").decode(errors="ignore")
         self.unsent.append(Note(subject, type, reason, message, timestamp()))
-        self.changed.fire()
+        self._recorded.fire()
 
     def forget(self, kind: str, key: Key) -> None:
         self._memory.pop((kind, key), None)
 
-    async def until_sent(self) -> None:
-        await self.changed.until(lambda: not self.unsent)
-
-    async def run(self) -> None:
+    async def run(self, may_write: Callable[[], bool]) -> None:
+        write_scope.set(WriteScope(may_write))
         while True:
-            await self.changed.until(lambda: self.unsent)
+            await self._recorded.until(lambda: self.unsent)
             try:
-                await self._send_patiently(self.unsent[0])
+                await self._send_with_retries(self.unsent[0])
                 self.sent += 1
             except InformersError as error:
                 first = not self.dropped["failed"] and not isinstance(error, Fenced)
@@ -111,9 +104,8 @@ class Recorder:
                 )
                 self.dropped["failed"] += 1
             self.unsent.popleft()
-            self.changed.fire()
 
-    async def _send_patiently(self, note: Note) -> None:
+    async def _send_with_retries(self, note: Note) -> None:
         series, message = self._series_of(note)
         series.count += 1
         backoff = Backoff(cap=10)

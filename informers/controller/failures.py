@@ -8,9 +8,16 @@ import logging
 import re
 from collections.abc import Iterator
 
-from informers.client.errors import InvalidRequest
-from informers.controller.attempt import Attempt
-from informers.controller.outcomes import AwaitedCancelled, NotOwned, as_text, explanation_of
+from informers.client.errors import Conflict, InvalidRequest
+from informers.client.scope import Fenced
+from informers.controller.attempt import Attempt, Result
+from informers.controller.outcomes import (
+    AwaitedCancelled,
+    Blocked,
+    NotOwned,
+    as_text,
+    explanation_of,
+)
 from informers.errors import InformersError
 from informers.objects import Condition
 from informers.text import shorten
@@ -23,6 +30,16 @@ _POINTER = " (see the log of reconcile {})"
 _ANY_POINTER = re.compile(r" \(see the log of reconcile [0-9a-f]+\)$")
 
 
+def result_of(error: BaseException) -> Result:
+    if isinstance(error, Blocked):
+        return "blocked"
+    if isinstance(error, Conflict):
+        return "conflict"
+    if isinstance(error, Fenced):
+        return "interrupted"
+    return "terminal" if explanation_of(error) else "error"
+
+
 def condition_for(
     type: str, attempt: Attempt, error: BaseException, stored: Condition | None, reason: str
 ) -> Condition:
@@ -31,9 +48,9 @@ def condition_for(
         reason, message = explained.reason, attempt.hide_secrets(explained.message)
     else:
         reason = "NotOwned" if isinstance(error, NotOwned) else reason
-        leaves = list(_leaves(error))
-        message = "; ".join(dict.fromkeys(_public_text(attempt, each) for each in leaves))
-        if not all(_is_ours(attempt, each) for each in leaves):
+        errors = list(leaves(error))
+        message = "; ".join(dict.fromkeys(_public_text(attempt, each) for each in errors))
+        if not all(_is_ours(attempt, each) for each in errors):
             message = as_text(message, _LONGEST_MESSAGE - 50)
             is_repeat = stored and _ANY_POINTER.subn("", stored.message) == (message, 1)
             message = (
@@ -60,17 +77,17 @@ def _public_text(attempt: Attempt, error: BaseException) -> str:
     return f"{text.partition(': ')[0]}: {'; '.join(causes)}"
 
 
-def _leaves(error: BaseException) -> Iterator[BaseException]:
+def leaves(error: BaseException) -> Iterator[BaseException]:
     if isinstance(error, BaseExceptionGroup):
         for each in error.exceptions:
-            yield from _leaves(each)
+            yield from leaves(each)
     else:
         yield error
 
 
 def describe(error: BaseException) -> str:
     if isinstance(error, BaseExceptionGroup):
-        return "; ".join(dict.fromkeys(map(describe, _leaves(error))))
+        return "; ".join(dict.fromkeys(map(describe, leaves(error))))
     try:
         text = str(error)
     except Exception:  # a user's `__str__` may raise anything
@@ -81,12 +98,12 @@ def describe(error: BaseException) -> str:
 
 def describe_chain(error: BaseException) -> list[str]:
     """The error, and then what led to it."""
-    chain = list(_leaves(error))
+    chain = list(leaves(error))
     for each in chain:
         cause = each.__cause__ or (None if each.__suppress_context__ else each.__context__)
         if cause is not None and len(chain) < _LONGEST_CHAIN:
-            chain += [leaf for leaf in _leaves(cause) if leaf not in chain]
-    causes = chain[len(list(_leaves(error))) :]
+            chain += [leaf for leaf in leaves(cause) if leaf not in chain]
+    causes = chain[len(list(leaves(error))) :]
     return [describe(error), *dict.fromkeys(map(describe, causes))]
 
 

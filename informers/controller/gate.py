@@ -1,129 +1,111 @@
-"""Read-your-writes: a key waits, holding no worker, until the caches show what it wrote."""
+"""Hold a key back, without a worker, while the caches are not fit to reconcile it from.
+
+That is while they have yet to show the key's own last writes, or while one that watches the key's
+namespace separately is not synced or is forbidden.
+"""
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 
-from informers.cache.reflector import Reflector
-from informers.cache.visibility import shows
-from informers.cache.watches import Watch
+from informers.cache.cache import Cache
+from informers.cache.visibility import Expectation
+from informers.cache.watches import Watches
 from informers.client.scope import Write
-from informers.cluster import Cluster, watches_of
 from informers.objects import Key
-from informers.tasks import now
+from informers.tasks import Signal, now
 
 log = logging.getLogger("informers.controller")
 
-RELIST_AFTER = 10.0
 GIVE_UP_AFTER = 60.0
-_IN_FLIGHT = 1.0
-"""A write whose connection broke may be stored a moment later, so a list must not be too early."""
 _TICK = 0.25
-
-
-@dataclass
-class Expectation:
-    watch: Watch
-    write: Write
-    shown: Callable[[], bool]
-    since: float
-    relist_after: float
-    relisted: int | None = None
-
-    def met(self) -> bool:
-        relisted = (
-            self.relisted is not None and self.watch.reflector.requests_served >= self.relisted
-        )
-        return relisted or self.shown() or not self.watch.users
-
-    def relist_if_late(self) -> None:
-        if self.relisted is None and now() >= self.since + self.relist_after:
-            self.relisted = self.watch.reflector.request_relist("unconfirmed_write")
-
-
-def _patience(write: Write) -> float:
-    if write.outcome != "unknown":
-        return RELIST_AFTER
-    return 0 if write.status in (500, 503) else _IN_FLIGHT
 
 
 class Gate:
     def __init__(
-        self, controller: str, clusters: Sequence[Cluster], release: Callable[[Key, int], None]
+        self,
+        controller: str,
+        watches: Sequence[Watches],
+        caches: Sequence[Cache],
+        release: Callable[[Key, int], None],
     ) -> None:
+        """`watches` are those of every cluster, and `caches` those that the reconciler may read."""
         self.expected: dict[Key, list[Expectation]] = {}
-        self.parked: dict[Key, int] = {}
+        self.held: dict[Key, int] = {}
         """The keys that are due but waiting, with their priorities."""
         self.writes_seen = self.expired = 0
-        self._controller, self._clusters, self._release = controller, clusters, release
-        self._listening: set[Reflector] = set()
+        self._controller, self._watches, self._release = controller, watches, release
+        self._caches = [cache for cache in caches if cache.several]
+        self._listening: set[Signal] = set()
         self._timer: asyncio.TimerHandle | None = None
-
-    def watches_at(self, write: Write) -> Iterator[Watch]:
-        for cluster in self._clusters:
-            watches = watches_of(cluster)
-            if watches.transport is not None and watches.transport.session is write.server:
-                yield from watches
 
     def expect(self, key: Key, write: Write) -> None:
         self.writes_seen += write.outcome != "rejected"
-        for watch in self.watches_at(write):
-            shown = shows(watch.reflector, write)
-            if shown is not None:
-                expectation = Expectation(watch, write, shown, now(), _patience(write))
-                expectation.relist_if_late()
-                self.expected.setdefault(key, []).append(expectation)
-                if watch.reflector not in self._listening:
-                    self._listening.add(watch.reflector)
-                    watch.reflector.progress.listeners.append(self._release_parked)
-        if self.expected and self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(_TICK, self._tick)
+        for expectation in (each for watches in self._watches for each in watches.expect(write)):
+            expectation.relist_if_late()
+            self.expected.setdefault(key, []).append(expectation)
+            if expectation.progress not in self._listening:
+                self._listening.add(expectation.progress)
+                expectation.progress.listeners.append(self._release_those_shown)
+            self._keep_ticking()
 
-    def holds(self, key: Key, priority: int) -> bool:
-        """If true, `key` is released later, at `priority` or higher."""
-        if key in self.parked or self._waits(key):
-            self.parked[key] = max(priority, self.parked.get(key, priority))
-            return True
-        return False
+    def holds(self, key: Key, priority: Callable[[Key], int]) -> bool:
+        """If true, `key` is released later, at its `priority` now or a higher one."""
+        if not (self.expected or self._caches) or not (key in self.held or self._waits(key)):
+            return False
+        self.held[key] = max(priority(key), self.held.get(key, priority(key)))
+        self._keep_ticking()
+        return True
+
+    def unmet(self, key: Key) -> Expectation | None:
+        return next((each for each in self.expected.get(key, ()) if not each.is_met()), None)
+
+    def cache_lacking(self, namespace: str) -> Cache | None:
+        return next((cache for cache in self._caches if cache.lacks(namespace)), None)
 
     def close(self) -> None:
         self.expected.clear()
-        self.parked.clear()
-        for reflector in self._listening:
-            reflector.progress.listeners.remove(self._release_parked)
-        self._listening.clear()
+        self.held.clear()
+        while self._listening:
+            self._listening.pop().listeners.remove(self._release_those_shown)
         if self._timer is not None:
             self._timer.cancel()
             self._timer = None
 
     def _waits(self, key: Key) -> bool:
         # All must hold at once: an object can look deleted because its creation is still unseen.
-        if all(expectation.met() for expectation in self.expected.get(key, ())):
-            self.expected.pop(key, None)
-        return key in self.expected
+        if key in self.expected and self.unmet(key) is None:
+            del self.expected[key]
+        return key in self.expected or self.cache_lacking(key.namespace) is not None
 
-    def _release_parked(self) -> None:
-        for key in [key for key in self.parked if not self._waits(key)]:
-            self._release(key, self.parked[key])
-            del self.parked[key]
+    def _release_those_shown(self) -> None:
+        for key in [key for key in self.expected if key in self.held]:
+            if not self._waits(key):
+                self._release(key, self.held.pop(key))
+
+    def _keep_ticking(self) -> None:
+        if self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(_TICK, self._tick)
 
     def _tick(self) -> None:
         # First, so that nothing that goes wrong below can take the deadlines away.
         self._timer = asyncio.get_running_loop().call_later(_TICK, self._tick)
-        for key in [key for key in list(self.expected) if self._waits(key)]:
-            late, *later = (each for each in self.expected[key] if not each.met())
-            if now() - late.since > GIVE_UP_AFTER:
+        for key, expectations in list(self.expected.items()):
+            unmet = [each for each in expectations if not each.is_met()]
+            if unmet and now() - unmet[0].since <= GIVE_UP_AFTER:
+                for expectation in unmet:
+                    expectation.relist_if_late()
+                continue
+            del self.expected[key]
+            if unmet:
                 self.expired += 1
-                del self.expected[key]
                 log.warning(
                     "going on although the cache of %s has not shown our %s",
-                    *(late.watch.name, late.write.call),
+                    *(unmet[0].watch, unmet[0].write.call),
                     extra={"controller": self._controller, "key": str(key)},
                 )
-            else:
-                for expectation in (late, *later):
-                    expectation.relist_if_late()
-        self._release_parked()
-        if not self.expected:
+        lacking = set(filter(self.cache_lacking, {key.namespace for key in self.held}))
+        for key in [k for k in self.held if k not in self.expected and k.namespace not in lacking]:
+            self._release(key, self.held.pop(key))
+        if not (self.expected or self.held):
             self.close()

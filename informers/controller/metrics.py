@@ -1,7 +1,10 @@
 """controller-runtime's `controller_runtime_*` metrics, and a few that it lacks."""
 
 from informers.controller.attempt import Attempt
+from informers.controller.declaration import Declaration
+from informers.controller.observing import ControllerStatus
 from informers.errors import InformersError
+from informers.objects import Key
 from workqueue.exposition import Histogram, Report
 
 _SECONDS = (
@@ -11,12 +14,21 @@ _SECONDS = (
 
 
 class ReconcileMetrics:
-    def __init__(self) -> None:
+    """The `Hooks` that count."""
+
+    def __init__(self, declared: Declaration) -> None:
+        self._declared = declared
         self.results = dict.fromkeys(("success", "error", "requeue", "requeue_after"), 0)
         self.terminal = self.panics = self.timeouts = 0
         self.seconds = Histogram(_SECONDS)
 
-    def count(self, attempt: Attempt) -> None:
+    def started(self, attempt: Attempt) -> None:
+        pass
+
+    def forgot(self, key: Key) -> None:
+        pass
+
+    def finished(self, attempt: Attempt) -> None:
         self.seconds.observe(attempt.duration)
         if attempt.result in ("success", "blocked"):
             self.results["success" if attempt.requeue_after is None else "requeue_after"] += 1
@@ -28,8 +40,12 @@ class ReconcileMetrics:
             self.timeouts += attempt.timed_out
             self.panics += not (attempt.timed_out or isinstance(attempt.error, InformersError))
 
-    def report(self, report: Report, labels: dict[str, str], workers: int, active: int) -> None:
-        prefix = "controller_runtime_"
+    def report(self, report: Report, status: ControllerStatus) -> None:
+        prefix, declared = "controller_runtime_", self._declared
+        labels = {"controller": declared.name}
+        if declared.cluster.name:
+            labels["cluster"] = declared.cluster.name
+        workers, active = declared.workers, status.running
         for result, count in self.results.items():
             by_result = {**labels, "result": result}
             report.counter(prefix + "reconcile_total", "Reconciles by result", by_result, count)
@@ -45,3 +61,14 @@ class ReconcileMetrics:
         report.histogram(
             prefix + "reconcile_time_seconds", "Time to reconcile", labels, self.seconds
         )
+        waiting, expired = len(status.awaiting_writes), status.waits_expired
+        report.gauge("controller_keys_awaiting_cache", "Keys awaiting own writes", labels, waiting)
+        report.counter(
+            "controller_cache_waits_expired_total", "Such waits given up", labels, expired
+        )
+        report.counter(
+            "controller_events_sent_total", "Events recorded", labels, status.events_sent
+        )
+        for cause, count in status.events_dropped.items():
+            by_cause = {**labels, "cause": cause}
+            report.counter("controller_events_dropped_total", "Events lost", by_cause, count)

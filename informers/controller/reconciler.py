@@ -3,10 +3,10 @@
 import asyncio
 import contextlib
 import inspect
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Coroutine, Sequence
 from typing import Any
 
-from informers.client.client import read_json
+from informers.cache.cache import Cache
 from informers.client.codec import codec_for
 from informers.client.errors import ApiError, Conflict, InvalidRequest
 from informers.client.scope import Fenced
@@ -18,7 +18,10 @@ from informers.controller.events import Recorder
 from informers.controller.failures import condition_for
 from informers.controller.finalizers import Finalizers
 from informers.controller.outcomes import AwaitedCancelled, Blocked, explanation_of
+from informers.controller.secret_hashes import OldSecretHashes
 from informers.controller.status import StatusWriter, stored_condition
+from informers.controller.taken_names import TakenNames
+from informers.controller.triggers import Wake
 from informers.errors import InformersError, UsageError
 from informers.objects import (
     Condition,
@@ -30,7 +33,6 @@ from informers.objects import (
     replace,
 )
 from informers.objects.convert import encode
-from informers.objects.resource import holds_secrets
 from informers.objects.unstructured import unstructured_class
 
 _UNWRITABLE = (InvalidRequest, InvalidObject, UsageError)
@@ -38,22 +40,52 @@ _DELETING = "Deleting"
 
 
 class Reconciler:
-    def __init__(
-        self, declared: Declaration, children: Children, finalizers: Finalizers, recorder: Recorder
-    ) -> None:
-        self._declared, self._recorder = declared, recorder
-        self._children, self._finalizers = children, finalizers
+    def __init__(self, declared: Declaration, caches: Sequence[Cache], wake: Wake) -> None:
+        self._declared = declared
+        self.recorder = Recorder(declared.name, declared.cluster)
+        self.taken_names = TakenNames(declared.owns, wake)
+        self._children = Children(declared, caches, self.taken_names)
+        self._finalizers = Finalizers(declared)
         self._status = StatusWriter(declared.cluster)
-        self._is_about_secrets = bool(declared.source and holds_secrets(declared.source.kind))
+        self._old_hashes = OldSecretHashes(declared, caches)
+        self.own_caches = [self._finalizers.strays] if self._finalizers.strays else []
         self._finalizing: set[Key] = set()
         """The keys whose condition has said that `finalize` has begun."""
 
+    def metadata_of(self, key: Key) -> Any:
+        """Of the key's object, even if it does not fit or is no longer selected; else None."""
+        source, strays = self._declared.source, self._finalizers.strays
+        return (source and source.metadata_of(key)) or (strays and strays.metadata_of(key))
+
+    def is_gone(self, key: Key) -> bool:
+        source = None if self._declared.by_key else self._declared.source
+        return source is not None and source.synced and self.metadata_of(key) is None
+
+    def stray_delay(self, key: Key) -> float:
+        return self._finalizers.wait_for_stray(key)
+
     def forget(self, key: Key) -> None:
+        if source := self._declared.source:
+            self.recorder.forget(source.kind.kind, key)
         self._finalizing.discard(key)
         self._finalizers.forget(key)
+        self.taken_names.forget(key)
 
-    async def run(self, attempt: Attempt) -> None:
+    def run(self, attempt: Attempt) -> Coroutine[Any, Any, None]:
+        return self._run_then_migrate(attempt) if self._old_hashes.indexes else self._run(attempt)
+
+    async def _run_then_migrate(self, attempt: Attempt) -> None:
+        try:
+            await self._run(attempt)
+        finally:
+            if not attempt.interrupted:
+                await self._old_hashes.replace(attempt)
+
+    async def _run(self, attempt: Attempt) -> None:
         declared = self._declared
+        attempt.enter()
+        if self.taken_names:
+            self.taken_names.forget(attempt.key)
         try:
             if attempt.needs_live_read and not await self._read_irregular(attempt):
                 return
@@ -67,7 +99,7 @@ class Reconciler:
                 await self._announce_deletion(attempt)
             elif self._finalizing:
                 self._finalizing.discard(attempt.key)
-            if self._is_about_secrets and attempt.object is not None:
+            if obj is not None and declared.source and declared.source.holds_secrets:
                 attempt.secrets.add([attempt.object])
             handler = declared.finalize if declared.finalize and finalizing else declared.reconcile
             await self._call(handler, attempt)
@@ -92,7 +124,9 @@ class Reconciler:
         source, last_good = self._declared.source, attempt.object
         assert source is not None
         attempt.object = attempt.latest = None
-        live = await read_json(self._declared.cluster, source.kind, attempt.key, by_list=True)
+        live = await self._declared.cluster.connection.api.read(
+            source.kind, attempt.key, by_list=True
+        )
         if live is None:
             return False
         raw = from_dict(unstructured_class(source.kind), live)
@@ -118,7 +152,7 @@ class Reconciler:
         if to_finalize:
             problem += ". Its deletion goes on once that is repaired"
             if not self._declared.condition:
-                self._recorder.record(raw, "Warning", "InvalidObject", problem)
+                self.recorder.record(raw, "Warning", "InvalidObject", problem)
         raise Blocked("InvalidObject", problem)
 
     async def _store_finalizer(self, attempt: Attempt) -> None:
@@ -132,7 +166,7 @@ class Reconciler:
             and not attempt.needs_live_read
         ):
             # The transform may have dropped finalizers or annotations that the server holds.
-            live = await read_json(self._declared.cluster, source.kind, key, by_list=True)
+            live = await self._declared.cluster.connection.api.read(source.kind, key, by_list=True)
             if (
                 not live
                 or live["metadata"]["resourceVersion"] != attempt.latest.metadata.resource_version
@@ -180,7 +214,7 @@ class Reconciler:
 
     async def _call(self, handler: Handler, attempt: Attempt) -> None:
         declared, worker = self._declared, attempt.worker
-        context = Context(attempt, declared, self._children, self._recorder)
+        context = Context(attempt, declared, self._children, self.recorder)
         # Not always zero: before Python 3.13, a TaskGroup that fails can leave the count raised.
         cancellations = worker.cancelling() if worker else 0
         try:
@@ -239,7 +273,7 @@ class Reconciler:
             if new and _is_worth_an_event(old, new, error):
                 level = "Normal" if new.status == "True" else "Warning"
                 message = new.message or f"{own} is {new.status}"
-                self._recorder.record(before, level, new.reason, message)
+                self.recorder.record(before, level, new.reason, message)
 
 
 def _verdict(

@@ -1,289 +1,265 @@
-"""One controller at work: triggers fill its queue, and workers take keys from it."""
+"""One controller at work: triggers fill its schedule, and workers take keys from it."""
 
 import asyncio
+import contextlib
 import contextvars
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import Any
 
-from informers.cache.feed import Feed
-from informers.cluster import Cluster
+from prometheus_client import CollectorRegistry
+
+from informers.cache.cache import Cache, catch_up
+from informers.cache.watches import Watches
 from informers.controller.attempt import Attempt
-from informers.controller.children import Children
 from informers.controller.declaration import Declaration
-from informers.controller.echoes import judged
-from informers.controller.events import Recorder
-from informers.controller.failures import log_failure
-from informers.controller.finalizers import Finalizers
-from informers.controller.gate import Gate
-from informers.controller.metrics import ReconcileMetrics
-from informers.controller.missed import Missed
-from informers.controller.namespace_gate import NamespaceGate
+from informers.controller.failures import log_failure, result_of
+from informers.controller.observing import ControllerStatus, Hooks, KeyStatus
 from informers.controller.reconciler import Reconciler
-from informers.controller.retries import Retries, result_of
-from informers.controller.secret_hashes import OldSecretHashes
-from informers.controller.taken_names import TakenNames
-from informers.controller.triggers import (
-    INITIAL,
-    RESYNC,
-    Cause,
-    SourceTrigger,
-    StrayTrigger,
-    triggers_for,
-)
-from informers.controller.write_log import WriteLog
+from informers.controller.schedule import Schedule
+from informers.controller.stacks import whereabouts
+from informers.controller.triggers import Cause, Trigger, Wake, triggers_for
+from informers.controller.writes import WriteLog, judged
+from informers.coordination.ownership import Keys, Ownership
 from informers.objects import Key
-from informers.tasks import POLL_INTERVAL, in_context
-from workqueue import Queue, QueueClosed
-from workqueue.exposition import Report
+from informers.shutdown import Shutdown
+from informers.tasks import POLL_INTERVAL, TaskSet, in_context, now
+from workqueue import QueueClosed
 
 log = logging.getLogger("informers.controller")
 
-BACKGROUND_PRIORITY = -100
-_CAUSES_KEPT = 4
 _ECHOES_JUDGED = 64
-_ONLY_INITIAL = (INITIAL,)
+_TIME_FOR_LAST_EVENTS = 1.5
 
 
 class Runner:
+    """The `Worker` of one controller."""
+
     def __init__(
         self,
         declared: Declaration,
-        queue: Queue[Key],
-        clusters: Sequence[Cluster],
-        feeds: Sequence[Feed],
+        caches: Sequence[Cache],
+        watches: Sequence[Watches],
+        ownership: Ownership,
+        hooks: Sequence[Hooks],
+        shutdown: Shutdown,
+        registry: CollectorRegistry | None,
     ) -> None:
-        """`clusters` and `feeds` are all those of the manager, which may still grow."""
-        self.declared, self.queue = declared, queue
-        self.gate = Gate(declared.name, clusters, self._release)
-        self.retries = Retries(queue, self.gate, declared)
-        self.recorder = Recorder(declared.name, declared.cluster)
-        self.metrics = ReconcileMetrics()
-        self.taken_names = TakenNames(declared.owns, self.wake)
-        self._finalizers = Finalizers(declared)
-        self.strays = self._finalizers.strays
-        self.triggers = triggers_for(declared, self.strays, self.wake, self.taken_names.waiting_for)
-        self.causes: dict[Key, tuple[Cause, ...]] = {}
-        """Why each waiting key waits; the latest few."""
-        self.running: dict[Key, Attempt] = {}
-        self.lingering: dict[Key, Attempt] = {}
+        """`caches` and `watches` are all those of the manager."""
+        self.declared = declared
+        self._ownership, self._hooks, self._shutdown = ownership, hooks, shutdown
+        self._reconciler = Reconciler(declared, caches, self.wake)
+        self.own_caches = self._reconciler.own_caches
+        """Those that the controller needs for itself, to be started with the declared ones."""
+        # A reconciler may read any informer on a cluster that it uses.
+        used = {declared.cluster.connection.watches, *(each.watches for each in declared.caches)}
+        self._caches = [each for each in (*caches, *self.own_caches) if each.watches in used]
+        self._schedule = Schedule(
+            declared, watches, self._caches if declared.caches else (), registry
+        )
+        self._note_write = WriteLog(declared, self._schedule.gate).note
+        self._running: dict[Key, Attempt] = {}
+        self._lingering: dict[Key, Attempt] = {}
         """The reconciles that have ended while their threads work on. Their keys are still held."""
-        self.workers: dict[str, asyncio.Task[Any]] = {}
-        """The latest task under each worker's name."""
-        self.observers: list[Callable[[Attempt], None]] = []
-        """Called with each attempt that has ended."""
-        self.on_gone: list[Callable[[Key], None]] = []
-        """Called with each key whose object is deleted, or is now another replica's."""
-        self.admits: Callable[[Key], bool] | None = None
-        """Keys that fail this test are dropped: they are another replica's."""
-        self.fence: Callable[[Key], None] = lambda key: None
-        """Raises `Fenced` if this replica may no longer write for the key."""
-        self.namespace_gate = NamespaceGate(self._release)
-        self._feeds = feeds
-        children = Children(declared, feeds, self.taken_names)
-        self._reconciler = Reconciler(declared, children, self._finalizers, self.recorder)
-        self._old_hashes: OldSecretHashes | None = None
-        self._note_write = WriteLog(declared, self.gate).note
-        self._missed = Missed()
-        self._stopping = False
+        self._workers: list[asyncio.Task[None]] = []
 
-    async def subscribe(self) -> None:
-        """Start filling the queue. The informers must be synced, as mappers may read any."""
-        watches = {feed.watches for feed in self.declared.feeds}
-        self.namespace_gate.feeds = [f for f in self._feeds if f.several and f.watches in watches]
-        if (old_hashes := OldSecretHashes(self.declared, self._feeds)).indexes:
-            self._old_hashes = old_hashes
-        for trigger in self.triggers:
-            trigger.feed.subscribe(trigger)
-        await self.replay()
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Workers take no key once the shutdown has begun. Leaving cancels what still runs."""
+        tasks, shutdown = TaskSet(self._shutdown.fail), self._shutdown
+        triggers = self._triggers(self.wake)
+        try:
+            if all(cache.synced for cache in self._caches):
+                await self._start(triggers, tasks)
+            else:  # a cluster that is away stalls only the controllers that use it
+                tasks.spawn(self._start(triggers, tasks), f"start {self.declared.name}")
+            yield
+        finally:
+            for trigger in triggers:
+                trigger.cache.unsubscribe(trigger)
+            enough = now() + _TIME_FOR_LAST_EVENTS
+            await shutdown.wait(lambda: not self.has_unsent_events() or now() > enough, 3)
+            await tasks.close(POLL_INTERVAL if self._running else _TIME_FOR_LAST_EVENTS)
 
-    async def replay(self, wanted: Callable[[Key], bool] | None = None) -> None:
-        """Queue, at low priority, every key that the caches lead to, or every `wanted` one."""
-        triggers = self.triggers
-        if wanted is not None:
-            missed = dict(self._missed.take(wanted))
-            for key, cause in missed.items():
-                self.wake(key, cause)
+    def close(self) -> None:
+        self._schedule.queue.close()
+        self._schedule.gate.close()
 
-            def wake_once(key: Key, cause: Cause, old: Any = None, new: Any = None) -> None:
-                if wanted(key) and key not in missed:
-                    self.wake(key, cause)
-
-            triggers = triggers_for(self.declared, self.strays, wake_once, lambda kind, key: ())
-        for trigger in triggers:
-            if self.declared.by_key or isinstance(trigger, SourceTrigger | StrayTrigger):
-                await trigger.replay()
-
-    def turn_away(self, key: Key, causes: Sequence[Cause]) -> None:
-        """Keep, for a later `replay`, a key that is not this replica's for now."""
-        for cause in causes if self.declared.by_key else ():
-            self._missed.note(key, cause)
-        if not self._stopping:
-            self._let_go(key)
+    async def run_once(self, key: Key) -> Attempt | None:
+        """Reconcile one key, without starting the controller."""
+        self._schedule.queue.add(key)
+        if attempt := self._begin(await self._schedule.queue.get(), asyncio.current_task(), now()):
+            await self._reconcile(attempt)
+        return attempt
 
     def wake(self, key: Key, cause: Cause, old: Any = None, new: Any = None) -> None:
-        if self._stopping or (self.admits is not None and not self.admits(key)):
-            self.turn_away(key, (cause,))
-            return
-        attempt = self.running.get(key)
-        if attempt is not None and len(attempt.woken_by) < _ECHOES_JUDGED:
+        if not self._ownership.owns(key):
+            self._leave_to_others(key, (cause,))
+        elif (attempt := self._running.get(key)) and len(attempt.woken_by) < _ECHOES_JUDGED:
             # It may be the echo of a write whose answer we have yet to read.
             attempt.woken_by += ((cause, old, new),)
-            return
-        if (new is None or cause.key is not key) and attempt is None and self._is_dead(key):
-            self.queue.discard(key)  # or a stuck worker would let such keys pile up
-            self.gate.parked.pop(key, None)
-            self._drop(key)
-            self._let_go(key)
-            return
-        if cause.uid and (expected := self.gate.expected.get(key)):
-            cause = judged(cause, old, new, (each.write for each in expected))
-        # Were its own writes to wake a failed key, it would never back off.
-        if cause.is_echo and key in self.retries.troubled:
-            return
-        self._remember(key, cause)
-        background = cause is INITIAL or cause is RESYNC
-        self.queue.add(key, priority=BACKGROUND_PRIORITY if background else 0)
+        elif (
+            (new is None or cause.key is not key) and not attempt and self._reconciler.is_gone(key)
+        ):
+            self._forget(key)  # now, or a stuck worker would let such keys pile up
+        else:
+            self._schedule.add(key, cause, old, new)
 
-    async def work(self) -> None:
-        """One worker. It returns after `stop_taking_keys`, once its reconcile has ended."""
-        queue, worker, clock = self.queue, asyncio.current_task(), asyncio.get_running_loop().time
-        if worker is not None:
-            self.workers[worker.get_name()] = worker
-        while not self._stopping:
+    async def catch_up(self) -> None:
+        await catch_up(self._caches, "handover")
+
+    async def take_up(self, keys: Keys) -> None:
+        """Queue every one of `keys` that we missed, or that the caches lead to."""
+        missed = self._schedule.take_missed(keys)
+        for key, cause in missed.items():
+            self.wake(key, cause)
+
+        def wake_once(key: Key, cause: Cause, old: Any = None, new: Any = None) -> None:
+            if keys(key) and key not in missed:
+                self.wake(key, cause)
+
+        for trigger in self._triggers(wake_once):
+            if self.declared.by_key or trigger.is_needed_at_start:
+                await trigger.cache.replay(trigger)
+
+    def cancel(self, keys: Keys) -> None:
+        for attempt in self._running.values():
+            if keys(attempt.key) and not attempt.interrupted and attempt.worker:
+                age = now() - attempt.started
+                log.warning("still running after %.0f s: cancelling", age, extra=attempt.log_fields)
+                attempt.interrupted = attempt.worker.cancel()
+
+    def unfinished(self, keys: Keys) -> list[str]:
+        return [
+            f"{self.declared.name}'s reconcile of {attempt.key}, which {whereabouts(attempt)}"
+            for attempt in (*self._running.values(), *self._lingering.values())
+            if keys(attempt.key)
+        ]
+
+    def has_unsent_events(self) -> bool:
+        return bool(self._reconciler.recorder.unsent)
+
+    def pending_work(self) -> Iterator[str]:
+        """Describe all that will happen soon even if nothing changes."""
+        yield from (f"{key} is running" for key in (*self._running, *self._lingering))
+        yield from self._schedule.imminent()
+        yield from ["Events are being sent"] * self.has_unsent_events()
+
+    async def poll_taken_names(self) -> None:
+        await self._reconciler.taken_names.poll(0)
+
+    def status(self, key: Key) -> KeyStatus:
+        schedule, source = self._schedule, self.declared.source
+        queued, lacking = schedule.queue.inspect(key), schedule.gate.cache_lacking(key.namespace)
+        attempt, causes = self._running.get(key), schedule.causes.get(key, ())
+        if attempt is not None:
+            causes += tuple(judged(*each, attempt.writes) for each in attempt.woken_by)
+        misfit, metadata = (
+            source.find(key)[1] if source else None,
+            self._reconciler.metadata_of(key),
+        )
+        return KeyStatus(
+            is_owned=self._ownership.owns(key),
+            attempt=attempt or self._lingering.get(key),
+            causes=causes,
+            is_ready=queued.state == "ready",
+            due_in=queued.due_in,
+            is_failing=key in schedule.failing,
+            awaited_write=schedule.gate.unmet(key) if key in schedule.gate.held else None,
+            awaited_cache=lacking.why_unlisted(key.namespace) if lacking else None,
+            metadata=metadata,
+            is_wanted=self.declared.wants(metadata),
+            misfit=misfit.reason if misfit else None,
+        )
+
+    def summary(self) -> ControllerStatus:
+        """Scrapes and the watchdog call this from other threads, so dicts are copied first."""
+        gate, recorder = self._schedule.gate, self._reconciler.recorder
+        queue, expected = self._schedule.queue.statistics(), gate.expected.copy()
+        is_stopping = self._shutdown.begun.is_set()
+        return ControllerStatus(
+            has_started=bool(self._workers),
+            workers_lost=0 if is_stopping else sum(task.done() for task in self._workers),
+            attempts=(*self._running.copy().values(), *self._lingering.copy().values()),
+            running=len(self._running),
+            ready=queue.ready,
+            delayed=queue.delayed,
+            awaiting_writes={k: each[0].since for k, each in expected.items() if k in gate.held},
+            waits_expired=gate.expired,
+            writes=gate.writes_seen,
+            events_sent=recorder.sent,
+            events_dropped=dict(recorder.dropped),
+            events_unsent=tuple(recorder.unsent),
+        )
+
+    def _triggers(self, wake: Wake) -> list[Trigger]:
+        waiting = self._reconciler.taken_names.waiting_for
+        return triggers_for(self.declared, self.own_caches, wake, waiting)
+
+    async def _start(self, triggers: list[Trigger], tasks: TaskSet) -> None:
+        name = self.declared.name
+        for cache in self._caches:  # a watches= function may read any of them
+            await cache.progress.until(lambda: cache.synced)  # noqa: B023
+        for trigger in triggers:
+            trigger.cache.subscribe(trigger)
+        await self._ownership.serve(self)
+        recording = self._reconciler.recorder.run(lambda: self._ownership.fence(None)())
+        tasks.spawn(recording, f"{name} events")
+        tasks.spawn(self._reconciler.taken_names.run(), f"{name} taken names")
+        numbers = range(self.declared.workers)
+        self._workers = [tasks.spawn(self._work(), f"{name} worker {each}") for each in numbers]
+        log.info("started", extra={"controller": name})
+
+    async def _work(self) -> None:
+        queue, worker = self._schedule.queue, asyncio.current_task()
+        clock, is_stopping = asyncio.get_running_loop().time, self._shutdown.begun.is_set
+        while not is_stopping():
             try:
                 key = await queue.get()
             except QueueClosed:
                 return
             attempt = None
             try:
-                if attempt := self._begin(key, worker, clock()):
-                    await self._reconcile(attempt, clock)
+                if not is_stopping() and (attempt := self._begin(key, worker, clock())):
+                    await self._reconcile(attempt)
+                    attempt.duration = clock() - attempt.started
+                    self._finish(attempt)
             finally:
-                if attempt is None or key not in self.lingering:
+                if attempt and attempt.threads.are_busy(has_awaited=attempt.has_awaited):
+                    self._linger(attempt)
+                else:
                     queue.done(key)
             del key, attempt  # an idle worker must not keep its last object alive
 
-    def unfinished(self) -> list[Attempt]:
-        """The reconciles whose code may still be at work."""
-        return [*self.running.values(), *self.lingering.values()]
-
-    def interrupt(self, attempt: Attempt) -> bool:
-        """Cancel a reconcile, together with its worker. False if that is not possible, or done."""
-        if attempt.interrupted or attempt.result != "running" or attempt.worker is None:
-            return False
-        attempt.interrupted = True
-        return attempt.worker.cancel()
-
-    def workers_lost(self) -> int:
-        return 0 if self._stopping else sum(task.done() for task in self.workers.values())
-
-    def stop_taking_keys(self) -> None:
-        self._stopping = True
-        for trigger in self.triggers:
-            trigger.feed.unsubscribe(trigger)
-        self.namespace_gate.close()
-        self.queue.close()
-
-    def report(self, report: Report) -> None:
-        labels, recorder = {"controller": self.declared.name}, self.recorder
-        if self.declared.cluster.name:
-            labels["cluster"] = self.declared.cluster.name
-        self.metrics.report(report, labels, self.declared.workers, len(self.running))
-        waiting, expired = len(self.gate.parked), self.gate.expired
-        report.gauge("controller_keys_awaiting_cache", "Keys awaiting own writes", labels, waiting)
-        report.counter(
-            "controller_cache_waits_expired_total", "Such waits given up", labels, expired
-        )
-        report.counter("controller_events_sent_total", "Events recorded", labels, recorder.sent)
-        for cause, count in recorder.dropped.items():
-            by_cause = {**labels, "cause": cause}
-            report.counter("controller_events_dropped_total", "Events lost", by_cause, count)
-
-    def _release(self, key: Key, priority: int) -> None:
-        """Queue again a key that a gate has held."""
-        self.queue.add(key, priority=priority)
-
-    def _remember(self, key: Key, cause: Cause) -> None:
-        if earlier := self.causes.get(key):
-            self.causes[key] = (*earlier[1 - _CAUSES_KEPT :], cause)
-        else:
-            self.causes[key] = _ONLY_INITIAL if cause is INITIAL else (cause,)
-
     def _begin(self, key: Key, worker: "asyncio.Task[Any] | None", now: float) -> Attempt | None:
         """None if the key must wait, or has nothing to be reconciled."""
-        declared, queue = self.declared, self.queue
-        if self._stopping or (self.admits is not None and not self.admits(key)):
-            self.turn_away(key, self.causes.get(key, ()))
-            self._drop(key)
+        declared, schedule = self.declared, self._schedule
+        if not self._ownership.owns(key):
+            self._leave_to_others(key, ())
             return None
-        if self.gate.expected and self.gate.holds(key, queue.priority(key)):
+        if schedule.gate.holds(key, schedule.queue.priority):
             return None
-        if self.namespace_gate.feeds and self.namespace_gate.holds(key, queue.priority(key)):
+        obj, misfit = declared.source.find(key) if declared.source else (None, None)
+        is_irregular = misfit is not None or (obj is None and not declared.by_key)
+        metadata = self._reconciler.metadata_of(key) if is_irregular else obj and obj.metadata
+        if not declared.wants(metadata, fits=misfit is None):
+            schedule.discard(key)
+            if metadata is None:
+                self._forget(key)
             return None
-        obj, needs_live_read = None, False
-        if declared.source and (reflector := declared.source.reflector_for(key.namespace)):
-            obj, misfit = reflector.store.objects.get(key), reflector.store.misfits.get(key)
-            needs_live_read = misfit is not None
-            if misfit is not None and not self._wants_misfit(misfit.metadata):
-                self._drop(key)
-                return None
-        if obj is None and not needs_live_read and self.strays and self.strays.cached(key):
-            if (delay := self._finalizers.wait_for_stray(key)) > 0:
-                self._remember(key, Cause("stray"))
-                queue.add(key, delay=delay)
-                return None
-            needs_live_read = True
-        if not (declared.by_key or needs_live_read or self._wants(obj)):
-            self._drop(key)
-            if obj is None:
-                self._let_go(key)
+        if is_irregular and misfit is None and (delay := self._reconciler.stray_delay(key)) > 0:
+            schedule.add_later(key, Cause("stray"), delay)
             return None
-        if self.taken_names:
-            self.taken_names.forget(key)
-        causes = self.causes.pop(key, ())
-        attempt = Attempt(
-            declared.name, key, obj, causes, now, worker, self.fence, self._note_write
-        )
-        if needs_live_read:
-            attempt.needs_live_read = True
+        causes, fence = schedule.causes.pop(key, ()), self._ownership.fence(key)
+        attempt = Attempt(declared.name, key, obj, causes, now, worker, fence, self._note_write)
+        attempt.needs_live_read = is_irregular
         return attempt
 
-    def _wants(self, obj: Any) -> bool:
-        """An object that is being deleted is no longer reconciled, only finalized."""
-        if obj is None:
-            return False
-        return obj.metadata.deletion_timestamp is None or self.declared.has_finalizer(obj.metadata)
-
-    def _wants_misfit(self, metadata: Any) -> bool:
-        """Its condition must say what is wrong, and its deletion must go on."""
-        declared = self.declared
-        if metadata.deletion_timestamp is None:
-            return declared.condition is not None
-        return not declared.by_key and declared.has_finalizer(metadata)
-
-    def _is_dead(self, key: Key) -> bool:
-        source = self.declared.source
-        if self.declared.by_key or source is None or not source.synced:
-            return False
-        return source.metadata_of(key) is None and not (self.strays and self.strays.cached(key))
-
-    def _let_go(self, key: Key) -> None:
-        if self.declared.source is not None:
-            self.recorder.forget(self.declared.source.kind.kind, key)
-        self._reconciler.forget(key)
-        for tell in self.on_gone:
-            tell(key)
-
-    def _drop(self, key: Key) -> None:
-        self.causes.pop(key, None)
-        self.retries.forget(key)
-        self.taken_names.forget(key)
-
-    async def _reconcile(self, attempt: Attempt, clock: Callable[[], float]) -> None:
-        key = attempt.key
-        self.running[key] = attempt
-        attempt.coroutine = self._run(attempt)
+    async def _reconcile(self, attempt: Attempt) -> None:
+        self._running[attempt.key] = attempt
+        for hooks in self._hooks:
+            hooks.started(attempt)
+        attempt.coroutine = self._reconciler.run(attempt)
         try:
             # A context of its own, so that no variable that it sets reaches the next key.
             await in_context(attempt.coroutine, contextvars.Context(), attempt.note_await)
@@ -291,38 +267,43 @@ class Runner:
         except Exception as error:
             attempt.result, attempt.error = result_of(error), error
         except asyncio.CancelledError as error:
-            if attempt.worker is None or attempt.worker.cancelling():
-                attempt.result = "interrupted"
-                raise
-            # The reconciler awaited something that was cancelled; this worker was not.
-            attempt.result, attempt.error = "error", error
+            attempt.result = "interrupted"
+            if not attempt.interrupted:
+                if attempt.worker is None or attempt.worker.cancelling():
+                    raise
+                attempt.result, attempt.error = "error", error  # what it awaited was cancelled
         finally:
-            del self.running[key]
-            if attempt.threads.are_busy(has_awaited=attempt.has_awaited):
-                self.lingering[key] = attempt
-                asyncio.get_running_loop().call_soon(self._release_when_idle, attempt)
-        attempt.duration = clock() - attempt.started
-        self.metrics.count(attempt)
-        if not self._stopping and (cause := self.retries.schedule(attempt)):
-            self._remember(key, cause)
+            del self._running[attempt.key]
+            if attempt.interrupted and attempt.worker:
+                attempt.worker.uncancel()
+
+    def _finish(self, attempt: Attempt) -> None:
+        self._schedule.after(attempt)
         if attempt.error is not None:
             log_failure(attempt, attempt.error)
-        for observer in self.observers:
-            observer(attempt)
+        for hooks in self._hooks:
+            hooks.finished(attempt)
+        if attempt.interrupted:
+            self._leave_to_others(attempt.key, attempt.causes)
         for cause, old, new in attempt.woken_by:
-            self.wake(key, judged(cause, old, new, attempt.writes), old, new)
+            self.wake(attempt.key, judged(cause, old, new, attempt.writes), old, new)
 
-    async def _run(self, attempt: Attempt) -> None:
-        attempt.enter()
-        try:
-            await self._reconciler.run(attempt)
-        finally:
-            if self._old_hashes is not None and not attempt.interrupted:
-                await self._old_hashes.replace(attempt)
-
-    def _release_when_idle(self, attempt: Attempt) -> None:
+    def _linger(self, attempt: Attempt) -> None:
+        """Hold the key until the reconcile's threads have ended."""
         if attempt.threads.are_busy():
-            asyncio.get_running_loop().call_later(POLL_INTERVAL, self._release_when_idle, attempt)
+            self._lingering[attempt.key] = attempt
+            asyncio.get_running_loop().call_later(POLL_INTERVAL, self._linger, attempt)
         else:
-            del self.lingering[attempt.key]
-            self.queue.done(attempt.key)
+            self._lingering.pop(attempt.key, None)
+            self._schedule.queue.done(attempt.key)
+
+    def _leave_to_others(self, key: Key, causes: Sequence[Cause]) -> None:
+        for cause in (*self._schedule.causes.get(key, ()), *causes):
+            self._schedule.miss(key, cause)
+        self._forget(key)
+
+    def _forget(self, key: Key) -> None:
+        self._schedule.discard(key)
+        self._reconciler.forget(key)
+        for hooks in self._hooks:
+            hooks.forgot(key)

@@ -7,9 +7,8 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from informers.cache.feed import Feed
+from informers.cache.cache import Cache
 from informers.client.errors import Conflict, Forbidden, NotFound
-from informers.cluster import watches_of
 from informers.controller.attempt import Attempt, name_of
 from informers.controller.declaration import Declaration
 from informers.errors import InformersError
@@ -20,23 +19,23 @@ log = logging.getLogger("informers.controller")
 
 
 class OldSecretHashes:
-    def __init__(self, declared: Declaration, feeds: Sequence[Feed]) -> None:
+    def __init__(self, declared: Declaration, caches: Sequence[Cache]) -> None:
         self._cluster, self._annotation = declared.cluster, HASH_PREFIX + declared.name
         self._forbidden: set[str] = set()
         self.indexes = [
-            (feed, feed.add_index(self._owner_if_old))
-            for feed in feeds
-            if holds_secrets(feed.kind) and feed.watches is watches_of(declared.cluster)
+            (cache, cache.add_index(self._owner_if_old))
+            for cache in caches
+            if holds_secrets(cache.kind) and cache.watches is declared.cluster.connection.watches
         ]
 
     async def replace(self, attempt: Attempt) -> None:
         """Those on the reconciled object's Secrets, and on Secrets that have no owner."""
         owners = {"", attempt.object.metadata.uid if attempt.object else ""}
         patch = {"metadata": {"annotations": {self._annotation: f"{WITHOUT_VALUES}unknown"}}}
-        for feed, tables in self.indexes:
+        for cache, tables in self.indexes:
             for key in [k for t in tables.values() for uid in owners for k in t.keys.get(uid, ())]:
-                secret = feed.cached(key)
-                if secret is None or name_of(feed.kind, key) in attempt.written:
+                secret = cache.cached(key)
+                if secret is None or name_of(cache.kind, key) in attempt.written:
                     continue
                 try:
                     if key.namespace not in self._forbidden:

@@ -71,7 +71,7 @@ class StatusWriter:
     async def _learn_subresource(self, obj: Any) -> bool:
         had = self._has_subresource
         kind = resource_type(type(obj))
-        self._has_subresource = not await self._cluster._discovery.lacks_status(kind)
+        self._has_subresource = not await self._cluster.connection.api.discovery.lacks_status(kind)
         return self._has_subresource != had
 
     def _wanted(self, attempt: Attempt, observed: bool) -> Any:

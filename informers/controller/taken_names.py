@@ -5,8 +5,7 @@ import contextlib
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from informers.cache.feed import Feed
-from informers.client.client import read_json
+from informers.cache.cache import Cache
 from informers.cluster import Cluster
 from informers.controller.attempt import ObjectName, name_of
 from informers.controller.triggers import Cause
@@ -31,7 +30,7 @@ class Holder(NamedTuple):
 class TakenNames:
     """The informers in `owns=` report the holders that they select. The others are polled."""
 
-    def __init__(self, owns: Sequence[Feed], wake: Callable[[Key, Cause], None]) -> None:
+    def __init__(self, owns: Sequence[Cache], wake: Callable[[Key, Cause], None]) -> None:
         self._owns, self._wake = owns, wake
         self._holders: dict[Key, list[Holder]] = {}
         self._waiting: dict[ObjectName, set[Key]] = {}
@@ -61,7 +60,7 @@ class TakenNames:
         holders = {each for holders in self._holders.values() for each in holders}
         for holder in (each for each in holders if not self._is_cached(each)):
             with contextlib.suppress(InformersError):  # the next round asks again
-                live = await read_json(holder.cluster, holder.kind, holder.key)
+                live = await holder.cluster.connection.api.read(holder.kind, holder.key)
                 if live is None or live["metadata"]["resourceVersion"] != holder.version:
                     cause = Cause("modified" if live else "deleted", holder.kind.kind, holder.key)
                     for waiter in self.waiting_for(holder.kind, holder.key):
@@ -70,6 +69,6 @@ class TakenNames:
             await asyncio.sleep(pause)
 
     def _is_cached(self, holder: Holder) -> bool:
-        feeds = (feed for feed in self._owns if same_kind(feed.kind, holder.kind))
-        cached = filter(None, (feed.metadata_of(holder.key) for feed in feeds))
+        caches = (cache for cache in self._owns if same_kind(cache.kind, holder.kind))
+        cached = filter(None, (cache.metadata_of(holder.key) for cache in caches))
         return any(metadata.resource_version == holder.version for metadata in cached)

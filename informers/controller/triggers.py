@@ -1,23 +1,22 @@
 """Turn changes in caches into keys to reconcile. Each change is mapped before any merging."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
 import msgspec
 
+from informers.cache.cache import Cache
 from informers.cache.changes import Change
-from informers.cache.feed import Feed
 from informers.controller.declaration import Declaration, Mapper
 from informers.objects import Key, ObjectMeta, ResourceType
 from informers.objects.secrets import Callback
-from informers.tasks import Pacer
 
 log = logging.getLogger("informers.controller")
 
 
 class Cause(msgspec.Struct, frozen=True, gc=False):
-    """Why a key was queued. It names an object, and holds none."""
+    """Why a key was queued. It names the object that changed, but does not keep it in memory."""
 
     what: str
     kind: str = ""
@@ -40,43 +39,36 @@ class Wake(Protocol):
 class Trigger:
     """Subscribes one controller to one informer."""
 
-    def __init__(self, declaration: Declaration, feed: Feed, wake: Wake) -> None:
-        self.feed, self._declaration, self._wake = feed, declaration, wake
+    is_needed_at_start = False
+    """Whether a `manager.controller` needs it at start. Its other triggers only repeat keys."""
+
+    def __init__(self, declaration: Declaration, cache: Cache, wake: Wake) -> None:
+        self.cache, self._declaration, self._wake = cache, declaration, wake
         self._log = logging.LoggerAdapter(log, {"controller": declaration.name})
-        self._failure = f"a when= or watches= function failed on {feed.kind.kind} {{}}"
+        self._failure = f"a when= or watches= function failed on {cache.kind.kind} {{}}"
 
     def keys(self, key: Key, old: Any, new: Any, initial: bool) -> Iterable[Key]:
         raise NotImplementedError
 
     def changed(self, key: Key, old: Any, new: Any, initial: bool) -> None:
-        if new is None and self.feed.has_left_with_its_shard(old.metadata):
+        if new is None and self.cache.has_left_with_its_shard(old.metadata):
             return
         if initial or old is new:
             for target in self.keys(key, old, new, initial):
                 self._wake(target, INITIAL if initial else RESYNC)
             return
         what = "deleted" if new is None else "added" if old is None else "modified"
-        cause = Cause(what, self.feed.kind.kind, key, (old if new is None else new).metadata.uid)
+        cause = Cause(what, self.cache.kind.kind, key, (old if new is None else new).metadata.uid)
         for target in self.keys(key, old, new, initial):
             self._wake(target, cause, old, new)
 
     def misfit_changed(self, key: Key, metadata: ObjectMeta) -> None:
         pass
 
-    async def replay(self) -> None:
-        """Treat everything that is cached as newly found."""
-        pacer = Pacer()
-        for reflector in list(self.feed.reflectors.values()):
-            for key in list(reflector.store.objects):
-                if (obj := reflector.store.objects.get(key)) is not None:
-                    self.changed(key, None, obj, True)
-                if pacer.due():
-                    await pacer.rest()
-            for key, misfit in list(reflector.store.misfits.items()):
-                self.misfit_changed(key, misfit.metadata)
-
 
 class SourceTrigger(Trigger):
+    is_needed_at_start = True
+
     def keys(self, key: Key, old: Any, new: Any, initial: bool) -> Iterable[Key]:
         declared = self._declaration
         if not declared.when:
@@ -94,11 +86,13 @@ class SourceTrigger(Trigger):
 
     def misfit_changed(self, key: Key, metadata: ObjectMeta) -> None:
         if not self._declaration.by_key:
-            self._wake(key, Cause("set aside", self.feed.kind.kind, key))
+            self._wake(key, Cause("set aside", self.cache.kind.kind, key))
 
 
 class StrayTrigger(Trigger):
     """Wakes the deleted objects that wait for our finalizer, and that the source does not show."""
+
+    is_needed_at_start = True
 
     def keys(self, key: Key, old: Any, new: Any, initial: bool) -> Iterable[Key]:
         source = self._declaration.source
@@ -108,18 +102,20 @@ class StrayTrigger(Trigger):
 class OwnerTrigger(Trigger):
     """Wakes a child's owner, and whoever waits for its name to be free."""
 
-    def __init__(self, declaration: Declaration, feed: Feed, wake: Wake, waiting: Waiting) -> None:
-        super().__init__(declaration, feed, wake)
+    def __init__(
+        self, declaration: Declaration, cache: Cache, wake: Wake, waiting: Waiting
+    ) -> None:
+        super().__init__(declaration, cache, wake)
         self._waiting = waiting
 
     def keys(self, key: Key, old: Any, new: Any, initial: bool) -> Iterable[Key]:
         both = (obj.metadata for obj in (old, new) if obj is not None)
         owners = {owner for metadata in both for owner in self._owner(metadata)}
-        return owners.union(self._waiting(self.feed.kind, key))
+        return owners.union(self._waiting(self.cache.kind, key))
 
     def misfit_changed(self, key: Key, metadata: ObjectMeta) -> None:
-        for target in {*self._owner(metadata), *self._waiting(self.feed.kind, key)}:
-            self._wake(target, Cause("set aside", self.feed.kind.kind, key))
+        for target in {*self._owner(metadata), *self._waiting(self.cache.kind, key)}:
+            self._wake(target, Cause("set aside", self.cache.kind.kind, key))
 
     def _owner(self, child: Any) -> Iterator[Key]:
         assert self._declaration.source is not None
@@ -131,8 +127,8 @@ class OwnerTrigger(Trigger):
 
 
 class MappedTrigger(Trigger):
-    def __init__(self, declaration: Declaration, feed: Feed, wake: Wake, mapper: Mapper) -> None:
-        super().__init__(declaration, feed, wake)
+    def __init__(self, declaration: Declaration, cache: Cache, wake: Wake, mapper: Mapper) -> None:
+        super().__init__(declaration, cache, wake)
         self._mapper = mapper
 
     def keys(self, key: Key, old: Any, new: Any, initial: bool) -> Iterable[Key]:
@@ -150,12 +146,12 @@ class MappedTrigger(Trigger):
 
 
 def triggers_for(
-    declaration: Declaration, strays: Feed | None, wake: Wake, waiting: Waiting
+    declaration: Declaration, strays: Sequence[Cache], wake: Wake, waiting: Waiting
 ) -> list[Trigger]:
     source = declaration.source
     return [
         *([SourceTrigger(declaration, source, wake)] if source else []),
-        *([StrayTrigger(declaration, strays, wake)] if strays else []),
-        *(OwnerTrigger(declaration, feed, wake, waiting) for feed in declaration.owns),
-        *(MappedTrigger(declaration, feed, wake, mapper) for feed, mapper in declaration.watches),
+        *(StrayTrigger(declaration, cache, wake) for cache in strays),
+        *(OwnerTrigger(declaration, cache, wake, waiting) for cache in declaration.owns),
+        *(MappedTrigger(declaration, cache, wake, mapper) for cache, mapper in declaration.watches),
     ]

@@ -1,1 +1,1 @@
-"""Run what was declared: start-up, leadership, health, and a graceful end."""
+"""Take the declarations, then start and stop the components that run them."""

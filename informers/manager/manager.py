@@ -3,30 +3,29 @@
 import asyncio
 import math
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from operator import attrgetter
+from functools import partial
 from typing import Any, Self, TypedDict, TypeVar, Unpack
 
 from prometheus_client import CollectorRegistry
 
-from informers.cache.feed import Feed
-from informers.cache.informer import Informer, feed_of
+from informers.cache.cache import Cache
+from informers.cache.informer import Informer
 from informers.cluster import Cluster, InformerOptions, connect
 from informers.controller.context import Context
-from informers.controller.controller import Controller
 from informers.controller.declaration import FINALIZER_PREFIX, Declaration, handler_problem
 from informers.controller.permissions import Permission
 from informers.controller.predicates import Predicate
-from informers.controller.runner import Runner
+from informers.controller.tasks import BackgroundTask
+from informers.coordination.leases import LeaseSettings
 from informers.errors import UsageError
-from informers.manager.lifecycle import Lifecycle, Settings
-from informers.manager.plan import BackgroundTask, Plan
-from informers.manager.replicas.leases import Terms
-from informers.manager.running import run_until_stopped
-from informers.manager.settling import settle_within
+from informers.install.plan import Plan
+from informers.manager.runtime import Options, Runtime
+from informers.manager.settling import settle
 from informers.objects import Key, LabelSelector, Resource
 from informers.schema.crd import crd_for
 from informers.schema.markers import Column, ScaleSubresource
-from workqueue import Limiter, Queue
+from informers.shutdown import Shutdown
+from workqueue import Limiter
 
 T = TypeVar("T")
 _DEFAULT_RESYNC = 10 * 3600
@@ -43,6 +42,31 @@ class ControllerOptions(TypedDict, total=False):
     permissions: Sequence[Permission]
     limiter: Limiter
     debounce: float
+
+
+class Controller:
+    """A declared controller. Get one from `manager.controller` or `manager.key_controller`."""
+
+    def __init__(self, name: str, enqueue: Callable[[Key], None]) -> None:
+        self._name, self._enqueue = name, enqueue
+
+    @property
+    def name(self) -> str:
+        """Labels its metrics and logs, and is its field manager."""
+        return self._name
+
+    def enqueue(self, key: Key) -> None:
+        """Have `key` reconciled, for a cause that no informer sees. Never blocks.
+
+        Call it on the event loop's thread. Keys given before the manager starts are kept. It
+        reaches only this replica, so call it on each of them.
+        """
+        if type(key) is not Key:
+            raise UsageError(f"enqueue takes a Key(namespace, name), not a {type(key).__name__}")
+        self._enqueue(key)
+
+    def __repr__(self) -> str:
+        return f"<Controller {self.name}>"
 
 
 class Manager:
@@ -92,54 +116,62 @@ class Manager:
         if namespaces is not None and (namespace or isinstance(namespaces, str)):
             raise UsageError("give one namespace=, or else a list or LabelSelector as namespaces=")
         cluster = connect() if cluster is None else cluster
-        self._plan = Plan(cluster, namespace or None, cluster.registry, [cluster])
-        self._plan.namespaces = namespaces
-        self._plan.lease = Terms.parse(lease, shards, lease_duration)
-        settings = Settings(
+        # All that has been declared, from which commands print manifests. It is not for users.
+        self.plan = Plan(
+            cluster,
+            namespace or None,
+            cluster.registry,
+            [cluster],
+            namespaces=namespaces,
+            lease=LeaseSettings.parse(lease, shards, lease_duration),
+        )
+        options = Options(
             listen=listen,
             open_debug=open_debug,
             install_crds=install_crds,
             allow_narrowing=allow_narrowing,
             preflight=preflight,
-            grace_period=grace_period,
         )
-        self._lifecycle = Lifecycle(self._plan, settings)
+        self._shutdown = Shutdown(grace_period)
+        self._runtime = Runtime(self.plan, options, self._shutdown)
+        self._caches: dict[Informer[Any], Cache] = {}
         self._used = False
 
     @property
     def cluster(self) -> Cluster:
         """The main cluster. It is connected while the manager runs."""
-        return self._plan.cluster
+        return self.plan.cluster
 
     @property
     def namespace(self) -> str | None:
         """The one namespace that informers cover by default, or None for all."""
-        return self._plan.namespace
+        return self.plan.namespace
 
     @property
     def namespaces(self) -> Sequence[str] | LabelSelector | None:
         """The list or selector that informers cover by default, if one was given."""
-        return self._plan.namespaces
+        return self.plan.namespaces
 
     @property
     def shards(self) -> int | None:
         """How many shards the keys are divided into, or None if one replica gets them all."""
-        return (self._plan.lease and self._plan.lease.shards) or None
+        return self.plan.shards or None
 
     @property
     def registry(self) -> CollectorRegistry:
         """What `/metrics` serves; register your own metrics here. It is the main cluster's."""
-        return self._plan.registry
+        return self.plan.registry
 
     @property
     def url(self) -> str | None:
         """Where the server that `listen` asked for is, once it runs."""
-        return self._lifecycle.url
+        return self._runtime.url
 
     @property
     def is_leader(self) -> bool:
         """Whether this replica holds the Lease and has caught up. With no Lease, always true."""
-        return self._lifecycle.is_leader
+        replica = self._runtime.replica
+        return replica.is_leader if replica else self.plan.lease is None
 
     def attach(self, cluster: Cluster) -> Cluster:
         """Add a further cluster, from `connect(name=...)`, for `informer(cluster=...)`.
@@ -147,9 +179,9 @@ class Manager:
         While it is unreachable, only the controllers that use it wait.
         """
         self._check_unused()
-        if not cluster.name or any(cluster.name == each.name for each in self._plan.clusters):
+        if not cluster.name or any(cluster.name == each.name for each in self.plan.clusters):
             raise UsageError("an attached cluster needs a name of its own: connect(name='east')")
-        self._plan.clusters.append(cluster)
+        self.plan.clusters.append(cluster)
         return cluster
 
     def crd(
@@ -169,7 +201,7 @@ class Manager:
         field selectors may then name. Raises `UsageError` for a class or path that cannot work.
         """
         self._check_unused()
-        self._plan.crds[cls] = crd_for(
+        self.plan.crds[cls] = crd_for(
             cls,
             short_names=short_names,
             categories=categories,
@@ -188,13 +220,14 @@ class Manager:
         """
         self._check_unused()
         cluster = cluster or self.cluster
-        if cluster not in self._plan.clusters:
+        if cluster not in self.plan.clusters:
             raise UsageError("give the cluster to manager.attach() first")
         if options.get("namespaces") is None and "namespace" not in options:
-            options["namespace"], options["namespaces"] = self.namespace, self._plan.namespaces
+            options["namespace"], options["namespaces"] = self.namespace, self.plan.namespaces
         options.setdefault("resync", _DEFAULT_RESYNC)
-        informer = cluster.informer(cls, **options)
-        self._plan.add_informer(informer)
+        informer = Informer[T](cache := cluster.connection.cache(cls, **options))
+        self._caches[informer] = cache
+        self.plan.caches.append(cache)
         return informer
 
     def controller(
@@ -279,7 +312,7 @@ class Manager:
         self._check_unused()
         if problem := handler_problem(run):
             raise UsageError(f"task {name!r}: {problem}")
-        self._plan.tasks.append(BackgroundTask(name, run, leader_only, permissions))
+        self.plan.tasks.append(BackgroundTask(name, run, leader_only, permissions))
 
     def before_start(
         self, check: Callable[[], Awaitable[None]], *, permissions: Sequence[Permission] = ()
@@ -291,30 +324,32 @@ class Manager:
         self._check_unused()
         if problem := handler_problem(check):
             raise UsageError(f"before_start: {problem}")
-        self._plan.checks.append(BackgroundTask("before_start", check, False, permissions))
+        self.plan.checks.append(BackgroundTask("before_start", check, False, permissions))
 
     async def __aenter__(self) -> Self:
-        self._check_unused()
-        self._used = True
+        self._use()
         try:
-            await self._lifecycle.start()
+            await self._runtime.start()
         except BaseException:
-            await self._lifecycle.stop()
+            await self._runtime.stop()
             raise
         return self
 
     async def __aexit__(self, kind: type[BaseException] | None, *rest: object) -> None:
-        await self._lifecycle.stop()
-        if kind is None and self._lifecycle.failure is not None:
-            raise self._lifecycle.failure
+        await self._runtime.stop()
+        if kind is None and self._shutdown.failure is not None:
+            raise self._shutdown.failure
 
     async def run(self) -> None:
         """Run until `stop()`, SIGTERM or SIGINT. A second signal cuts the grace period short."""
-        await run_until_stopped(self, self._lifecycle)
+        self._use()
+        await self._runtime.run()
+        if self._shutdown.failure is not None:
+            raise self._shutdown.failure
 
     def stop(self) -> None:
         """Ask `run` to end gracefully. Returns at once."""
-        self._lifecycle.should_stop.set()
+        self._shutdown.request()
 
     async def settle(self, timeout: float = 30) -> None:
         """For tests: wait until the caches equal the server and no controller has work left.
@@ -322,66 +357,57 @@ class Manager:
         It does not wait for `requeue_after`, for retries more than a second away, or for what
         other processes may yet do. Raises `TimeoutError`, naming the work that remains.
         """
-        await asyncio.sleep(0)  # `run` may have just been made a task,
-        await asyncio.sleep(0)  # and starts in another
+        await asyncio.sleep(0)  # `run` may have just been made a task
         if not self._used:
             raise UsageError("the manager is not running: settle inside `async with manager:`")
-        await settle_within(self._lifecycle, timeout)
+        await settle(self.plan, self._runtime, self._shutdown, timeout)
 
     def _add_controller(
         self, name: str, source: Informer[Any] | None, options: ControllerOptions, **rest: Any
     ) -> Controller:
         self._check_unused()
-        plan, when = self._plan, options.get("when", ())
+        plan, when = self.plan, options.get("when", ())
         if unknown := options.keys() - ControllerOptions.__annotations__.keys():
             raise TypeError(f"a controller takes no keyword argument {min(unknown)!r}")
-        if any(runner.declared.name == name for runner in plan.runners):
+        if any(each.name == name for each in plan.controllers):
             raise UsageError(f"there is already a controller named {name!r}")
         owns, watches = options.get("owns", ()), options.get("watches", {})
         if not isinstance(owns, Sequence) or not isinstance(watches, Mapping):
             raise UsageError("write owns=[informer, ...] and watches={informer: function, ...}")
-        feed = None if source is None else self._own_feed(source)
+        cache = None if source is None else self._own_cache(source)
         declared = Declaration(
             name=name,
-            cluster=plan.cluster if feed is None else plan.cluster_of(feed),
-            source=feed,
+            cluster=plan.cluster if cache is None else plan.cluster_of(cache),
+            source=cache,
             workers=options.get("workers", 1),
-            owns=[self._own_feed(informer) for informer in owns],
-            watches=[(self._own_feed(informer), mapper) for informer, mapper in watches.items()],
+            owns=[self._own_cache(informer) for informer in owns],
+            watches=[(self._own_cache(informer), mapper) for informer, mapper in watches.items()],
             when=when if isinstance(when, Sequence) else [when],
             timeout=options.get("timeout"),
             prune=options.get("prune", False),
             every=options.get("every"),
             permissions=options.get("permissions", ()),
-            **rest,
-        )
-        queue = Queue[Key](
-            name,
             limiter=options.get("limiter"),
             debounce=options.get("debounce", 0),
-            group=attrgetter("namespace"),
+            **rest,
         )
-        plan.runners.append(runner := Runner(declared, queue, plan.clusters, plan.feeds))
-        if runner.strays is not None:
-            plan.add_informer(
-                Informer(runner.strays, None if source is None else source._sync_timeout)
-            )
-        return Controller(runner)
+        plan.controllers.append(declared)
+        return Controller(name, partial(self._runtime.enqueue, name))
 
-    def _own_feed(self, informer: Informer[Any]) -> Feed:
-        feed = feed_of(informer)
-        if feed not in self._plan.feeds:
+    def _own_cache(self, informer: object) -> Cache:
+        if not isinstance(informer, Informer):
+            name = informer.__name__ if isinstance(informer, type) else "Kind"
+            raise UsageError(
+                f"expected an informer, such as manager.informer({name}), not {informer!r}"
+            )
+        if informer not in self._caches:
             raise UsageError(f"{informer!r} is not this manager's: make it with manager.informer()")
-        return feed
+        return self._caches[informer]
+
+    def _use(self) -> None:
+        self._check_unused()
+        self._used = True
 
     def _check_unused(self) -> None:
         if self._used:
             raise UsageError("the manager has already been started: declare everything before that")
-
-
-def lifecycle_of(manager: Manager) -> Lifecycle:
-    return manager._lifecycle
-
-
-def plan_of(manager: Manager) -> Plan:
-    return manager._plan

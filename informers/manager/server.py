@@ -2,15 +2,14 @@
 
 import contextlib
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.exposition import choose_encoder
 
 from informers.errors import ConfigError
-
-Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 
 def probe(problems: Callable[[], list[str]]) -> Handler:

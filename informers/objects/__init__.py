@@ -8,9 +8,8 @@ from informers.objects.conditions import (
     with_condition,
 )
 from informers.objects.convert import InvalidObject, from_dict, to_dict
-from informers.objects.key import Key
+from informers.objects.key import Key, is_dns_label
 from informers.objects.metadata import ObjectMeta, OwnerReference
-from informers.objects.names import is_dns_label
 from informers.objects.resource import Resource, ResourceType, controller_reference, resource_type
 from informers.objects.selectors import LabelSelector, LabelSelectorRequirement
 from informers.objects.struct import Struct, field, quantity, replace

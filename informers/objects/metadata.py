@@ -52,3 +52,14 @@ class ObjectMeta(Struct):
             # kubectl copies the whole object here, even if it is a Secret.
             hide = name == "annotations" and _LAST_APPLIED in value
             yield name, {**value, _LAST_APPLIED: REDACTED} if hide else value
+
+
+def is_older(version: str, other: str) -> bool:
+    """Compare resource versions. False if they cannot be ordered, so that nothing waits."""
+    return (
+        (len(version), version) < (len(other), other) and _is_number(version) and _is_number(other)
+    )
+
+
+def _is_number(version: str) -> bool:
+    return version.isascii() and version.isdecimal() and not version.startswith("0")

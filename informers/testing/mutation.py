@@ -7,8 +7,7 @@ from typing import Any
 import msgspec
 
 from informers.cache import watches
-from informers.cache.reflector import Reflector
-from informers.objects import Key, ObjectMeta
+from informers.objects import Key, ObjectMeta, ResourceType
 from informers.objects.convert import encode
 from informers.objects.difference import differing_paths
 
@@ -49,9 +48,9 @@ def forbid_mutation() -> Iterator[None]:
     findings: list[str] = []
     witnesses: list[_Witness] = []
 
-    def attend(reflector: Reflector) -> None:
-        witnesses.append(_Witness(reflector.codec.kind.kind, findings))
-        reflector.store.subscribe(witnesses[-1])
+    def attend(kind: ResourceType) -> _Witness:
+        witnesses.append(_Witness(kind.kind, findings))
+        return witnesses[-1]
 
     watches.on_start.append(attend)
     try:

@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Unpack
 
 from prometheus_client import CollectorRegistry
 
+from informers.cache.cache import Cache
+from informers.client.api import Api
 from informers.client.call import Call
+from informers.client.discovery import Discovery
 from informers.client.errors import NotFound
-from informers.cluster import Cluster
+from informers.cluster import Cluster, Connection, InformerOptions
 from informers.controller.attempt import current_attempt
 from informers.errors import UsageError
 from informers.objects import (
@@ -24,7 +27,6 @@ from informers.objects import (
 from informers.objects.convert import encode, to_plain
 from informers.objects.resource import describe_kind, resource_type
 from informers.objects.selectors import fields_match
-from informers.objects.unstructured import unstructured_class
 
 
 @dataclass(frozen=True)
@@ -67,23 +69,34 @@ class _GivenObjects:
     request_once = request
 
 
+class _Guessing(Discovery):
+    async def by_kind(self, api: str, kind: str) -> ResourceType:
+        return describe_kind(api, kind, None, None)
+
+
+class _OfflineConnection(Connection):
+    def cache(self, cls: type, **options: Unpack[InformerOptions]) -> Cache:
+        options["mode"], options["poll_interval"] = "poll", 3600
+        return super().cache(cls, **options)
+
+    async def close(self) -> None:
+        await self.watches.close()
+
+
 class OfflineCluster(Cluster):
     def __init__(self, objects: Sequence[Any]) -> None:
-        super().__init__(None, None, "", None, 1, CollectorRegistry())
         self.writes: list[RecordedWrite] = []
         self.given = _GivenObjects([_as_stored(obj) for obj in objects])
+        transport: Any = self.given
+
+        async def open_api(log_in: bool) -> Api:
+            return Api(transport, _Guessing(transport), "default")
+
+        super().__init__(_OfflineConnection("", CollectorRegistry(), open_api))
 
     @property
     def namespace(self) -> str:
         return "default"
-
-    async def __aenter__(self) -> Self:
-        transport: Any = self.given
-        self._watches.transport = self._transport = transport
-        return self
-
-    async def __aexit__(self, *exception: object) -> None:
-        await self._watches.close()
 
     async def create(self, obj: Any, *, strict: bool = True) -> Any:
         return self._record("create", await self._as_object(obj))
@@ -122,11 +135,8 @@ class OfflineCluster(Cluster):
     async def create_subresource(self, obj: Resource, name: str, body: Any) -> Any:
         return self._record("create", body, name)
 
-    async def _class_for(self, api: str, kind: str) -> type:
-        return unstructured_class(describe_kind(api, kind, None, None))
-
     async def _as_object(self, obj: Any) -> Any:
-        cls, body, _ = await self._prepare(obj)
+        cls, body, _ = await self._api.prepare(obj)
         return from_dict(cls, body)
 
     def _record(self, verb: str, obj: Any, subresource: str = "") -> Any:

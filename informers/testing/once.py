@@ -1,17 +1,21 @@
 """Unit-test a reconciler: one pass over given objects, with no server."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from informers.controller.attempt import Attempt
+from informers.controller.declaration import Declaration
+from informers.controller.events import Note
 from informers.controller.outcomes import Blocked, Terminal
 from informers.controller.runner import Runner
+from informers.coordination.ownership import Alone
 from informers.errors import UsageError
-from informers.manager.manager import Manager, plan_of
-from informers.manager.plan import Plan
+from informers.install.plan import Plan
+from informers.manager.manager import Manager
 from informers.objects import Key, Resource, from_dict, resource_type, to_dict
 from informers.objects.resource import R
+from informers.shutdown import Shutdown
 from informers.testing.mutation import forbid_mutation
 from informers.testing.offline import OfflineCluster, RecordedWrite
 
@@ -64,8 +68,7 @@ async def reconcile_once(
     cluster = OfflineCluster(others if isinstance(subject, Key) else (subject, *others))
     manager = Manager(cluster)
     setup(manager)
-    plan = plan_of(manager)
-    runner = _choose(plan, controller, subject)
+    declared = _choose(manager.plan, controller, subject)
     if isinstance(subject, Key):
         key: Key = subject
     else:
@@ -73,49 +76,38 @@ async def reconcile_once(
         key = Key(metadata.get("namespace", ""), metadata["name"])
     with forbid_mutation():
         async with cluster:
-            attempt = await _run(plan, runner, key)
+            attempt, notes = await _run(manager.plan, declared, key)
     if attempt.error and not isinstance(attempt.error, Blocked | Terminal):
         raise attempt.error
-    events = [
-        RecordedEvent(note.type, note.reason, note.message) for note in runner.recorder.unsent
-    ]
+    events = [RecordedEvent(note.type, note.reason, note.message) for note in notes]
     error: Any = attempt.error
     return Outcome(attempt.latest, cluster.writes, events, error, attempt.requeue_after)
 
 
-def _choose(plan: Plan, name: str | None, subject: object) -> Runner:
-    def fits(runner: Runner) -> bool:
-        source = runner.declared.source
+def _choose(plan: Plan, name: str | None, subject: object) -> Declaration:
+    def fits(declared: Declaration) -> bool:
         if name is not None:
-            return runner.declared.name == name
+            return declared.name == name
+        source = declared.source
         return isinstance(subject, Key) or bool(
             source and source.kind == resource_type(type(subject))
         )
 
-    found = list(filter(fits, plan.runners))
+    found = list(filter(fits, plan.controllers))
     if len(found) != 1:
-        names = [runner.declared.name for runner in plan.runners]
+        names = [each.name for each in plan.controllers]
         raise UsageError(f"say which controller to run: controller= is one of {names}")
     return found[0]
 
 
-async def _run(plan: Plan, runner: Runner, key: Key) -> Attempt:
-    feeds, attempts = plan.feeds_on(plan.cluster), list[Attempt]()
-    try:
-        for feed in feeds:
-            feed.spec = feed.spec._replace(mode="poll", poll_interval=3600)
-            feed.start()
-        for feed in feeds:
-            await feed.wait_until_synced(timeout=10)
-        runner.observers.append(attempts.append)
-        runner.queue.add(key)
-        runner.queue.close()
-        await runner.work()
-    finally:
-        for feed in feeds:
-            await feed.stop()
-    if not attempts:
+async def _run(plan: Plan, declared: Declaration, key: Key) -> tuple[Attempt, Sequence[Note]]:
+    caches = plan.caches_on(plan.cluster)
+    runner = Runner(declared, caches, (), Alone(), (), Shutdown(0), None)
+    for cache in (*caches, *runner.own_caches):  # leaving the cluster stops them
+        cache.start()
+        await cache.wait_until_synced()
+    if (attempt := await runner.run_once(key)) is None:
         raise UsageError(
             f"{key} was not reconciled: no informer selects it, or it is being deleted"
         )
-    return attempts[0]
+    return attempt, runner.summary().events_unsent

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import inspect
 
-from informers.manager.debug.shapes import Explanation, Overview, Refusal
+from informers.debug.shapes import Explanation, Overview, Refusal
 
 _ANSWERS = {"/debug/state": Overview, "/debug/explain": Explanation, "a refusal": Refusal}
 _JSON_TYPES: dict[type, str] = {

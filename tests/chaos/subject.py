@@ -63,7 +63,7 @@ def setup(manager):
 
     def pooled_sockets():
         """Idle, and taken in turn, so that Lease renewals keep as many as a burst once opened."""
-        pools = manager.cluster._transport.session._http.connector._conns
+        pools = manager.cluster.connection.api.transport.session._http.connector._conns
         return sum(each.is_connected() for pool in pools.values() for each, _ in pool)
 
     def gauge(name, measure):

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from informers import Key, Manager
-from informers.manager.debug.reminders import Reminders
+from informers.debug.reminders import Reminders
 from tests.support import eventually
 
 

@@ -14,7 +14,6 @@ MOST_LIVES = 300
 async def live_for_one_write(kubeconfig, namespace, writes):
     """Fresh controllers, whose first write lands. Its answer never comes, and none follows it."""
     cluster, turn, died = connect(kubeconfig, qps=None), asyncio.Lock(), asyncio.Event()
-    send = cluster._write
 
     async def write_and_die(call, **options):
         if call.target.plural == "events":
@@ -26,12 +25,13 @@ async def live_for_one_write(kubeconfig, namespace, writes):
                 died.set()
         return await asyncio.Future()
 
-    cluster._write = write_and_die
     manager = Manager(cluster, namespace=namespace, grace_period=0, preflight=False)
     manager.crd = lambda *kind, **options: None  # deriving them would be most of each life
     setup(manager, allow_namespaces=())
-    async with manager:
-        await died.wait()
+    async with cluster:
+        send, cluster.connection.api.write = cluster.connection.api.write, write_and_die
+        async with manager:
+            await died.wait()
 
 
 async def roll_by_a_new_image(app):

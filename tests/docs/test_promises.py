@@ -10,11 +10,11 @@ import pytest
 
 from informers import Key, Manager, NotSynced, connect
 from informers.api.core_v1 import ConfigMap
-from informers.cache import changes, health, recovery, reflector, relists
+from informers.cache import changes, health, recovery, reflector, relists, visibility
 from informers.client import errors, event_lines, listing, salvage, transport
 from informers.client.auth import credentials, plugin
-from informers.controller import events, gate, retries
-from informers.manager.replicas import leases
+from informers.controller import events, gate, schedule
+from informers.coordination import leases
 from informers.schema import documents
 from tests.docs.blocks import ROOT
 from tests.faults.scripted import answers, hangs, status
@@ -91,7 +91,7 @@ async def from_the_code(server):
     """Values that depend on several parts are measured, on the virtual clock."""
     controller, mib = await controller_defaults(server), 2**20
     poll_interval, _ = first_and_last_gap(await list_times(server, mode="poll"))
-    terms = leases.Terms("", "", 0, default(Manager, "lease_duration"))
+    settings = leases.LeaseSettings("", "", 0, default(Manager, "lease_duration"))
     return {
         "Request rate": default(connect, "qps"),
         "Request burst": default(connect, "burst"),
@@ -111,7 +111,7 @@ async def from_the_code(server):
         "Life of one watch": reflector._WATCH_SECONDS,
         "Least time between watches": recovery.SHORTEST_GOOD_WATCH,
         "Silence": event_lines.SILENCE_TIMEOUT,
-        "Pause in a streaming list": reflector._STREAM_PATIENCE,
+        "Pause in a streaming list": reflector._STREAM_TIMEOUT,
         "Watch backoff": await watch_backoff(server, 500),
         "Its cap": (await watch_backoff(server, 404))[1],
         "Watching that undoes": recovery._SECONDS_PER_FORGIVEN_FAILURE,
@@ -119,18 +119,18 @@ async def from_the_code(server):
         "No contact": health._SILENCE_TOLERATED,
         "Time between lists": (relists._CLOSEST, relists._FARTHEST),
         "Changes delivered": changes._LONGEST_BURST,
-        "Wait for a lost write": gate._IN_FLIGHT,
-        "Wait for a write's event": gate.RELIST_AFTER,
+        "Wait for a lost write": visibility._IN_FLIGHT,
+        "Wait for a write's event": visibility.RELIST_AFTER,
         "Wait for a write before": gate.GIVE_UP_AFTER,
-        "Conflicts": retries._CONFLICTS_BEFORE_RELIST,
+        "Conflicts": schedule._CONFLICTS_BEFORE_RELIST,
         "Workers": controller["workers"],
         "Reconcile timeout": controller["timeout"],
         "Reconcile backoff": controller["backoff"],
         "Events": events._BUFFER,
         "Draining": default(Manager, "grace_period"),
-        "Lease duration": terms.duration,
-        "Time between Lease": terms.retry,
-        "Work stops": terms.renew_deadline,
+        "Lease duration": settings.duration,
+        "Time between Lease": settings.retry,
+        "Work stops": settings.renew_deadline,
         "Most shards": leases.MOST_SHARDS,
         "One run of a credential plugin": plugin.TIMEOUT_SECONDS,
         "Time between reads": credentials.REREAD_SECONDS,

@@ -172,8 +172,8 @@ async def test_a_crd_that_is_late_changed_deleted_and_back(cluster, proxied, nam
         deep = await eventually(create)
         body = b'{"spec":{"tree":' + b"[" * 5000 + b"]" * 5000 + b"}}"
         merge = {"body": body, "content_type": "application/merge-patch+json"}
-        await cluster._transport.request(
-            cluster._call("patch", Thing.__resource_type__, deep.key, **merge)
+        await cluster.connection.api.transport.request(
+            cluster.connection.api.call("patch", Thing.__resource_type__, deep.key, **merge)
         )
         await things.wait_for((await eventually(create)).key, timeout=45)
         async with proxied.informer(Unstructured.of(f"{group}/v1", "Thing")) as listed:

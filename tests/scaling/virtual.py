@@ -6,9 +6,9 @@ from itertools import count
 from informers import AlreadyExists, Conflict, NotFound, from_dict, to_dict
 from informers.api.coordination_v1 import Lease
 from informers.client.errors import Silent
-from informers.manager.replicas.election import Election
-from informers.manager.replicas.lease_board import GROUP_LABEL
-from informers.manager.replicas.leases import Terms
+from informers.coordination.election import Election
+from informers.coordination.leases import LeaseSettings
+from informers.coordination.observed import GROUP_LABEL
 
 LATENCY = 0.01
 
@@ -49,7 +49,7 @@ class World:
         for each in self.candidates:
             if each.watching and each.connected and GROUP_LABEL in lease.metadata.labels:
                 asyncio.get_running_loop().call_later(
-                    LATENCY, each.election.board.changed, lease.key, old, new, False
+                    LATENCY, each.election.observed.changed, lease.key, old, new, False
                 )
 
 
@@ -61,8 +61,10 @@ class Candidate:
         self.watching = self.connected = True
         self.suspended_for = self.drain_time = 0
         self.requests = []
-        terms = Terms.parse("home/group", shards or None, 15)
-        self.election = Election(self, terms, self, self._fail, lambda: now() + self.suspended_for)
+        settings = LeaseSettings.parse("home/group", shards or None, 15)
+        self.election = Election(
+            self, settings, self, self._fail, lambda: now() + self.suspended_for
+        )
 
     @property
     def working(self):
@@ -115,7 +117,7 @@ class Candidate:
         self.requests.append(verb)
         await asyncio.sleep(LATENCY)
         if not self.connected:
-            await asyncio.sleep(self.election.terms.request_timeout)
+            await asyncio.sleep(self.election.settings.request_timeout)
             raise Silent("no answer")
 
     def _stored(self, name):

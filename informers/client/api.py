@@ -1,0 +1,100 @@
+"""One API server at the level of JSON. `Client` builds the typed verbs on this."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from informers.client import errors
+from informers.client.call import Call
+from informers.client.codec import codec_for, read_header, read_page
+from informers.client.discovery import Discovery
+from informers.client.scope import Write, write_scope
+from informers.client.transport import Transport
+from informers.errors import UsageError
+from informers.objects import Key, ResourceType, to_dict
+from informers.objects.resource import holds_secrets
+from informers.objects.secrets import is_secret, note_secrets
+from informers.objects.selectors import field_selector_text
+from informers.objects.unstructured import unstructured_class
+
+
+class Api:
+    def __init__(self, transport: Transport, discovery: Discovery, namespace: str) -> None:
+        self.transport, self.discovery, self.namespace = transport, discovery, namespace
+
+    def call(self, verb: str, kind: ResourceType, key: Key, **options: Any) -> Call:
+        namespace = (key.namespace or self.namespace) if kind.namespaced else ""
+        return Call(verb, kind, namespace, key.name, **options)
+
+    async def prepare(self, obj: Any) -> tuple[type, dict[str, Any], Key]:
+        """The class, JSON form and key of an object or a manifest."""
+        cls, is_manifest = type(obj), isinstance(obj, Mapping)
+        if not is_manifest:
+            codec_for(cls)  # a wrong class must fail before anything is written
+        if is_secret(obj) or (is_manifest and obj.get("kind") == "Secret"):
+            note_secrets([obj])
+        body = to_dict(obj)
+        api, kind = body.get("apiVersion"), body.get("kind")
+        if not (isinstance(api, str) and isinstance(kind, str)):
+            raise UsageError("a manifest needs an apiVersion and a kind")
+        if is_manifest:
+            cls = unstructured_class(await self.discovery.by_kind(api, kind))
+        metadata = body["metadata"] = body.get("metadata") or {}
+        return cls, body, Key(str(metadata.get("namespace") or ""), str(metadata.get("name") or ""))
+
+    async def read(
+        self, kind: ResourceType, key: Key, *, by_list: bool = False
+    ) -> dict[str, Any] | None:
+        """An object as the server has it now, managedFields included, or None if there is none.
+
+        A role may allow only one of `get` and `list`. `by_list` says which to try first.
+        """
+        get = self.call("get", kind, key)
+        by_name = {"fieldSelector": field_selector_text({"metadata.name": key.name})}
+        listing = replace(get, verb="list", name=None, query=by_name)
+        call, other = (listing, get) if by_list else (get, listing)
+        try:
+            try:
+                answer = await self.transport.request(call)
+            except errors.Forbidden as refusal:
+                try:
+                    answer = await self.transport.request(call := other)
+                except errors.Forbidden:
+                    raise refusal from None
+        except errors.NotFound:
+            return None
+        for found in [answer] if call is get else read_page(answer).items or ():
+            body = {"apiVersion": kind.api, "kind": kind.kind, **msgspec.json.decode(found)}
+            note_secrets([body] if holds_secrets(kind) else ())
+            return body
+        return None
+
+    async def write(
+        self, call: Call, *, uid: str = "", name: str = "", version: str = "", guarded: bool = False
+    ) -> bytes:
+        """Send a write, and tell the current `WriteScope`, if any, what became of it."""
+        scope = write_scope.get()
+        if scope is None or "dryRun" in call.query:
+            return await self.transport.request(call)
+        assert isinstance(call.target, ResourceType)
+        key, server = Key(call.namespace, call.name or name), self.transport.session
+        write = Write(server, call, call.target, key, "unknown", uid, version, guarded)
+        try:
+            answer = await self.transport.request(call)
+            header = read_header(answer)
+        except errors.ApiError as error:
+            refused = error.status < 500 or isinstance(error, errors.InvalidRequest)
+            outcome: Any = "rejected" if refused else "unknown"
+            scope.after_write(replace(write, outcome=outcome, status=error.status))
+            raise
+        except (errors.OutcomeUnknown, errors.ProtocolError, asyncio.CancelledError):
+            scope.after_write(write)
+            raise
+        if header.metadata and header.kind in (call.target.kind, "Scale"):
+            key = Key(call.namespace, header.metadata.name)
+            write = replace(write, key=key, metadata=header.metadata, answer=answer)
+        scope.after_write(replace(write, outcome="done"))
+        return answer

@@ -1,0 +1,1 @@
+"""Decide which replica works on a key. Start at `ownership.py`."""

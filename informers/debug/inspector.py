@@ -1,0 +1,204 @@
+"""Say in plain words where any key of one controller stands."""
+
+import heapq
+import logging
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from informers.controller.metrics import ReconcileMetrics
+from informers.controller.observing import KeyStatus
+from informers.controller.runner import Runner
+from informers.controller.stacks import await_stack, whereabouts
+from informers.coordination.replica import Replica
+from informers.coordination.shards import shard_of
+from informers.debug.describing import describe_causes, duration, safe_text
+from informers.debug.history import History, Run, run_so_far
+from informers.debug.hot_loops import HotLoops
+from informers.debug.reminders import Reminders
+from informers.debug.shapes import ControllerState, Explanation, Pass, Standing, State
+from informers.objects import Key
+from informers.tasks import now
+
+log = logging.getLogger("informers.controller")
+_SLOW, _HUNG = 5.0, 30.0
+Verdict = tuple[State, str]
+
+
+class Inspector:
+    def __init__(
+        self,
+        runner: Runner,
+        history: History,
+        hot_loops: HotLoops,
+        metrics: ReconcileMetrics,
+        replica: Replica,
+    ) -> None:
+        self.runner, self.hot_loops = runner, hot_loops
+        self._declared, self._history, self._metrics = runner.declared, history, metrics
+        self._replica, self._reminders = replica, Reminders()
+
+    def state(self) -> ControllerState:
+        declared, summary = self._declared, self.runner.summary()
+        return ControllerState(
+            name=declared.name,
+            kind=declared.source.kind.kind if declared.source else None,
+            workers=declared.workers,
+            running=summary.running,
+            queued=summary.ready,
+            delayed=summary.delayed,
+            awaiting_own_writes=len(summary.awaiting_writes),
+            reconciles=sum(self._metrics.results.values()),
+            errors=self._metrics.results["error"],
+        )
+
+    def standing(self, key: Key) -> Standing:
+        status = self.runner.status(key)
+        state, summary = self._active(key, status) or self._resting(key, status)
+        hot_loop = self.hot_loops.verdict(key, now())
+        return Standing(self._declared.name, str(key), state, summary, hot_loop)
+
+    def explain(self, key: Key) -> Explanation:
+        status, standing, runs = self.runner.status(key), self.standing(key), self._history.of(key)
+        running = status.attempt if status.attempt and status.attempt.result == "running" else None
+        return Explanation(
+            **{name: getattr(standing, name) for name in Standing.__struct_fields__},
+            attempts=(runs[-1].number if runs else 0) + bool(running),
+            failures_in_a_row=runs[-1].failures_in_a_row if runs else 0,
+            next_run_seconds=status.due_in,
+            next_triggers=describe_causes(status.causes),
+            running=_pass(run_so_far(running, now())) if running else None,
+            awaiting=await_stack(running) if running else [],
+            history=[_pass(run) for run in reversed(runs)],
+        )
+
+    def needing_attention(self) -> list[Key]:
+        """The most pressing first."""
+        summary, source, moment = self.runner.summary(), self._declared.source, now()
+        keys = chain(
+            (each.key for each in summary.attempts if moment - each.started > _SLOW),
+            self.hot_loops.keys(moment),
+            (key for key, since in summary.awaiting_writes.items() if moment - since > _SLOW),
+            source.misfits() if source else (),
+            (key for key in self._history.troubled if self.runner.status(key).is_wanted),
+        )
+        return list(dict.fromkeys(keys))
+
+    def latest(self, count: int) -> Iterator[tuple[float, Key]]:
+        """When the latest few reconciles started, and for which keys."""
+        pools = (self._history.healthy, self._history.troubled)
+        ended = chain(*(islice(reversed(pool.items()), count) for pool in pools))
+        starts = {key: runs[-1].started for key, runs in ended}
+        starts |= {attempt.key: attempt.started for attempt in self.runner.summary().attempts}
+        return iter(heapq.nlargest(count, ((start, key) for key, start in starts.items())))
+
+    def warn_of_hangs(self) -> None:
+        summary = self.runner.summary()
+        for attempt in summary.attempts:
+            age = now() - attempt.started
+            # A longer `timeout=` says that long reconciles are expected, unless keys wait for them.
+            is_expected = age < (self._declared.timeout or 0) and not summary.ready
+            if age > _HUNG and not is_expected and self._reminders.due(str(attempt.key), now()):
+                log.warning(
+                    "the reconcile of %s has not ended after %.0f s, and %s; %d keys are queued",
+                    *(attempt.key, age, whereabouts(attempt), summary.ready),
+                    extra=attempt.log_fields,
+                )
+
+    def _active(self, key: Key, status: KeyStatus) -> Verdict | None:
+        """The key is running, or something keeps it from running."""
+        if attempt := status.attempt:
+            age = duration(now() - attempt.started)
+            return "running", f"It has been running for {age}, and {whereabouts(attempt)}."
+        if not status.is_owned:
+            return "other_replica", self._whose(key)
+        summary = self.runner.summary()
+        if not summary.has_started:
+            return "not_started", "The controller has not started, as its caches are not ready yet."
+        if status.misfit:
+            reason = safe_text(status.misfit)
+            return "set_aside", f"It is not reconciled until it or its class is fixed. {reason}"
+        if unmet := status.awaited_write:
+            return "awaiting_own_writes", (
+                f"It is due, but has waited {duration(now() - unmet.since)} for the cache of "
+                f"{unmet.watch} to show its own write: {unmet.write.call}."
+            )
+        if status.awaited_cache:
+            return "not_started", safe_text(f"It waits for {status.awaited_cache}")
+        if status.is_ready:
+            return "queued", (
+                f"It is waiting for a worker: {summary.running} of {self._declared.workers} "
+                f"are busy, and the queue holds {summary.ready}."
+            )
+        return None
+
+    def _whose(self, key: Key) -> str:
+        election = self._replica.status()
+        assert election is not None
+        holder, what = election.leader, f"the Lease {election.lease}"
+        if election.shards and self._declared.caches:
+            shard = shard_of(key, len(election.shards))
+            holder, what = election.shards[shard].holder, f"its shard, {shard}"
+        if holder == election.identity:
+            return f"This replica is taking over, or handing over, {what}."
+        if not holder:
+            return f"It waits for a replica to take {what}."
+        return safe_text(f"Ask the replica {holder}, which holds {what}.")
+
+    def _resting(self, key: Key, status: KeyStatus) -> Verdict:
+        runs, due_in = self._history.of(key), status.due_in
+        if not status.is_wanted:
+            return self._unwanted(key, status, known=bool(runs))
+        if not runs:
+            return self._without_history(status)
+        last = runs[-1]
+        again = "when something changes" if due_in is None else f"in {duration(due_in)}"
+        if last.result == "blocked":
+            return "blocked", f"It is blocked, and runs again {again}. {last.error}"
+        if last.result == "terminal":
+            return "terminal", f"It failed for good, and runs again only {again}. {last.error}"
+        if last.error is not None:
+            times = "once" if last.failures_in_a_row == 1 else f"{last.failures_in_a_row} times"
+            return "backing_off", f"It has failed {times}, and is retried {again}. {last.error}"
+        ago = duration(now() - last.started - last.duration)
+        state: State = "idle" if due_in is None else "scheduled"
+        return state, f"It succeeded {ago} ago, and runs again {again}."
+
+    def _without_history(self, status: KeyStatus) -> Verdict:
+        if status.due_in is not None and status.is_failing:
+            return "backing_off", f"It has failed, and is retried in {duration(status.due_in)}."
+        if status.due_in is not None:
+            return "scheduled", f"It runs in {duration(status.due_in)}."
+        if status.is_failing:
+            return "terminal", "It failed for good, and runs again only when something changes."
+        if status.metadata is None:
+            return "unknown", "No reconcile of this key is remembered, and none is due."
+        filtered = ", or `when=` has never let it through" if self._declared.when else ""
+        return "idle", f"Nothing is due. Its last reconcile has left the history{filtered}."
+
+    def _unwanted(self, key: Key, status: KeyStatus, known: bool) -> Verdict:
+        source = self._declared.source
+        assert source is not None
+        if status.metadata is not None:
+            finalizers = ", ".join(status.metadata.finalizers or ())
+            waits = f" Its deletion waits for the finalizers {finalizers}." if finalizers else ""
+            return "deleted", f"It is being deleted, so it is no longer reconciled.{waits}"
+        if known:
+            return "deleted", "The object was deleted, or no longer matches the informer."
+        if source.kind.namespaced and not key.namespace:
+            return "unknown", f"The key of a {source.kind.kind} is NAMESPACE/NAME."
+        if not source.covers(key.namespace):
+            return "unknown", f"The controller does not watch the namespace {key.namespace}."
+        return "unknown", f"The cache of {source.spec} has no object of that name."
+
+
+def _pass(run: Run) -> Pass:
+    return Pass(
+        started_ago=now() - run.started,
+        duration_seconds=run.duration,
+        result=run.result,
+        triggers=describe_causes(run.causes),
+        writes=list(run.writes),
+        error=run.error,
+        raised_at=run.raised_at,
+        reconcile_id=run.id,
+    )

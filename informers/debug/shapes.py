@@ -1,0 +1,105 @@
+"""The JSON of the debug routes. Each `*_seconds` is a duration, and each `*_ago` an age in them."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from informers.controller.attempt import Result
+from informers.controller.stacks import Frame
+from informers.coordination.replica import ElectionStatus
+
+State = Literal[
+    "running", "awaiting_own_writes", "queued", "backing_off", "blocked", "terminal", "set_aside",
+    "scheduled", "idle", "other_replica", "not_started", "deleted", "unknown",
+]  # fmt: skip
+
+
+class Pass(Struct):
+    """One reconcile."""
+
+    started_ago: float
+    duration_seconds: float
+    result: Result
+    triggers: list[str]
+    writes: list[str]
+    error: str | None
+    raised_at: Frame | None
+    reconcile_id: str | None
+
+
+class Standing(Struct):
+    """Where one key stands, in a word and in a sentence."""
+
+    controller: str
+    key: str
+    state: State
+    summary: str
+    hot_loop: str | None
+
+
+class Explanation(Standing):
+    attempts: int
+    """Reconciles since the key entered the history."""
+    failures_in_a_row: int
+    next_run_seconds: float | None
+    next_triggers: list[str]
+    running: Pass | None
+    awaiting: list[Frame]
+    history: list[Pass]
+    """The newest first."""
+
+
+class ControllerState(Struct):
+    name: str
+    kind: str | None
+    workers: int
+    running: int
+    queued: int
+    delayed: int
+    awaiting_own_writes: int
+    reconciles: int
+    errors: int
+
+
+class SetAside(Struct):
+    key: str
+    reason: str
+
+
+class InformerState(Struct):
+    name: str
+    cluster: str
+    state: Literal["syncing", "fresh", "reconnecting", "stale"]
+    objects: int
+    events: int
+    last_contact_ago: float
+    last_error: str | None
+    set_aside_total: int
+    set_aside: list[SetAside]
+
+
+class Stall(Struct):
+    """A time that the event loop was blocked."""
+
+    started_ago: float
+    duration_seconds: float
+    controller: str | None
+    key: str | None
+    summary: str
+
+
+class Overview(Struct):
+    unready: list[str]
+    unhealthy: list[str]
+    ownership: ElectionStatus | None
+    """None without a Lease."""
+    controllers: list[ControllerState]
+    informers: list[InformerState]
+    attention_total: int
+    attention: list[Standing]
+    recent: list[Standing]
+    stalls: list[Stall]
+
+
+class Refusal(Struct):
+    error: str

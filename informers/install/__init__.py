@@ -1,0 +1,1 @@
+"""What follows from the declarations alone: RBAC, manifests, CRDs and the start-up check."""

@@ -1,0 +1,74 @@
+"""Everything that a cluster needs in order to run a plan."""
+
+from collections.abc import Sequence
+
+from informers.install.plan import Plan
+from informers.install.rbac import Manifest, binding, roles
+
+PORT = 8080
+_SECONDS_AFTER_GRACE = 10
+
+
+def access(plan: Plan, name: str, namespace: str) -> list[Manifest]:
+    """A ServiceAccount in `namespace`, with just the permissions that the plan declares."""
+    needs = [need for need in plan.needs() if need.cluster is plan.cluster]
+    account = {"name": name, "namespace": namespace}
+    found: list[Manifest] = [{"apiVersion": "v1", "kind": "ServiceAccount", "metadata": account}]
+    for role in roles(name, needs):
+        unbound = role["metadata"]["name"] != name  # only a namespace's owner can opt in
+        found += [role] if unbound else [role, binding(role, name, namespace)]
+    return found
+
+
+def deployment(
+    name: str, namespace: str, image: str, arguments: Sequence[str], replicas: int, grace: float
+) -> Manifest:
+    """Meets the restricted Pod Security Standard."""
+    labels = {"app.kubernetes.io/name": name}
+    container = {
+        "name": "manager",
+        "image": image,
+        "command": ["informers", "run"],
+        # Kubernetes would expand $(NAME) in an argument.
+        "args": [each.replace("$", "$$") for each in (*arguments, "--listen", f":{PORT}")],
+        "ports": [{"name": "metrics", "containerPort": PORT}],
+        "readinessProbe": {"httpGet": {"path": "/readyz", "port": "metrics"}, "timeoutSeconds": 5},
+        "livenessProbe": {
+            "httpGet": {"path": "/healthz", "port": "metrics"},
+            "timeoutSeconds": 5,
+            "failureThreshold": 6,
+        },
+        "resources": {"requests": {"cpu": "100m", "memory": "128Mi"}},
+        "securityContext": {
+            "allowPrivilegeEscalation": False,
+            "capabilities": {"drop": ["ALL"]},
+            "readOnlyRootFilesystem": True,
+        },
+    }
+    spread = {
+        "maxSkew": 1,
+        "topologyKey": "kubernetes.io/hostname",
+        "whenUnsatisfiable": "ScheduleAnyway",
+        "labelSelector": {"matchLabels": labels},
+    }
+    pod = {
+        "serviceAccountName": name,
+        "terminationGracePeriodSeconds": round(grace) + _SECONDS_AFTER_GRACE,
+        "securityContext": {
+            "runAsNonRoot": True,
+            "runAsUser": 65532,
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "topologySpreadConstraints": [spread],
+        "containers": [container],
+    }
+    return {
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": {"name": name, "namespace": namespace, "labels": labels},
+        "spec": {
+            "replicas": replicas,
+            "selector": {"matchLabels": labels},
+            "template": {"metadata": {"labels": labels}, "spec": pod},
+        },
+    }

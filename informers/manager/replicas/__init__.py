@@ -1,1 +1,0 @@
-"""Share work among replicas through Leases: one leader, and shards. Start at `replica.py`."""
