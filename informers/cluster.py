@@ -127,7 +127,7 @@ class Cluster(Client):
     async def api_client(self) -> "ApiClient":
         """A kubernetes_asyncio client on our credentials, for logs, exec and the rest of its API.
 
-        It is closed with the cluster. Its requests skip our rate limit, metrics and fencing.
+        It is closed with the cluster. Its requests skip our rate limit and metrics.
         """
         return await self._api.transport.session.api_client()
 

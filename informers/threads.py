@@ -64,7 +64,7 @@ class _Executor(ThreadPoolExecutor):
             thread.append(threading.get_ident())
             return fn(*args, **kwargs)
 
-        future = super().submit(call)
+        future = super().submit(contextvars.copy_context().run, call)
         if (threads := threads_started.get()) is not None:
             threads.add(future, thread)
         return future

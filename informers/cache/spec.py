@@ -1,10 +1,11 @@
 """What to watch. Users whose specs are equal share one watch and one store."""
 
 from collections.abc import Callable
+from copy import copy
 from typing import Any, Literal, NamedTuple
 
 from informers.errors import UsageError
-from informers.objects import InvalidObject, Key, ObjectMeta, is_dns_label
+from informers.objects import InvalidObject, Key, ObjectMeta, Resource, is_dns_label, replace
 from informers.objects.applied import copy_managed_fields
 from informers.objects.resource import key_of
 from informers.objects.secrets import SeenSecrets, is_secret, secrets_seen
@@ -34,7 +35,7 @@ class WatchSpec(NamedTuple):
         """What is cached in place of a decoded object. Raises `InvalidObject` if that fails."""
         if self.transform is None:
             return obj
-        identity, seen = identity_of(obj), SeenSecrets()
+        identity, needed, seen = identity_of(obj), _needed_by_us(obj.metadata), SeenSecrets()
         token = secrets_seen.set(seen)
         try:
             result = self.transform(obj)
@@ -48,8 +49,28 @@ class WatchSpec(NamedTuple):
             raise failure from None
         finally:
             secrets_seen.reset(token)
+        result = _with_metadata(result, needed)
         copy_managed_fields(obj, result)
         return result
+
+
+def _needed_by_us(metadata: Any) -> dict[str, Any]:
+    """What a transform may not drop, or deletions would hang and children not be pruned."""
+    ours = {k: v for k, v in (metadata.annotations or {}).items() if ".informers/" in k}
+    names = ["finalizers", "deletion_timestamp", *(["owner_references"] if ours else [])]
+    return {"annotations": ours} | {name: copy(getattr(metadata, name)) for name in names}
+
+
+def _with_metadata(obj: Any, needed: dict[str, Any]) -> Any:
+    metadata = obj.metadata
+    if ours := needed["annotations"]:
+        needed["annotations"] = {**(getattr(metadata, "annotations", None) or {}), **ours}
+    lost = {k: v for k, v in needed.items() if v and getattr(metadata, k, v) != v}
+    if isinstance(obj, Resource):
+        return replace(obj, metadata=replace(metadata, **lost)) if lost else obj
+    for name in lost if hasattr(metadata, "openapi_types") else ():
+        setattr(metadata, name, lost[name])
+    return obj
 
 
 def identity_of(obj: Any) -> tuple[str, ...]:

@@ -30,6 +30,8 @@ _MERGE_PATCH = "application/merge-patch+json"
 _JSON_PATCH = "application/json-patch+json"
 _APPLY_PATCH = "application/apply-patch+yaml"
 _UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"(:)?')
+_LONGEST_PLAIN_KEY = 1000
 _DELETE_TRIES = 4
 
 
@@ -198,11 +200,11 @@ class Client:
         for _ in range(_DELETE_TRIES - 1):
             try:
                 return await self._delete(current, options, guarded=True)
-            except errors.Conflict as conflict:
+            except errors.Conflict:
                 try:
                     live = await self._api.read(kind, key_of(obj))
-                except errors.Forbidden:
-                    raise conflict from None
+                except errors.Forbidden:  # so `obj` did not come from a cache
+                    return await self._delete(obj, options, guarded=False)
                 if live is None or live["metadata"]["uid"] != obj.metadata.uid:
                     return False
                 current = from_dict(unstructured_class(kind), {"metadata": live["metadata"]})
@@ -269,8 +271,12 @@ def _as_manifests(patch: Any) -> list[Any]:
 
 def _as_yaml(body: dict[str, Any]) -> bytes:
     """The server reads an apply as YAML, which folds or refuses some characters of JSON."""
-    text = encode(body).decode()
-    return _UNSAFE_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode()
+    text = _UNSAFE_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", encode(body).decode())
+    if len(text) > _LONGEST_PLAIN_KEY:  # a longer key must be announced with a question mark
+        text = _STRING.sub(
+            lambda s: f"? {s[0]} " if s[1] and len(s[0]) > _LONGEST_PLAIN_KEY else s[0], text
+        )
+    return text.encode()
 
 
 def _write_options(*, strict: bool = True) -> dict[str, str]:

@@ -16,6 +16,9 @@ from informers.text import printable
 class ApiError(InformersError):
     """The server answered with an error. Subclasses cover the answers worth handling."""
 
+    verb: str = ""
+    """Of the request, as RBAC names it: `get`, `watch`, `patch` and so on."""
+
     def __init__(
         self, message: str, *, status: int = 0, reason: str = "", retry_after: float | None = None
     ) -> None:
@@ -155,6 +158,7 @@ def error_from(call: Call, status: int, body: bytes, retry_after: str = "") -> A
         reason=answer.reason,
         retry_after=None if wait is None else min(wait, _LONGEST_RETRY_AFTER),
     )
+    error.verb = call.verb
     if isinstance(error, InvalidRequest):
         error.causes = tuple((printable(field), printable(said)) for field, said in refused)
         error.unknown_fields = tuple(map(printable, unknown))

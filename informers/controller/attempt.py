@@ -11,7 +11,7 @@ from typing import Any, Literal
 from informers.client.scope import Fenced, Write, WriteScope, write_scope
 from informers.controller.triggers import Cause
 from informers.objects import Condition, Key, ResourceType
-from informers.objects.secrets import SeenSecrets, secrets_seen
+from informers.objects.secrets import SeenSecrets, secrets_seen, seen_lately
 from informers.threads import Threads, threads_started
 
 Result = Literal["running", "success", "blocked", "conflict", "error", "terminal", "interrupted"]
@@ -126,6 +126,7 @@ class ReconcileLogFilter(logging.Filter):
         fields = attempt.log_fields if attempt else {}
         for name in ("controller", "key", "reconcile_id"):
             vars(record).setdefault(name, fields.get(name, ""))
-        if seen := secrets_seen.get():
+        # asyncio reports the error of a task that nobody awaited from outside that task.
+        if seen := seen_lately if record.name == "asyncio" else secrets_seen.get():
             seen.hide_in(record, attempt.key if attempt else None)
         return True

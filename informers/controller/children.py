@@ -37,6 +37,7 @@ from informers.objects.applied import (
     applied_fields,
     as_sole_owner,
     fingerprint,
+    has_other_authors,
     is_applied,
     managed_fields,
     with_hash,
@@ -48,6 +49,8 @@ from informers.objects.unstructured import unstructured_class
 log = logging.getLogger("informers.controller")
 Json = dict[str, Any]
 
+FOREIGN_PREFIX = "foreign.informers/"
+"""Marks an object that existed before we applied to it with `owned=False`. It is stored."""
 _SET_BY_THE_SERVER = (
     "uid", "resourceVersion", "generation", "creationTimestamp", "managedFields",
     "deletionTimestamp", "deletionGracePeriodSeconds",
@@ -63,6 +66,8 @@ class _Child:
     """One call of `ctx.apply`."""
 
     attempt: Attempt
+    home: Cluster
+    """Where the reconciled object lives."""
     cluster: Cluster
     kind: ResourceType
     key: Key
@@ -100,7 +105,7 @@ class Children:
             raise UsageError(f"ctx.apply needs the {kind.kind}'s metadata.name")
         attempt.applied.add(name_of(kind, key))
         _tidy(body, kind, key)
-        child = _Child(attempt, cluster, kind, key, body, owned, adopt)
+        child = _Child(attempt, self._declared.cluster, cluster, kind, key, body, owned, adopt)
         if owned:
             self._check_ownable(child)
         cache = self._cache_of(child, cls)
@@ -118,7 +123,8 @@ class Children:
     async def prune(self, attempt: Attempt) -> None:
         for index in self._prunable:
             for child in index.get(attempt.object.metadata.uid):
-                if name_of(resource_type(type(child)), child.key) not in attempt.applied:
+                is_wanted = name_of(resource_type(type(child)), child.key) in attempt.applied
+                if not is_wanted and applied_fields(managed_fields(child), self._manager):
                     with contextlib.suppress(Conflict):  # that change will wake the owner
                         await self._declared.cluster.delete(child)
 
@@ -128,7 +134,10 @@ class Children:
         from_cache = cache is not None and cache.can_tell(child.key) and not is_written
         live = cache.cached(child.key) if cache and from_cache else await child.read()
         for _ in range(_TRIES):
+            _check_not_revived(child, live)
             if not (refusal := self._why_not_ours(child, live)):
+                if child.owned and cache and live and not from_cache:
+                    await _bring_into_view(child, live, cache)
                 body = with_hash(await self._with_owner(child, live), self._manager)
                 if live is not None and self._is_up_to_date(body, live):
                     return live
@@ -151,17 +160,24 @@ class Children:
                 return None
             whose = f"{holder.kind} {holder.name} (uid {holder.uid})"
             return f"is controlled by {whose}, and was left alone"
-        # The annotation alone proves nothing, as a user's copy of a child has it too.
-        if not child.owned or applied_fields(managed_fields(live), self._manager):
+        if not child.owned or self._was_made_here(live):
             return None
         if child.adopt and not owner.metadata.deletion_timestamp:
             return None
         return "already exists and was not made by this controller, so it was left alone"
 
+    def _was_made_here(self, live: Resource) -> bool:
+        """The hash annotation alone proves nothing, as a user's copy of a child has it too."""
+        is_foreign = FOREIGN_PREFIX + self._manager in live.metadata.annotations
+        return not is_foreign and bool(applied_fields(managed_fields(live), self._manager))
+
     async def _with_owner(self, child: _Child, live: Any) -> Json:
-        if not child.owned:
-            return child.body
         owner, metadata = child.attempt.object, dict(child.body["metadata"])
+        if not child.owned:
+            if live is not None and not self._was_made_here(live):
+                mark = {FOREIGN_PREFIX + self._manager: "true"}
+                metadata["annotations"] = (metadata.get("annotations") or {}) | mark
+            return {**child.body, "metadata": metadata}
         references = metadata.pop("ownerReferences", None) or ()
         references = [each for each in references if each.get("uid") != owner.metadata.uid]
         is_orphan = live is not None and live.metadata.controller is None
@@ -244,8 +260,10 @@ class Children:
         whole = await child.cluster.connection.api.read(child.kind, child.key)
         if whole is None or whole["metadata"]["resourceVersion"] != version:
             return True
-        cls = unstructured_class(child.kind)
-        removed = await remove_leftovers(child.cluster, cls, whole, body, refusal)
+        cls, removed = unstructured_class(child.kind), []
+        entries = whole["metadata"].get("managedFields", [])
+        if child.owned or not has_other_authors(entries, self._manager):
+            removed = await remove_leftovers(child.cluster, cls, whole, body, refusal)
         if removed:
             message = "removed %s from %s, as the server refused what we apply beside that"
             log.warning(message, ", ".join(removed), child, extra=child.attempt.log_fields)
@@ -295,6 +313,28 @@ class Children:
             raise UsageError(f"{what}: {fix}")
         if all(missed := [cache.misses(child.body) for cache in caches]):
             raise UsageError(f"{what}, which its informer in owns= would never see: {missed[0]}")
+
+
+def _check_not_revived(child: _Child, live: Any) -> None:
+    """An apply to the reconciled object itself must not create it again."""
+    obj = child.attempt.object
+    if obj is None or child.key != child.attempt.key or child.cluster is not child.home:
+        return
+    is_gone = live is None or live.metadata.uid != obj.metadata.uid
+    if is_gone and same_kind(child.kind, resource_type(type(obj))):
+        raise Conflict(f"{child} has been deleted", status=409)
+
+
+async def _bring_into_view(child: _Child, live: Any, cache: Cache) -> None:
+    """A child that lost its label looked absent to the reconciler, which may have made it anew.
+
+    So it gets back only its labels, and the reconciler runs again and sees it.
+    """
+    stored, labels = to_dict(live), child.body["metadata"].get("labels") or {}
+    labelled = stored | {"metadata": stored["metadata"] | {"labels": live.metadata.labels | labels}}
+    if live.metadata.controller and cache.misses(stored) and not cache.misses(labelled):
+        await child.cluster.patch(live, {"metadata": {"labels": labels}})
+        raise Conflict(f"{child} had lost its labels, and has them again", status=409)
 
 
 def _lacks_values(body: Json, live: Resource, manager: str) -> bool:

@@ -1,8 +1,9 @@
 """What a reconciler is handed, besides its object."""
 
+import contextvars
 import logging
 import math
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Mapping
 from typing import Any, overload
 
 from informers.cluster import Cluster
@@ -20,10 +21,20 @@ _LONGEST_CONDITION = 32_768
 _HIDE_SECRETS = ReconcileLogFilter()
 
 
-class _Tagged(logging.LoggerAdapter[logging.Logger]):
-    def process(self, msg: Any, kwargs: MutableMapping[str, Any]) -> tuple[Any, Any]:
-        """The standard adapter would throw the caller's `extra` away."""
-        return msg, {**kwargs, "extra": {**(kwargs.get("extra") or {}), **(self.extra or {})}}
+class _ReconcileLog(logging.LoggerAdapter[logging.Logger]):
+    """It is tied to one reconcile, so that it hides Secrets in any thread."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        super().__init__(logging.getLogger(f"informers.controller.{attempt.controller}"))
+        self.logger.addFilter(_HIDE_SECRETS)
+        self._attempt = attempt
+
+    def log(self, level: int, msg: object, *args: object, **options: Any) -> None:
+        options["extra"] = {**(options.get("extra") or {}), **self._attempt.log_fields}
+        options["stacklevel"] = options.get("stacklevel", 1) + 1
+        context = contextvars.copy_context()
+        context.run(self._attempt.enter)
+        context.run(self.logger.log, level, msg, *args, **options)
 
 
 class Context:
@@ -50,9 +61,7 @@ class Context:
     @property
     def log(self) -> "logging.LoggerAdapter[logging.Logger]":
         """A logger whose records have `controller`, `key` and `reconcile_id`."""
-        logger = logging.getLogger(f"informers.controller.{self._declared.name}")
-        logger.addFilter(_HIDE_SECRETS)
-        return _Tagged(logger, self._attempt.log_fields)
+        return _ReconcileLog(self._attempt)
 
     @overload
     async def apply(

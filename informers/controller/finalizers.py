@@ -6,17 +6,22 @@ watch, of metadata and with no selector, finds the deleted objects that carry ou
 manager that runs the same controller for other labels has another claim, and keeps its objects.
 """
 
+import asyncio
 import contextlib
 import logging
 from typing import Any
 
 from informers.client.errors import Conflict, Forbidden, NotFound
+from informers.client.scope import WriteScope, write_scope
 from informers.controller.attempt import Attempt
 from informers.controller.declaration import CLAIM_PREFIX, Declaration
-from informers.errors import UsageError
+from informers.coordination.ownership import Keys, Ownership
+from informers.errors import InformersError, UsageError
 from informers.objects import Key, LabelSelector, ObjectMeta, to_dict
-from informers.objects.selectors import fields_match
-from informers.tasks import now
+from informers.objects.resource import same_kind
+from informers.objects.selectors import fields_match, identity_fields
+from informers.objects.unstructured import metadata_class
+from informers.tasks import Backoff, now
 
 log = logging.getLogger("informers.controller")
 
@@ -34,7 +39,8 @@ class Finalizers:
         self._first_seen: dict[Key, float] = {}
         self._may_release = True
         source = declared.source
-        self._claim = source.changeable_selector() if source and declared.finalize else ""
+        self._selector = source.changeable_selector() if source else ""
+        self._claim = self._selector if declared.finalize else ""
         self.strays = source.companion(self._awaits_us) if source and self._claim else None
         """The deleted objects that have our finalizer, whether or not the source selects them."""
 
@@ -42,7 +48,7 @@ class Finalizers:
         self._reclaimed.discard(key)
         self._first_seen.pop(key, None)
 
-    def wait_for_stray(self, key: Key) -> float:
+    def stray_delay(self, key: Key) -> float:
         """The seconds until an object that the source does not show may be finalized."""
         return self._first_seen.setdefault(key, now()) + TIME_TO_CLAIM - now()
 
@@ -50,10 +56,13 @@ class Finalizers:
         """Logs why not, as the deletion then waits for somebody else."""
         claim = live["metadata"].get("annotations", {}).get(self._annotation)
         selecting = (each for each in self._other_claims if _selects(each, live))
-        other = claim if claim != self._claim else next(selecting, None)
+        other = next(selecting, None) if _includes(self._claim, claim) else claim
         if other is not None:
-            message = "its deletion is left to the manager that selects %r"
-            log.info(message, other, extra=attempt.log_fields)
+            message = (
+                "its deletion is left to the manager that selects %r. If there is none any more, "
+                "make it match %r"
+            )
+            log.warning(message, other, self._claim, extra=attempt.log_fields)
         elif claim is None:
             message = (
                 "its deletion waits for our finalizer, but it does not match %r and nothing shows "
@@ -99,6 +108,44 @@ class Finalizers:
         if self._declared.has_finalizer(attempt.latest.metadata):
             await self._patch(attempt, self._release(attempt.latest.metadata))
 
+    @property
+    def may_have_unused(self) -> bool:
+        """Whether an earlier version may have left our finalizer where the source cannot see it.
+
+        Few controllers did, so it is looked for only if the right to remove it is declared.
+        """
+        declared, source = self._declared, self._declared.source
+        own = (p for p in declared.permissions if source and same_kind(p.kind, source.kind))
+        may_patch = any("patch" in each.verbs and not each.subresource for each in own)
+        return bool(self._selector) and may_patch and not (declared.finalize or declared.by_key)
+
+    async def release_unused(self, keys: Keys, ownership: Ownership) -> None:
+        """List the kind's metadata once, and free the objects that have left the selector."""
+        backoff = Backoff()
+        while True:
+            try:
+                return await self._release_unselected(keys, ownership)
+            except InformersError as error:
+                level = logging.DEBUG if isinstance(error, Conflict) else logging.WARNING
+                message = "the finalizer %s is no longer used, and may hold up deletions: %s"
+                log.log(level, message, self._declared.default_finalizer, error)
+                if isinstance(error, Forbidden):
+                    return None
+            await asyncio.sleep(backoff.next())
+
+    async def _release_unselected(self, keys: Keys, ownership: Ownership) -> None:
+        declared, source = self._declared, self._declared.source
+        assert source is not None
+        cls, fields = metadata_class(source.kind), identity_fields(source.spec.fields)
+        for namespace in source.namespaces:
+            for obj in await declared.cluster.list(cls, namespace=namespace, fields=fields):
+                claim = obj.metadata.annotations.get(self._annotation)
+                is_stray = _includes(self._selector, claim) and not source.metadata_of(obj.key)
+                is_ours = keys(obj.key) and ownership.owns(obj.key)
+                if is_stray and is_ours and declared.has_finalizer(obj.metadata):
+                    write_scope.set(WriteScope(ownership.fence(obj.key)))
+                    await declared.cluster.patch(obj, {"metadata": self._release(obj.metadata)})
+
     def _release(self, metadata: Any) -> dict[str, Any]:
         ours = (self._declared.finalizer, self._declared.default_finalizer)
         return {"finalizers": [each for each in metadata.finalizers if each not in ours]}
@@ -117,6 +164,25 @@ class Finalizers:
         if claim and claim != self._claim and len(self._other_claims) < _CLAIMS_KEPT:
             self._other_claims.add(claim)
         return metadata.deletion_timestamp is not None
+
+
+def _includes(selector: str, claim: str | None) -> bool:
+    """Whether all that `claim` selects is ours, as when an upgrade has widened the selector."""
+    labels, _, fields = selector.partition(";")
+    claimed, _, claimed_fields = (claim or "").partition(";")
+    if not claim or not {*fields.split(",")} <= {"", *claimed_fields.split(",")}:
+        return False
+    try:
+        wide, narrow = (LabelSelector.parse(each).match_expressions for each in (labels, claimed))
+    except UsageError:
+        return False
+    # Values that no term names all behave alike, so one of them stands for the rest.
+    values = {"?", *(value for term in (*wide, *narrow) for value in term.values)}
+    return all(
+        term.matches(case) or not all(n.matches(case) for n in narrow if n.key == term.key)
+        for term in wide
+        for case in ({}, *({term.key: value} for value in values))
+    )
 
 
 def _selects(claim: str, body: dict[str, Any]) -> bool:

@@ -20,11 +20,22 @@ from informers.objects import Unstructured, from_dict
 Json = dict[str, Any]
 Path = tuple[str | int, ...]
 _MOST_DRY_RUNS = 40
-_HOPELESS = re.compile(r"immutable|may not change|^Too long|^Unsupported value")
+_EXCLUSION = re.compile(
+    r"^(Forbidden|Duplicate value|Required value)|has\(|both|either|exclusive|oneOf|\bone\b"
+    r"|\bonly\b|more than 1|not (be )?(specif|set|used|allowed)",
+    re.IGNORECASE,
+)
+_ABOUT_VALUES = re.compile(r"immutable|may not change|less|greater|equal|exceed| [<>]=? ")
 
 
 def may_be_about_leftovers(refusal: InvalidRequest) -> bool:
-    return bool(refusal.causes) and not any(_HOPELESS.search(said) for _, said in refusal.causes)
+    """Only if the server says that fields exclude each other.
+
+    If it compares values, the other field may be a limit that somebody set to hold us back.
+    """
+    return bool(refusal.causes) and all(
+        _EXCLUSION.search(said) and not _ABOUT_VALUES.search(said) for _, said in refusal.causes
+    )
 
 
 async def remove_leftovers(
@@ -35,13 +46,13 @@ async def remove_leftovers(
     owners = [each.get("fieldsV1", {}) for each in live["metadata"].get("managedFields", ())]
 
     async def refused_fields(kept: Json) -> list[str] | None:
-        """None if the server refuses without naming fields, or we have asked often enough."""
+        """None if the server refuses for another reason, or we have asked often enough."""
         if next(dry_runs, None) is None:
             return None
         try:
             await cluster.patch(stored, from_dict(cls, _merge(kept, body, owners)), dry_run=True)
         except InvalidRequest as refusal:
-            return [field for field, _ in refusal.causes] or None
+            return [f for f, _ in refusal.causes] if may_be_about_leftovers(refusal) else None
         except Forbidden:
             return None
         return []

@@ -17,7 +17,7 @@ from informers.controller.declaration import Declaration, Handler
 from informers.controller.events import Recorder
 from informers.controller.failures import condition_for
 from informers.controller.finalizers import Finalizers
-from informers.controller.outcomes import AwaitedCancelled, Blocked, explanation_of
+from informers.controller.outcomes import AwaitedCancelled, Blocked, NotOwned, explanation_of
 from informers.controller.secret_hashes import OldSecretHashes
 from informers.controller.status import StatusWriter, stored_condition
 from informers.controller.taken_names import TakenNames
@@ -45,30 +45,26 @@ class Reconciler:
         self.recorder = Recorder(declared.name, declared.cluster)
         self.taken_names = TakenNames(declared.owns, wake)
         self._children = Children(declared, caches, self.taken_names)
-        self._finalizers = Finalizers(declared)
+        self.finalizers = Finalizers(declared)
         self._status = StatusWriter(declared.cluster)
         self._old_hashes = OldSecretHashes(declared, caches)
-        self.own_caches = [self._finalizers.strays] if self._finalizers.strays else []
         self._finalizing: set[Key] = set()
         """The keys whose condition has said that `finalize` has begun."""
 
     def metadata_of(self, key: Key) -> Any:
         """Of the key's object, even if it does not fit or is no longer selected; else None."""
-        source, strays = self._declared.source, self._finalizers.strays
+        source, strays = self._declared.source, self.finalizers.strays
         return (source and source.metadata_of(key)) or (strays and strays.metadata_of(key))
 
     def is_gone(self, key: Key) -> bool:
         source = None if self._declared.by_key else self._declared.source
         return source is not None and source.synced and self.metadata_of(key) is None
 
-    def stray_delay(self, key: Key) -> float:
-        return self._finalizers.wait_for_stray(key)
-
     def forget(self, key: Key) -> None:
         if source := self._declared.source:
             self.recorder.forget(source.kind.kind, key)
         self._finalizing.discard(key)
-        self._finalizers.forget(key)
+        self.finalizers.forget(key)
         self.taken_names.forget(key)
 
     def run(self, attempt: Attempt) -> Coroutine[Any, Any, None]:
@@ -117,7 +113,7 @@ class Reconciler:
                 await self._report_alone(attempt, error)
                 raise
         if is_finalized:
-            await self._finalizers.remove(attempt)
+            await self.finalizers.remove(attempt)
 
     async def _read_irregular(self, attempt: Attempt) -> bool:
         """Read an object that is set aside, or no longer selected. False if there is no work."""
@@ -133,7 +129,7 @@ class Reconciler:
         cached = source.metadata_of(attempt.key)
         to_finalize = raw.metadata.deletion_timestamp and self._declared.has_finalizer(raw.metadata)
         is_selected = cached is not None and cached.uid == raw.metadata.uid
-        if not (is_selected or (to_finalize and self._finalizers.is_our_stray(attempt, live))):
+        if not (is_selected or (to_finalize and self.finalizers.is_our_stray(attempt, live))):
             return False
         try:
             attempt.latest = codec_for(source.spec.cls).decode(encode(live))
@@ -147,8 +143,8 @@ class Reconciler:
             return True
         if raw.metadata.deletion_timestamp and not to_finalize:
             return False
-        if changes := self._finalizers.changes_for(raw, attempt.key, may_add=False):
-            await self._finalizers.store(attempt, changes)
+        if changes := self.finalizers.changes_for(raw, attempt.key, may_add=False):
+            await self.finalizers.store(attempt, changes)
         if to_finalize:
             problem += ". Its deletion goes on once that is repaired"
             if not self._declared.condition:
@@ -156,27 +152,9 @@ class Reconciler:
         raise Blocked("InvalidObject", problem)
 
     async def _store_finalizer(self, attempt: Attempt) -> None:
-        source, key = self._declared.source, attempt.key
-        changes = self._finalizers.changes_for(attempt.latest, key, may_add=True)
-        deleting = attempt.latest.metadata.deletion_timestamp
-        if (
-            source
-            and source.spec.transform
-            and (changes or deleting)
-            and not attempt.needs_live_read
-        ):
-            # The transform may have dropped finalizers or annotations that the server holds.
-            live = await self._declared.cluster.connection.api.read(source.kind, key, by_list=True)
-            if (
-                not live
-                or live["metadata"]["resourceVersion"] != attempt.latest.metadata.resource_version
-            ):
-                raise Conflict(f"{source.kind.kind} {key} has changed", status=409)
-            attempt.latest = codec_for(source.spec.cls).decode(encode(live))
-            changes = self._finalizers.changes_for(attempt.latest, key, may_add=True)
-        if changes:
+        if changes := self.finalizers.changes_for(attempt.latest, attempt.key, may_add=True):
             before = attempt.latest
-            await self._finalizers.store(attempt, changes)
+            await self.finalizers.store(attempt, changes)
             if attempt.latest is not before:
                 self._refresh(attempt)
 
@@ -299,7 +277,7 @@ def _sole_outcome(group: ExceptionGroup[Exception]) -> Exception | None:
     first: Exception = group
     while isinstance(first, ExceptionGroup):
         first = first.exceptions[0]
-    is_outcome = isinstance(first, Blocked | Conflict | Fenced) or explanation_of(first)
+    is_outcome = isinstance(first, Blocked | Conflict | Fenced | NotOwned) or explanation_of(first)
     return first if is_outcome and group.split(type(first))[1] is None else None
 
 

@@ -49,7 +49,8 @@ class Runner:
         self.declared = declared
         self._ownership, self._hooks, self._shutdown = ownership, hooks, shutdown
         self._reconciler = Reconciler(declared, caches, self.wake)
-        self.own_caches = self._reconciler.own_caches
+        self._finalizers = self._reconciler.finalizers
+        self.own_caches = [self._finalizers.strays] if self._finalizers.strays else []
         """Those that the controller needs for itself, to be started with the declared ones."""
         # A reconciler may read any informer on a cluster that it uses.
         used = {declared.cluster.connection.watches, *(each.watches for each in declared.caches)}
@@ -62,11 +63,12 @@ class Runner:
         self._lingering: dict[Key, Attempt] = {}
         """The reconciles that have ended while their threads work on. Their keys are still held."""
         self._workers: list[asyncio.Task[None]] = []
+        self._tasks = TaskSet(shutdown.fail)
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Workers take no key once the shutdown has begun. Leaving cancels what still runs."""
-        tasks, shutdown = TaskSet(self._shutdown.fail), self._shutdown
+        tasks, shutdown = self._tasks, self._shutdown
         triggers = self._triggers(self.wake)
         try:
             if all(cache.synced for cache in self._caches):
@@ -110,6 +112,8 @@ class Runner:
 
     async def take_up(self, keys: Keys) -> None:
         """Queue every one of `keys` that we missed, or that the caches lead to."""
+        if self._finalizers.may_have_unused:
+            self._tasks.spawn(self._finalizers.release_unused(keys, self._ownership), "finalizers")
         missed = self._schedule.take_missed(keys)
         for key, cause in missed.items():
             self.wake(key, cause)
@@ -247,7 +251,7 @@ class Runner:
             if metadata is None:
                 self._forget(key)
             return None
-        if is_irregular and misfit is None and (delay := self._reconciler.stray_delay(key)) > 0:
+        if is_irregular and misfit is None and (delay := self._finalizers.stray_delay(key)) > 0:
             schedule.add_later(key, Cause("stray"), delay)
             return None
         causes, fence = schedule.causes.pop(key, ()), self._ownership.fence(key)

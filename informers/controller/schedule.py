@@ -19,7 +19,7 @@ from informers.controller.gate import Gate
 from informers.controller.triggers import INITIAL, RESYNC, Cause
 from informers.controller.writes import judged
 from informers.coordination.ownership import Keys
-from informers.objects import Key
+from informers.objects import Key, to_dict
 from informers.tasks import Backoff, jittered
 from workqueue import Queue
 
@@ -70,11 +70,12 @@ class Schedule:
     def add(self, key: Key, cause: Cause, old: Any, new: Any) -> None:
         if expected := self.gate.expected.get(key):
             cause = judged(cause, old, new, (each.write for each in expected))
-        # Were its own writes to wake a failed key, it would never back off.
-        if not (cause.is_echo and key in self.failing):
-            self._remember(key, cause)
-            background = cause is INITIAL or cause is RESYNC
-            self.queue.add(key, priority=BACKGROUND_PRIORITY if background else 0)
+        # If its own writes woke a key that has failed, it would never back off.
+        if cause.is_echo and (key in self.failing or self._slipped_past_when(old, new)):
+            return
+        self._remember(key, cause)
+        background = cause is INITIAL or cause is RESYNC
+        self.queue.add(key, priority=BACKGROUND_PRIORITY if background else 0)
 
     def add_later(self, key: Key, cause: Cause, delay: float) -> None:
         """For a key that a worker holds, which keeps its priority."""
@@ -131,6 +132,13 @@ class Schedule:
             due_in = self.queue.inspect(key).due_in
             if due_in is not None and due_in <= _IMMINENT.get(cause.what, 1):
                 yield f"{key} is queued ({cause.what})"
+
+    def _slipped_past_when(self, old: Any, new: Any) -> bool:
+        """Without the status subresource, writing the status raises the generation."""
+        if not (self._declared.when and old and new):
+            return False
+        before, after = (to_dict(each) | {"metadata": None, "status": None} for each in (old, new))
+        return before == after and old.metadata.generation != new.metadata.generation
 
     def _release(self, key: Key, priority: int) -> None:
         self.queue.add(key, priority=priority)

@@ -27,8 +27,8 @@ HASH_PREFIX = "applied.informers/"
 WITHOUT_VALUES = "no-values-"
 """Starts the hash on a Secret. One without it is of format 1, and covers the values too."""
 DEFAULT_MANAGER = "informers"
-_UNNAMED_MANAGER = "Python"
-"""What the server calls a Python client that names no field manager."""
+_OUR_OTHER_NAMES = (DEFAULT_MANAGER, "Python", "OpenAPI-Generator")
+"""The server gives the last two to aiohttp and kubernetes_asyncio, if they name no manager."""
 
 _IDENTITY = {"apiVersion", "kind", "status"}
 _METADATA_IDENTITY = {"name", "namespace", "uid", "resourceVersion", "creationTimestamp"}
@@ -72,10 +72,7 @@ def keep_managed_fields(obj: Resource, data: Any, *, is_event: bool = False) -> 
         entry
         for entry in source.metadata.managed_fields or ()
         if not entry.subresource
-        and (
-            HASH_PREFIX + entry.manager in annotations
-            or entry.manager in (DEFAULT_MANAGER, _UNNAMED_MANAGER)
-        )
+        and (HASH_PREFIX + entry.manager in annotations or entry.manager in _OUR_OTHER_NAMES)
     ]
     _set_managed(obj, msgspec.json.encode(ours))
 
@@ -98,18 +95,25 @@ def applied_fields(entries: list[dict[str, Any]], manager: str) -> dict[str, Any
 
 
 def as_sole_owner(entries: list[dict[str, Any]], manager: str) -> list[dict[str, Any]]:
-    """`entries` without the share that our own creates and patches have in what we applied.
+    """`entries` without the share that our other writes have in what we applied.
 
     The server removes a field that an apply leaves out only if no other entry names it.
     """
     applied, result = applied_fields(entries, manager), []
     for entry in entries:
-        is_ours = entry.get("manager") in (manager, DEFAULT_MANAGER, _UNNAMED_MANAGER)
-        if not is_ours or entry.get("operation") != "Update" or entry.get("subresource"):
+        is_the_apply = (entry.get("manager"), entry.get("operation")) == (manager, "Apply")
+        is_ours = entry.get("manager") in (manager, *_OUR_OTHER_NAMES)
+        if is_the_apply or entry.get("subresource") or not is_ours:
             result.append(entry)
         elif rest := _without(entry.get("fieldsV1", {}), applied):
             result.append({**entry, "fieldsV1": rest})
     return result
+
+
+def has_other_authors(entries: list[dict[str, Any]], manager: str) -> bool:
+    """Whether somebody else has set more of an object than its metadata and status."""
+    others = (e for e in entries if e.get("manager") != manager and not e.get("subresource"))
+    return any(each.get("fieldsV1", {}).keys() - {"f:metadata", "f:status"} for each in others)
 
 
 def _without(fields: Mapping[str, Any], taken: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,8 +6,10 @@ import json
 import logging
 import re
 import traceback
+from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping
 from contextvars import ContextVar
+from functools import cached_property
 from typing import Any, TypeVar
 
 import msgspec
@@ -26,6 +28,30 @@ _SEARCHED_FOR_EXCERPTS = 2**21
 _PLACES_PER_PIECE = 8
 """These two keep the search for excerpts short. Whole values and lines are always found."""
 _VERSIONS_KEPT = 8
+_LATELY = 100
+
+
+class _Secret:
+    """What to search for is worked out once, as a reconcile may log a line for each Secret."""
+
+    def __init__(self, obj: Any) -> None:
+        self.obj = obj
+
+    @cached_property
+    def spellings(self) -> set[str]:
+        return set(_spellings(self.obj))
+
+    @cached_property
+    def parts(self) -> dict[str, list[str]]:
+        """Each value and line by its first piece, and the shorter ones under the empty text."""
+        parts: dict[str, list[str]] = {"": []}
+        for part in {p.strip() for each in self.spellings for p in (each, *each.splitlines())}:
+            parts.setdefault(part[:_PIECE] if len(part) >= _PIECE else "", []).append(part)
+        return parts
+
+    @cached_property
+    def pieces(self) -> set[str]:
+        return {s[at : at + _PIECE] for s in self.spellings for at in range(0, len(s), _PIECE)}
 
 
 class SeenSecrets:
@@ -36,22 +62,26 @@ class SeenSecrets:
     def __init__(self, limit: int | None = None) -> None:
         """Work that never ends needs a `limit`, past which the oldest Secret is forgotten."""
         self._limit = limit
-        self._seen: dict[tuple[Any, Any], tuple[Any, ...]] = {}
+        self._seen: OrderedDict[tuple[Any, Any], tuple[_Secret, ...]] = OrderedDict()
 
     def __bool__(self) -> bool:
         return bool(self._seen)
 
     def add(self, secrets: Iterable[Any]) -> None:
         """Takes objects of any class, and manifests."""
+        secrets = list(secrets)
+        if self is not seen_lately:
+            seen_lately.add(secrets[-_LATELY:])
         for secret in secrets:
             metadata = getattr(secret, "metadata", None)
             name = getattr(metadata, "namespace", None), getattr(metadata, "name", id(secret))
             versions = self._seen.pop(name, ())
-            if not any(each is secret for each in versions):
-                versions = (*versions[1 - _VERSIONS_KEPT :], secret)
+            # A manifest or a model may have been edited since we last saw it.
+            if not (isinstance(secret, msgspec.Struct) and any(v.obj is secret for v in versions)):
+                versions = (*versions[1 - _VERSIONS_KEPT :], _Secret(secret))
             self._seen[name] = versions
             if self._limit is not None and len(self._seen) > self._limit:
-                del self._seen[next(iter(self._seen))]
+                self._seen.popitem(last=False)
 
     def hide(self, text: str, key: Key | None = None) -> str:
         """`text` with `[secret]` in place of each value. `key` and its two parts stay readable."""
@@ -111,17 +141,19 @@ class SeenSecrets:
             if len(places) < _PLACES_PER_PIECE:
                 places.append(at)
         searched = 0
-        for versions in reversed(list(self._seen.values())):
-            for spelling in {each for secret in versions for each in _spellings(secret)}:
-                for part in {spelling.strip(), *map(str.strip, spelling.splitlines())}:
-                    if len(part) < _PIECE or part[:_PIECE] in pieces:
-                        yield from _find_value(part, text)
-                if searched < _SEARCHED_FOR_EXCERPTS:
-                    searched += len(spelling)
+        for secret in (each for versions in list(self._seen.values())[::-1] for each in versions):
+            for start in {"", *(secret.parts.keys() & pieces.keys())}:
+                for part in secret.parts[start]:
+                    yield from _find_value(part, text)
+            if searched < _SEARCHED_FOR_EXCERPTS:
+                searched += sum(map(len, secret.spellings))
+                for spelling in () if secret.pieces.isdisjoint(pieces) else secret.spellings:
                     yield from _find_excerpts(spelling, text, pieces)
 
 
 secrets_seen: ContextVar[SeenSecrets | None] = ContextVar("secrets_seen", default=None)
+seen_lately = SeenSecrets(_LATELY)
+"""By any work, for the log records that cannot be traced to the work that caused them."""
 
 
 def note_secrets(secrets: Iterable[Any]) -> None:

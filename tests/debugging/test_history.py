@@ -77,7 +77,7 @@ async def test_healthy_keys_evict_neither_a_failed_nor_a_running_one(server):
             hang = True
         assert (await explain(manager, "stuck"))["history"][0]["error"].endswith("no")
         assert await remembered(manager, "hung", "fine-0") == [True, False]
-        assert await remembered(manager, "fine-9000", "fine-9001") == [False, True]  # 1,000 in all
+        assert await remembered(manager, "fine-8999", "fine-9000") == [False, True]  # 1,000 in all
 
 
 @pytest.mark.parametrize("others_exist", [False, True])

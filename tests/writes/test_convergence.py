@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 import pytest
 import yaml
+from kubernetes_asyncio.client import CoreV1Api
 
 from informers import (
     InvalidRequest,
@@ -290,3 +291,51 @@ async def test_cached_maps_are_frozen_and_work_as_maps(admin):
     for own in (copy.deepcopy(labels), copy.copy(labels), pickle.loads(pickle.dumps(labels))):
         own["edited"] = "yes"
     assert labels == LABELS
+
+
+async def test_an_admins_limit_is_not_removed_to_fit_our_request(manager, admin):
+    def child(owner):
+        return workload(container={"resources": {"requests": {"memory": owner.data["memory"]}}})
+
+    parent_of(manager, Deployment, applying(child))
+    await admin.create(ConfigMap, "owner", data={"memory": "1Gi"})
+    async with manager:
+        await manager.settle()
+        await admin.kubectl("set", "resources", "deployment/web", "--limits=memory=2Gi,cpu=1")
+        await admin.edit(ConfigMap, "owner", {"data": {"memory": "100Gi"}})
+        await manager.settle()
+    (container,) = (await admin.get(Deployment, "web")).spec.template.spec.containers
+    assert container.resources.limits == {"memory": "2Gi", "cpu": "1"}
+
+
+@pytest.mark.parametrize("earlier", ["cluster.apply", "api_client"])
+async def test_a_field_from_another_earlier_verb_can_be_dropped(admin, earlier):
+    def child(**data):
+        return Secret(metadata=ObjectMeta(name="login", namespace=admin.namespace), data=data)
+
+    both = {"a": encoded("1"), "b": encoded("2")}
+
+    async def old_version(owner, ctx):
+        if earlier == "cluster.apply":
+            await ctx.cluster.apply(child(**both))
+        elif not await admin.get(Secret, "login"):
+            api = await ctx.cluster.api_client()
+            await CoreV1Api(api).create_namespaced_secret(admin.namespace, to_dict(child(**both)))
+
+    await admin.create(ConfigMap, "owner")
+    for reconcile in (
+        old_version,
+        applying(child(**both), adopt=True),
+        applying(child(a=both["a"])),
+    ):
+        parent_of(manager := admin.manager(), Secret, reconcile)
+        await run_once(manager)
+    assert list((await admin.get(Secret, "login")).data) == ["a"]
+
+
+async def test_a_long_key_arrives_as_given(admin):
+    settings = {"k" * 1100: "v"}
+    metadata = {"name": "w", "namespace": admin.namespace}
+    body = {"apiVersion": "tests.example.com/v1", "kind": "Widget", "metadata": metadata}
+    await admin.cluster.apply({**body, "spec": {"settings": settings}})
+    assert (await admin.get(Widget, "w")).spec.settings == settings

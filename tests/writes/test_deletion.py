@@ -5,7 +5,7 @@ import logging
 
 import pytest
 
-from informers import Blocked, replace
+from informers import Blocked, Permission, replace
 from informers.api.core_v1 import ConfigMap, Pod
 from tests.support import Widget, eventually
 from tests.writes.support import nothing, run_once
@@ -282,3 +282,48 @@ async def test_a_transform_is_always_applied_and_loses_no_finalizer(manager, adm
         await manager.settle()
     assert set(seen) == {"x"} and len(seen) > 1
     assert (await admin.get(ConfigMap, "c")).metadata.finalizers == ("example.com/theirs",)
+
+
+async def test_a_finalizer_no_longer_declared_is_released_outside_the_selector(admin):
+    def version(**options):
+        manager = admin.manager()
+        source = manager.informer(ConfigMap, labels={"team": "a"})
+        permissions = [Permission(ConfigMap, "patch")]
+        manager.controller("backup", source, nothing, permissions=permissions, **options)
+        return manager
+
+    await admin.create(ConfigMap, "c", {"labels": {"team": "a"}})
+    await run_once(version(finalize=nothing))
+    await admin.edit(ConfigMap, "c", {"metadata": {"labels": None}})
+    async with version():
+        await admin.delete(ConfigMap, "c")
+        await admin.until_gone(ConfigMap, "c")
+
+
+async def test_an_object_is_finalized_after_the_selector_was_widened(admin):
+    def version(labels):
+        manager = admin.manager()
+        source = manager.informer(ConfigMap, labels=labels)
+        manager.controller("backup", source, nothing, finalize=nothing)
+        return manager
+
+    await admin.create(ConfigMap, "c", {"labels": {"team": "a"}})
+    await run_once(version("team in (a,b)"))
+    await admin.edit(ConfigMap, "c", {"metadata": {"labels": None}})
+    async with version("team in (a,b,c)"):
+        await admin.delete(ConfigMap, "c")
+        await admin.until_gone(ConfigMap, "c")
+
+
+async def test_a_transform_that_drops_finalizers_holds_up_no_deletion(manager, admin):
+    def slim(obj):
+        return replace(obj, metadata=replace(obj.metadata, finalizers=None, annotations=None))
+
+    manager.controller(
+        "backup", manager.informer(ConfigMap, transform=slim), nothing, finalize=nothing
+    )
+    await admin.create(ConfigMap, "c")
+    async with manager:
+        await admin.until(ConfigMap, "c", lambda obj: obj.metadata.finalizers)
+        await admin.delete(ConfigMap, "c")
+        await admin.until_gone(ConfigMap, "c")

@@ -2,11 +2,21 @@
 
 import asyncio
 import contextlib
+import itertools
 
 import pytest
 
-from informers import Conflict, NotOwned, Permission, UsageError, controller_reference, to_dict
-from informers.api.core_v1 import ConfigMap, Pod, Secret
+from informers import (
+    Conflict,
+    NotOwned,
+    ObjectMeta,
+    Permission,
+    UsageError,
+    controller_reference,
+    replace,
+    to_dict,
+)
+from informers.api.core_v1 import ConfigMap, Pod, Secret, Service
 from informers.api.policy_v1 import Eviction
 from informers.testing import reconcile_once
 from tests.support import Widget, config_map, eventually
@@ -295,3 +305,144 @@ async def test_every_write_names_its_controller(manager, admin, fault_proxy):
     await admin.create(ConfigMap, "owner")
     await run_once(manager)
     assert [each.query["fieldManager"] for each in fault_proxy.writes] == ["maker", "maker"]
+
+
+async def test_a_users_copy_of_a_child_is_not_pruned(manager, admin):
+    """As by `kubectl get -o yaml | sed s/login/login-backup/ | kubectl create -f -`."""
+    parent_of(manager, Secret, applying(login()), prune=True)
+    await admin.create(ConfigMap, "owner")
+    async with manager:
+        await manager.settle()
+        child = to_dict(await admin.get(Secret, "login"))
+        kept = {name: child["metadata"][name] for name in ("annotations", "ownerReferences")}
+        await admin.create(Secret, "login-backup", kept, data=child["data"])
+        await manager.settle()
+    assert await admin.get(Secret, "login-backup")
+
+
+async def test_owned_false_removes_nothing_from_a_users_object(manager, admin):
+    ports = [{"name": "http", "port": 9090}]
+    ours = {
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": {"name": "web"},
+        "spec": {"ports": ports},
+    }
+    parent_of(manager, Service, applying(ours, owned=False))
+    await admin.create(Service, "web", spec={"ports": [{"name": "http", "port": 80}]})
+    await admin.create(ConfigMap, "owner")
+    async with manager:
+        await manager.settle()
+    assert 80 in [each.port for each in (await admin.get(Service, "web")).spec.ports]
+
+
+async def test_an_apply_to_the_reconciled_object_does_not_revive_it(manager, admin, fault_proxy):
+    label, ran = ["a"], []
+
+    async def reconcile(obj, ctx):
+        metadata = ObjectMeta(name=obj.metadata.name, labels={"tier": label[0]})
+        try:
+            await ctx.apply(ConfigMap(metadata=metadata), owned=False)
+        finally:
+            ran.append(metadata.labels["tier"])
+
+    permissions = [Permission(ConfigMap, "get", "create", "patch")]
+    controller = manager.controller(
+        "c", manager.informer(ConfigMap), reconcile, permissions=permissions
+    )
+    await admin.create(ConfigMap, "mine")
+    async with manager:
+        await manager.settle()
+        with fault_proxy.stall(verb="watch", resource="configmaps"):
+            await admin.delete(ConfigMap, "mine")
+            label[0] = "b"
+            controller.enqueue(admin.key("mine"))
+            await eventually(lambda: "b" in ran)
+    assert await admin.get(ConfigMap, "mine") is None
+
+
+async def test_a_delete_needs_no_right_to_read(admin):
+    """An object that cannot be listed did not come from a cache."""
+    manager = admin.manager(await admin.account(configmaps="list,watch", secrets="create,delete"))
+    outcomes = []
+
+    async def reconcile(obj, ctx):
+        if not outcomes:
+            made = await ctx.cluster.create(login(namespace=admin.namespace))
+            await admin.edit(Secret, "login", {"metadata": {"labels": {"as": "changed"}}})
+            try:
+                outcomes.append(await ctx.cluster.delete(made))
+            except Exception as error:
+                outcomes.append(error)
+
+    permissions = [Permission(Secret, "create", "delete")]
+    manager.controller("c", manager.informer(ConfigMap), reconcile, permissions=permissions)
+    await admin.create(ConfigMap, "owner")
+    async with manager:
+        await eventually(lambda: outcomes)
+    assert outcomes == [True]
+
+
+async def test_a_transform_that_drops_annotations_still_prunes(manager, admin):
+    def slim(obj):
+        return replace(obj, metadata=replace(obj.metadata, annotations=None))
+
+    async def reconcile(owner, ctx):
+        if not owner.data:
+            await ctx.apply(login())
+
+    parent_of(manager, Secret, reconcile, children={"transform": slim}, prune=True)
+    await admin.create(ConfigMap, "owner")
+    async with manager:
+        await admin.until(Secret, "login")
+        await admin.edit(ConfigMap, "owner", {"data": {"child": "no"}})
+        await admin.until_gone(Secret, "login")
+
+
+async def test_not_owned_in_a_task_group_keeps_its_reason(manager, admin):
+    async def reconcile(owner, ctx):
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(ctx.apply(login()))
+
+    parent_of(manager, Secret, reconcile, owner=Widget, condition="Ready")
+    await admin.create(Secret, "login")
+    await admin.create(Widget, "w")
+    async with manager:
+        assert (await admin.condition(Widget, "w")).reason == "NotOwned"
+
+
+async def test_a_password_survives_the_loss_of_its_label(manager, admin):
+    secrets, numbers = manager.informer(Secret, labels={"by": "us"}), itertools.count()
+
+    async def reconcile(owner, ctx):
+        if secrets.get("login") is None:
+            await ctx.apply(login(f"random-{next(numbers)}", labels={"by": "us"}))
+
+    manager.controller("parent", manager.informer(ConfigMap), reconcile, owns=[secrets])
+    await admin.create(ConfigMap, "owner")
+    async with manager:
+        await manager.settle()
+        await admin.edit(Secret, "login", {"metadata": {"labels": None}})
+        await manager.settle()
+    assert (await admin.get(Secret, "login")).data == login("random-0").data
+
+
+async def test_a_users_object_that_we_only_annotated_is_not_adopted(manager, admin):
+    """One owner marks the user's Secret that it uses; another has a child of that name."""
+
+    async def reconcile(owner, ctx):
+        if owner.metadata.name == "user":
+            mark = Secret(metadata=ObjectMeta(name="login", labels={"in-use": "yes"}))
+            await ctx.apply(mark, owned=False)
+        else:
+            await ctx.apply(login())
+
+    parent_of(manager, Secret, reconcile)
+    await admin.create(Secret, "login", data=login("theirs").data)
+    await admin.create(ConfigMap, "user")
+    async with manager:
+        await manager.settle()
+        await admin.create(ConfigMap, "login")
+        await manager.settle()
+    found = await admin.get(Secret, "login")
+    assert (found.data, found.metadata.controller) == (login("theirs").data, None)

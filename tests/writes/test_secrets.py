@@ -2,16 +2,18 @@
 
 import asyncio
 import base64
+import gc
 import hashlib
 import json
 import logging
 
 import pytest
 import yaml
-from kubernetes_asyncio.client import V1Secret
+from kubernetes_asyncio.client import CoreV1Api, V1Secret
 
 from informers import (
     Blocked,
+    ReconcileLogFilter,
     Resource,
     Terminal,
     controller_reference,
@@ -228,3 +230,54 @@ async def test_an_annotation_of_format_1_is_replaced(admin, fault_proxy, reconci
     after = await admin.get(Secret, "login")
     assert (after.metadata.uid, read(after)) == (before.metadata.uid, PASSWORD)
     assert digest not in str(after.metadata) and len(fault_proxy.writes) == 1
+
+
+async def test_a_secret_read_through_api_client_is_hidden(manager, admin, caplog):
+    async def reconcile(obj, ctx):
+        api = await ctx.cluster.api_client()
+        secret = await CoreV1Api(api).read_namespaced_secret("login", admin.namespace)
+        raise Terminal("BadLogin", f"refused: {base64.b64decode(secret.data['password']).decode()}")
+
+    manager.controller("c", manager.informer(Widget), reconcile, condition="Ready")
+    await admin.create(Secret, "login", data={"password": encoded(PASSWORD)})
+    await admin.create(Widget, "w")
+    async with manager:
+        ready = await admin.condition(Widget, "w")
+    assert ready.reason == "BadLogin" and PASSWORD not in ready.message + caplog.text
+
+
+async def test_ctx_log_hides_values_under_run_in_executor(manager, admin, caplog):
+    secrets = manager.informer(Secret)
+
+    async def reconcile(obj, ctx):
+        password = base64.b64decode(secrets.get("login").data["password"]).decode()
+        loop = asyncio.get_running_loop()
+        await loop.run_in_executor(None, lambda: ctx.log.warning("refused: %s", password))
+
+    manager.controller("c", manager.informer(Widget), reconcile)
+    await admin.create(Secret, "login", data={"password": encoded(PASSWORD)})
+    await admin.create(Widget, "w")
+    await run_once(manager)
+    assert "refused" in caplog.text and PASSWORD not in caplog.text
+
+
+async def test_the_error_of_a_task_that_nobody_awaits_shows_no_value(manager, admin, caplog):
+    secrets = manager.informer(Secret)
+    caplog.handler.addFilter(hiding := ReconcileLogFilter())
+
+    async def reconcile(obj, ctx):
+        password = base64.b64decode(secrets.get("login").data["password"]).decode()
+
+        async def notify():
+            raise PermissionError(f"refused: {password}")
+
+        asyncio.create_task(notify())  # noqa: RUF006
+        await asyncio.sleep(0.05)
+
+    manager.controller("c", manager.informer(Widget), reconcile)
+    await admin.create(Secret, "login", data={"password": encoded(PASSWORD)})
+    await admin.create(Widget, "w")
+    await run_once(manager)
+    gc.collect()
+    caplog.handler.removeFilter(hiding)
+    assert "PermissionError" in caplog.text and PASSWORD not in caplog.text

@@ -4,7 +4,16 @@ import asyncio
 
 import pytest
 
-from informers import Key, Permission, Terminal, Unstructured, from_dict, replace, to_dict
+from informers import (
+    Key,
+    Permission,
+    Terminal,
+    Unstructured,
+    from_dict,
+    generation_changed,
+    replace,
+    to_dict,
+)
 from informers.api.batch_v1 import Job
 from informers.api.core_v1 import ConfigMap, Pod, Secret
 from tests.cache.support import Watch, pod
@@ -201,3 +210,24 @@ def test_the_order_of_keys_does_not_fool_the_cache():
     with Watch() as watch:
         for colour in ("red", "blue"):
             assert watch.send(sent := tricky(colour)) == from_dict(Pod, sent)
+
+
+class Flat(Widget, api="flat.status.example.com/v1"):
+    """Its CRD has no status subresource."""
+
+
+async def test_our_status_does_not_pass_generation_changed_without_the_subresource(manager, admin):
+    await admin.define(Flat, subresource=False)
+    runs = []
+
+    async def reconcile(obj, ctx):
+        runs.append(obj.metadata.generation)
+        ctx.set_status(note=f"checked at {asyncio.get_running_loop().time()}")
+
+    permissions = [Permission(Flat, "patch")]
+    source = manager.informer(Flat)
+    manager.controller("c", source, reconcile, when=generation_changed, permissions=permissions)
+    await admin.create(Flat, "w", spec={"size": 3})
+    async with manager:
+        await manager.settle()
+    assert len(runs) <= 2

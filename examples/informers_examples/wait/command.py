@@ -122,7 +122,7 @@ async def _wait(
                     ]
     except* InformersError as errors:
         error = errors.exceptions[0]
-        cannot_watch = isinstance(error, Forbidden) and "cannot watch" in str(error)
+        cannot_watch = isinstance(error, Forbidden) and error.verb == "watch"
         hint = ". With --poll, permission to list is enough" if cannot_watch else ""
         raise NoVerdict(one_line(f"{error}{hint}")) from None
     states = {each.result().state for each in waits}

@@ -18,7 +18,9 @@ from informers.client.auth.credentials import CredentialError, Credentials, Secr
 from informers.client.auth.proxy import Proxy, parse_proxy, proxy_from_environment
 from informers.client.auth.target import Target, server_url
 from informers.client.auth.tls import Tls
+from informers.client.scope import write_scope
 from informers.errors import UsageError
+from informers.objects.secrets import is_secret, note_secrets
 
 _STREAMING = re.compile(r"/api/v1/namespaces/[^/]+/pods/[^/]+/(exec|attach|portforward)")
 Send = Callable[..., Awaitable[aiohttp.ClientResponse]]
@@ -54,10 +56,27 @@ class SessionApiClient(WsApiClient):
         return client
 
     async def request(self, method: str, url: str, *args: Any, **options: Any) -> Any:
-        """Choose the protocol by the path."""
+        """Choose the protocol by the path. A write is fenced, and names its field manager."""
+        if method not in ("GET", "HEAD", "OPTIONS") and (scope := write_scope.get()):
+            scope.before_write()
+            query = list(options.get("query_params") or ())
+            if method != "DELETE" and "fieldManager" not in dict(query):
+                options["query_params"] = [*query, ("fieldManager", scope.field_manager)]
         streaming = _STREAMING.fullmatch(url.removeprefix(self.target.base_url))
         base: Any = WsApiClient if streaming else ApiClient
         return await base.request(self, method, url, *args, **options)
+
+    def sanitize_for_serialization(self, obj: Any) -> Any:
+        """Note the Secrets that are sent."""
+        is_manifest = isinstance(obj, dict) and obj.get("kind") == "Secret"
+        note_secrets([obj] if is_manifest or is_secret(obj) else ())
+        return super().sanitize_for_serialization(obj)
+
+    def deserialize(self, response: Any, response_type: Any) -> Any:
+        """Note the Secrets that are received."""
+        found = super().deserialize(response, response_type)
+        note_secrets(found.items if response_type == "V1SecretList" else filter(is_secret, [found]))
+        return found
 
 
 @dataclasses.dataclass

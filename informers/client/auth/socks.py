@@ -2,6 +2,7 @@
 
 import asyncio
 import ssl
+from functools import partial
 from typing import Any
 
 import aiohttp
@@ -22,6 +23,7 @@ class SocksConnector(aiohttp.TCPConnector):
     async def _create_connection(
         self, req: aiohttp.ClientRequest, traces: Any, timeout: aiohttp.ClientTimeout
     ) -> ResponseHandler:
+        """aiohttp documents this method as the one for a connector to override."""
         proxy, host, key = self._socks, req.url.raw_host or "", req.connection_key
         client = SocksClient(
             python_socks.ProxyType.SOCKS5,
@@ -37,7 +39,10 @@ class SocksConnector(aiohttp.TCPConnector):
         try:
             async with asyncio.timeout(timeout.sock_connect):
                 sock = await client.connect(host, req.url.port or 0)
-                _, protocol = await self._loop.create_connection(self._factory, sock=sock, **tls)
+                loop = asyncio.get_running_loop()
+                _, protocol = await loop.create_connection(
+                    partial(ResponseHandler, loop), sock=sock, **tls
+                )
         except ssl.CertificateError as error:
             raise aiohttp.ClientConnectorCertificateError(key, error) from error
         except ssl.SSLError as error:
