@@ -52,8 +52,7 @@ def namespace(control_plane: ControlPlane, request: pytest.FixtureRequest) -> st
     """The name of a new namespace, which lasts as long as the control plane."""
     words = re.sub(r"[^a-z0-9]+", "-", request.node.name.lower().removeprefix("test"))
     name = f"{words[:24].strip('-') or 'test'}-{os.urandom(4).hex()}"
-    control_plane._restore_api_server()  # an earlier test may have failed with it down
-    control_plane._admin.request("POST", "/api/v1/namespaces", {"metadata": {"name": name}})
+    control_plane.create_namespace(name)
     return name
 
 

@@ -1,8 +1,15 @@
 """An asyncio framework for writing Kubernetes controllers."""
 
 from informers.cache.cache import NotSynced
-from informers.cache.changes import Change, Changes
+from informers.cache.changes import (
+    Change,
+    Changes,
+    annotations_changed,
+    generation_changed,
+    labels_changed,
+)
 from informers.cache.informer import Index, Informer
+from informers.cleanup import finish
 from informers.client.auth import CredentialError
 from informers.client.errors import (
     AlreadyExists,
@@ -22,7 +29,6 @@ from informers.controller.attempt import ReconcileLogFilter
 from informers.controller.context import Context
 from informers.controller.outcomes import Blocked, NotOwned, Terminal
 from informers.controller.permissions import Permission
-from informers.controller.predicates import annotations_changed, generation_changed, labels_changed
 from informers.errors import ConfigError, InformersError, StuckWork, UsageError
 from informers.manager.manager import Controller, Manager
 from informers.objects import (
@@ -102,6 +108,7 @@ __all__ = [
     "controller_reference",
     "field",
     "find_condition",
+    "finish",
     "from_dict",
     "generation_changed",
     "is_dns_label",

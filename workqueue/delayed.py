@@ -44,9 +44,8 @@ class DelayedKeys(Generic[K]):
 
     def shift(self, seconds: float) -> None:
         for key, delay in self.entries.items():
-            self.entries[key] = delay._replace(
-                due=delay.due + seconds, latest=delay.latest + seconds
-            )
+            due, latest = delay.due + seconds, delay.latest + seconds
+            self.entries[key] = delay._replace(due=due, latest=latest)
         self._rebuild()
 
     def earliest(self) -> float | None:

@@ -11,6 +11,7 @@ from workqueue.ready import ReadyKeys
 
 # Dashboards match `le` as text, so these are multiplied as in Go, with the same rounding errors.
 BUCKETS = tuple(accumulate([10.0] * 11, mul, initial=1e-8))
+_OTHER_PRIORITIES = "exceeded_cardinality_limit"
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,37 +61,16 @@ class QueueMetrics:
         self.worked = Histogram(BUCKETS)
 
     def write(self, report: Report, ready: ReadyKeys[Any], held_for: Sequence[float]) -> None:
-        labels = self._labels
-        named = dict.fromkeys(sorted(ready.named_priorities), 0)
+        labels, named = self._labels, dict.fromkeys(sorted(ready.named_priorities), 0)
         for priority, depth in (named | ready.depths()).items():
-            level = f"{priority:d}" if priority in named else "exceeded_cardinality_limit"
-            report.gauge(
-                "workqueue_depth", "Keys ready for a worker.", {**labels, "priority": level}, depth
-            )
-        report.counter(
-            "workqueue_adds_total", "Runs that came due, without duplicates.", labels, self.adds
-        )
-        report.counter(
-            "workqueue_retries_total", "Retries and other delayed adds.", labels, self.retries
-        )
-        report.gauge(
-            "workqueue_unfinished_work_seconds",
-            "Seconds for which the keys now held have been held, added up.",
-            labels,
-            sum(held_for),
-        )
-        report.gauge(
-            "workqueue_longest_running_processor_seconds",
-            "Seconds for which the oldest held key has been held.",
-            labels,
-            max(held_for, default=0.0),
-        )
-        report.histogram(
-            "workqueue_queue_duration_seconds",
-            "Seconds from a key coming due to a worker taking it.",
-            labels,
-            self.waited,
-        )
-        report.histogram(
-            "workqueue_work_duration_seconds", "Seconds a worker held a key.", labels, self.worked
-        )
+            level = {"priority": f"{priority:d}" if priority in named else _OTHER_PRIORITIES}
+            report.gauge("workqueue_depth", "Keys ready for a worker", labels | level, depth)
+        report.counter("workqueue_adds_total", "Runs that came due, merged", labels, self.adds)
+        report.counter("workqueue_retries_total", "Retries and delayed adds", labels, self.retries)
+        for name, summary, seconds in (
+            ("unfinished_work", "Time that all held keys have been held", sum(held_for)),
+            ("longest_running_processor", "That of the oldest held key", max(held_for, default=0)),
+        ):
+            report.gauge(f"workqueue_{name}_seconds", summary, labels, seconds)
+        report.histogram("workqueue_queue_duration_seconds", "Time waited", labels, self.waited)
+        report.histogram("workqueue_work_duration_seconds", "Time held", labels, self.worked)

@@ -62,9 +62,8 @@ async def _work(
             await work
         except (Exception, asyncio.CancelledError) as error:
             # A CancelledError that is not ours, say from a cancelled future, is a failure too.
-            if isinstance(error, _NotAsync) or (
-                isinstance(error, asyncio.CancelledError) and stopping()
-            ):
+            is_stopped = isinstance(error, asyncio.CancelledError) and stopping()
+            if is_stopped or isinstance(error, _NotAsync):
                 queue.add(key, priority=queue.priority(key))
                 raise
             _retry(queue, key)

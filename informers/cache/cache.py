@@ -9,11 +9,10 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from informers.cache.index import Indexer, IndexTable
 from informers.cache.partial import Partial, Share
 from informers.cache.reflector import Reflector
-from informers.cache.spec import WatchSpec, check_namespace
-from informers.cache.store import Misfit, Store, Subscriber
+from informers.cache.spec import Subscriber, WatchSpec, check_namespace
+from informers.cache.store import Indexer, IndexTable, Misfit, Store
 from informers.cache.watches import Watches
 from informers.client import errors
 from informers.errors import ConfigError, InformersError, UsageError
@@ -155,8 +154,7 @@ class Cache:
 
     def cached(self, key: Key) -> Any:
         """The object, or its last version that fitted the class, or None."""
-        reflector = self.reflectors.get(key.namespace) or self.reflectors.get("")
-        return reflector and reflector.store.objects.get(key)
+        return self.find(key)[0]
 
     def find(self, key: Key) -> tuple[Any, Misfit | None]:
         """As `cached`, and also why the object's newest version does not fit, if it does not."""
@@ -204,9 +202,7 @@ class Cache:
         if self.reflector_for(namespace := metadata.get("namespace", "")) is None:
             return f"it does not watch the namespace {namespace}"
         terms = LabelSelector.parse(spec.labels).match_expressions if spec.labels else ()
-        if lacking := [
-            str(each) for each in terms if not each.matches(metadata.get("labels") or {})
-        ]:
+        if lacking := [str(t) for t in terms if not t.matches(metadata.get("labels") or {})]:
             return f"give it labels that match {','.join(lacking)}"
         defaults = {"type": "Opaque"} if self.holds_secrets else {}
         if lacking := failing_fields(spec.fields, defaults | body, if_set=True):
@@ -255,17 +251,13 @@ class Cache:
                 watch.store.synced and len(watch.store.objects) == len(self.reflectors)
             )
             reflectors = self.reflectors.values()
-            self._filled = listed and all(
-                r.store.synced or self._is_forbidden(r) for r in reflectors
-            )
+            self._filled = listed and all(r.store.synced or self._is_denied(r) for r in reflectors)
         return self._filled
 
     def lacks(self, namespace: str) -> bool:
         """Whether a namespace that is watched apart has yet to be listed, or is degraded."""
         reflector = self.reflectors.get(namespace)
-        return reflector is not None and (
-            not reflector.store.synced or self._is_forbidden(reflector)
-        )
+        return reflector is not None and (not reflector.store.synced or self._is_denied(reflector))
 
     def why_unlisted(self, namespace: str) -> str | None:
         reflector = self.reflectors[namespace]
@@ -278,16 +270,14 @@ class Cache:
             return "not running"
         if self._namespace_watch is not None and (problem := _problem(self._namespace_watch)):
             return problem
-        problems = (
-            _problem(each) for each in self.reflectors.values() if not self._is_forbidden(each)
-        )
+        problems = (_problem(r) for r in self.reflectors.values() if not self._is_denied(r))
         return next(filter(None, problems), None)
 
     def degraded(self) -> dict[str, str]:
         return {
             namespace: str(reflector.health.failure)
             for namespace, reflector in list(self.reflectors.items())
-            if self._is_forbidden(reflector)
+            if self._is_denied(reflector)
         }
 
     async def wait_until_synced(self) -> None:
@@ -295,9 +285,7 @@ class Cache:
         timeout = self._sync_timeout
         try:
             async with asyncio.timeout(timeout):
-                await self.progress.until(
-                    lambda: all(each.store.synced for each in self._required())
-                )
+                await self.progress.until(lambda: all(r.store.synced for r in self._required()))
         except TimeoutError:
             raise NotSynced(
                 f"{self.spec} did not sync within {timeout:g} s: {self.problem()}"
@@ -342,14 +330,14 @@ class Cache:
     def _required(self) -> list[Reflector]:
         if not self.running:
             raise NotSynced(f"the informer for {self.spec} was stopped before it had synced")
-        required = [each for each in self.reflectors.values() if not self._is_forbidden(each)]
+        required = [each for each in self.reflectors.values() if not self._is_denied(each)]
         required += [self._namespace_watch] if self._namespace_watch else []
         for reflector in required:
             if isinstance(failure := reflector.health.failure, _HOPELESS):
                 raise failure
         return required
 
-    def _is_forbidden(self, reflector: Reflector) -> bool:
+    def _is_denied(self, reflector: Reflector) -> bool:
         return self.several and isinstance(reflector.health.failure, errors.Forbidden)
 
     def _add(self, namespace: str) -> Store:

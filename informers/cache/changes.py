@@ -1,4 +1,4 @@
-"""One subscriber's stream of changes, in memory bounded by the number of objects."""
+"""What happens to cached objects: a `Change`, tests of one, and a subscriber's stream of them."""
 
 import asyncio
 import weakref
@@ -8,14 +8,16 @@ from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
 
+from informers.cache.spec import Subscriber
 from informers.errors import UsageError
-from informers.objects import Key, ObjectMeta
+from informers.objects import Key
 from informers.objects.resource import key_of
 from informers.objects.secrets import note_secrets
 from informers.tasks import Pacer
 
 T = TypeVar("T")
 _LONGEST_BURST = 4096
+Predicate = Callable[["Change[Any]"], object]
 
 
 class Change(msgspec.Struct, Generic[T], frozen=True, gc=False):
@@ -35,7 +37,7 @@ class Change(msgspec.Struct, Generic[T], frozen=True, gc=False):
         return key_of(self.object)
 
 
-class Backlog:
+class Backlog(Subscriber):
     """What a subscriber has yet to read: the initial objects, a burst, then merged changes.
 
     Changes that arrive while the subscriber is waiting form a burst, which is delivered as it
@@ -63,9 +65,6 @@ class Backlog:
             self.burst.append(Change("ADDED", new) if old is None else Change("MODIFIED", new, old))
         if waiter is not None and not waiter.done():
             waiter.set_result(None)
-
-    def misfit_changed(self, key: Key, metadata: ObjectMeta) -> None:
-        """A subscriber sees only objects that fit."""
 
     def close(self) -> None:
         self.closed = True
@@ -139,3 +138,27 @@ class Changes(Generic[T]):
             await backlog.waiter
         finally:
             backlog.waiter = None
+
+
+def generation_changed(change: Change[Any]) -> bool:
+    """For `when=`: pass adds, deletes and updates that change `metadata.generation`.
+
+    That drops resyncs, and changes of status alone. A kind that keeps no generation, such as
+    ConfigMap, has all its updates dropped.
+    """
+    return _changed(change, "generation")
+
+
+def labels_changed(change: Change[Any]) -> bool:
+    """For `when=`: pass adds, deletes and updates that change a label."""
+    return _changed(change, "labels")
+
+
+def annotations_changed(change: Change[Any]) -> bool:
+    """For `when=`: pass adds, deletes and updates that change an annotation."""
+    return _changed(change, "annotations")
+
+
+def _changed(change: Change[Any], name: str) -> bool:
+    old, new = change.old, change.object
+    return old is None or bool(getattr(old.metadata, name) != getattr(new.metadata, name))

@@ -66,9 +66,8 @@ class WatchHealth:
         failure, age = self.failure, self.contact_age
         failing_for = 0.0 if self._failing_since is None else self._clock() - self._failing_since
         if failing_for > _FAILING_TOLERATED or age > self._silence_tolerated:
-            return f"last heard from the server {age:.0f} s ago" + (
-                f": {failure}" if failure else ""
-            )
+            why = f": {failure}" if failure else ""
+            return f"last heard from the server {age:.0f} s ago{why}"
         return None
 
     def _credit_open_watch(self) -> None:

@@ -6,7 +6,7 @@ from typing import Any, Generic, Self, TypeVar
 
 from informers.cache.cache import Cache, NotSynced
 from informers.cache.changes import Backlog, Changes
-from informers.cache.index import IndexTable
+from informers.cache.store import IndexTable
 from informers.errors import UsageError
 from informers.objects import InvalidObject, Key
 from informers.objects.secrets import note_secrets

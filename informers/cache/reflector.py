@@ -8,15 +8,20 @@ from dataclasses import replace
 
 from informers.cache.decoding.intake import Intake
 from informers.cache.health import WatchHealth
-from informers.cache.recovery import SHORTEST_GOOD_WATCH, ClosedEarly, NextStep, Recovery
-from informers.cache.relists import RelistRequests
+from informers.cache.recovery import (
+    SHORTEST_GOOD_WATCH,
+    ClosedEarly,
+    NextStep,
+    Recovery,
+    RelistRequests,
+)
 from informers.cache.spec import WatchSpec
 from informers.cache.store import Snapshot, Store
 from informers.client import errors
+from informers.client.api import list_call, pages
 from informers.client.call import Call
 from informers.client.codec import codec_for, read_page
 from informers.client.event_lines import EventLines
-from informers.client.listing import list_call, pages
 from informers.client.transport import Transport
 from informers.errors import InformersError
 from informers.objects.metadata import is_older

@@ -1,4 +1,4 @@
-"""What to watch. Users whose specs are equal share one watch and one store."""
+"""What to watch, and whom to tell. Users whose specs are equal share one watch and one store."""
 
 from collections.abc import Callable
 from copy import copy
@@ -11,6 +11,16 @@ from informers.objects.resource import key_of
 from informers.objects.secrets import SeenSecrets, is_secret, secrets_seen
 
 Mode = Literal["watch", "stream", "poll"]
+
+
+class Subscriber:
+    """Called from the watch itself, so it must be quick, and must not raise."""
+
+    def changed(self, key: Key, old: Any, new: Any, initial: bool) -> None:
+        """An add has no `old`, a delete no `new`, and a resync the same object as both."""
+
+    def misfit_changed(self, key: Key, metadata: ObjectMeta) -> None:
+        """An object that is set aside appeared, changed or went."""
 
 
 class WatchSpec(NamedTuple):

@@ -2,25 +2,56 @@
 
 import asyncio
 import logging
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
-from informers.cache.index import IndexTable
+from informers.cache.spec import Subscriber
 from informers.objects import Key, ObjectMeta
+from informers.objects.secrets import Callback
 from informers.tasks import Pacer
 
 log = logging.getLogger("informers.cache")
+Indexer = Callable[[Any], Iterable[Hashable]]
+_SINGLE_VALUES = (str, Key)
 
 
-class Subscriber(Protocol):
-    """Called from the watch itself, so it must be quick, and must not raise."""
+class IndexTable:
+    __slots__ = ("indexer", "keys")
 
-    def changed(self, key: Key, old: Any, new: Any, initial: bool) -> None:
-        """An add has no `old`, a delete no `new`, and a resync the same object as both."""
+    def __init__(self, indexer: Indexer) -> None:
+        self.indexer = indexer
+        self.keys: dict[Hashable, dict[Key, None]] = {}
 
-    def misfit_changed(self, key: Key, metadata: ObjectMeta) -> None:
-        """An object that is set aside appeared, changed or went."""
+    def update(self, key: Key, old: Any, new: Any) -> None:
+        if old is not None and new is not None:
+            try:
+                if [*self.indexer(old)] == [*self.indexer(new)]:
+                    return  # as after most updates
+            except Exception:
+                pass  # `_values` will say what is wrong
+        before = () if old is None else self._values(key, old)
+        after = () if new is None else self._values(key, new)
+        if before == after:
+            return
+        for value in before:
+            if (keys := self.keys.get(value)) is not None:
+                keys.pop(key, None)
+                if not keys:
+                    del self.keys[value]
+        for value in after:
+            self.keys.setdefault(value, {})[key] = None
+
+    def _values(self, key: Key, obj: Any) -> tuple[Hashable, ...]:
+        with Callback(log, "{} is left out of an index, whose function failed", key, obj):
+            found = self.indexer(obj)
+            if isinstance(found, _SINGLE_VALUES):
+                raise TypeError("an index function returns a list of values: write [value]")
+            values = tuple(found)
+            hash(values)
+            return values
+        return ()
 
 
 class Misfit(NamedTuple):

@@ -7,8 +7,8 @@ from itertools import count
 
 from informers.cache.changes import Backlog
 from informers.cache.reflector import Reflector
-from informers.cache.spec import WatchSpec
-from informers.cache.store import Misfit, Subscriber
+from informers.cache.spec import Subscriber, WatchSpec
+from informers.cache.store import Misfit
 from informers.cache.visibility import Expectation, shows
 from informers.client.scope import Write
 from informers.client.transport import Transport
@@ -160,12 +160,7 @@ def _report(report: Report, watch: _Watch, where: Mapping[str, str]) -> None:
     for name, summary, label, counts in (
         ("events_total", "Watch events received", "type", events),
         ("lists_total", "Completed lists", "cause", {"initial": 0, **health.lists}),
-        (
-            "watch_restarts_total",
-            "Ended or failed watches",
-            "cause",
-            {"closed": 0, **health.restarts},
-        ),
+        ("watch_restarts_total", "Watches that ended", "cause", {"closed": 0, **health.restarts}),
     ):
         for which, total in counts.items():
             report.counter(f"informer_{name}", summary, {**labels, label: which}, total)

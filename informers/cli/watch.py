@@ -12,8 +12,7 @@ from informers.cli.commands import async_command
 from informers.cli.options import ClusterOptions, cluster_options
 from informers.cli.output import Output, discard_output
 from informers.objects import Unstructured, to_dict
-from informers.objects.convert import encode
-from informers.objects.difference import differing_paths
+from informers.objects.convert import differing_paths, encode
 from informers.tasks import TaskSet
 from informers.text import printable
 

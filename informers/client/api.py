@@ -1,7 +1,7 @@
-"""One API server at the level of JSON. `Client` builds the typed verbs on this."""
+"""One API server at the level of JSON: reads, paged lists and writes. `Client` builds on this."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,8 +9,9 @@ import msgspec
 
 from informers.client import errors
 from informers.client.call import Call
-from informers.client.codec import codec_for, read_header, read_page
+from informers.client.codec import Codec, Page, codec_for, read_header, read_page
 from informers.client.discovery import Discovery
+from informers.client.errors import Expired, ProtocolError
 from informers.client.scope import Write, write_scope
 from informers.client.transport import Transport
 from informers.errors import UsageError
@@ -19,6 +20,9 @@ from informers.objects.resource import holds_secrets
 from informers.objects.secrets import is_secret, note_secrets
 from informers.objects.selectors import field_selector_text
 from informers.objects.unstructured import unstructured_class
+from informers.tasks import Backoff
+
+PAGE_SIZE = 500
 
 
 class Api:
@@ -98,3 +102,42 @@ class Api:
             write = replace(write, key=key, metadata=header.metadata, answer=answer)
         scope.after_write(replace(write, outcome="done"))
         return answer
+
+
+def list_call(codec: Codec, namespace: str, labels: str, fields: str) -> Call:
+    """A list with no resource version, so that it is never older than what we have seen."""
+    selectors = {"labelSelector": labels, "fieldSelector": fields}
+    return Call(
+        "list",
+        codec.kind,
+        namespace if codec.kind.namespaced else "",
+        query={name: value for name, value in selectors.items() if value},
+        accept=codec.accept_list,
+    )
+
+
+async def pages(
+    request: Callable[[Call], Awaitable[bytes]], call: Call
+) -> AsyncIterator[Page | None]:
+    """The pages of a list. None means that the `continue` token expired and the list restarts.
+
+    The caller must then discard the earlier pages. After a second expiry, the list is not paged.
+    """
+    backoff = Backoff()
+    for paging in ({"limit": str(PAGE_SIZE)}, {"limit": str(PAGE_SIZE)}, {}):
+        query, tokens = {**call.query, **paging}, set[str]()
+        try:
+            while True:
+                page = read_page(await request(replace(call, query=query)))
+                yield page
+                if not (token := page.metadata.more):
+                    return
+                if token in tokens:
+                    raise ProtocolError(f"cannot {call}: the server repeats the same page")
+                tokens.add(token)
+                query = {**query, "continue": token}
+        except Expired:
+            if not (tokens and paging):
+                raise
+        yield None
+        await asyncio.sleep(backoff.next())

@@ -9,10 +9,9 @@ from typing import Any, Literal, TypeVar, overload
 import msgspec
 
 from informers.client import errors
-from informers.client.api import Api
+from informers.client.api import Api, list_call, pages
 from informers.client.call import Call
 from informers.client.codec import Json, codec_for
-from informers.client.listing import list_call, pages
 from informers.client.patches import patch_between
 from informers.client.scope import write_scope
 from informers.errors import UsageError
@@ -218,9 +217,8 @@ class Client:
         body = encode({**options, "preconditions": preconditions})
         call = self._api.call("delete", resource_type(type(obj)), key_of(obj), body=body)
         try:
-            await self._api.write(
-                call, uid=uid, version=obj.metadata.resource_version, guarded=guarded
-            )
+            version = obj.metadata.resource_version
+            await self._api.write(call, uid=uid, version=version, guarded=guarded)
         except errors.NotFound:
             return False
         except errors.Conflict as error:

@@ -1,7 +1,7 @@
 """Decode the server's JSON into one class of object."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -14,13 +14,9 @@ from informers.objects.convert import build_unstructured, explain_misfit
 from informers.objects.struct import fields_of, per_class
 from informers.schema.projection import check_projection
 
+T = TypeVar("T")
 Json = bytes | msgspec.Raw
 _PARTIAL = "application/json;as={};g=meta.k8s.io;v=v1,application/json"
-
-
-class Event(Protocol):
-    type: str
-    object: Any
 
 
 class RawEvent(msgspec.Struct):
@@ -46,16 +42,16 @@ class Page(msgspec.Struct):
 
 
 def strict_decoder(
-    shape: type, what: str, fallback: Callable[[bytes, Exception], Any] | None = None
-) -> Callable[[Json], Any]:
+    shape: type[T], what: str, fallback: Callable[[bytes, Exception], T] | None = None
+) -> Callable[[Json], T]:
     """A decoder for the API's own structures, such as a list or a watch event.
 
     If decoding fails, it tries `fallback`, and then raises a `ProtocolError` that names the input
     as `what` and never quotes it.
     """
-    decode: Callable[[Json], Any] = msgspec.json.Decoder(shape).decode
+    decode = msgspec.json.Decoder(shape).decode
 
-    def decode_or_raise(data: Json) -> Any:
+    def decode_or_raise(data: Json) -> T:
         try:
             try:
                 return decode(data)
@@ -99,11 +95,9 @@ def _salvage_header(data: bytes, _: Exception) -> Header:
         return msgspec.json.decode(salvage.readable_header(data, identity_only=True), type=Header)
 
 
-read_raw_event: Callable[[Json], RawEvent] = strict_decoder(
-    RawEvent, "a watch event", _salvage_event
-)
-read_header: Callable[[Json], Header] = strict_decoder(Header, "an object", _salvage_header)
-read_page: Callable[[Json], Page] = strict_decoder(Page, "a list", _salvage_page)
+read_raw_event = strict_decoder(RawEvent, "a watch event", _salvage_event)
+read_header = strict_decoder(Header, "an object", _salvage_header)
+read_page = strict_decoder(Page, "a list", _salvage_page)
 MISFITS = (ValueError, TypeError, RecursionError, msgspec.DecodeError)
 
 
@@ -114,7 +108,7 @@ class Codec:
         self.cls = cls
         self.kind = resource_type(cls)
         self.accept_list = self.accept_one = JSON
-        self.read_event: Callable[[bytes], Event] | None = None
+        self.read_event: Callable[[bytes], Any] | None = None
         """Decodes a whole watch line in one step, where the class allows that."""
         self._read: Callable[[Json], Any]
         if issubclass(cls, Unstructured):
@@ -123,7 +117,7 @@ class Codec:
             check_projection(cls)
             self._read = msgspec.json.Decoder(cls).decode
             event = msgspec.defstruct("Event", [("type", str), ("object", cls)], gc=False)
-            self.read_event = msgspec.json.Decoder(event).decode  # type: ignore[assignment]
+            self.read_event = msgspec.json.Decoder(event).decode
             if len(fields_of(cls)) == 1:
                 self.accept_list = _PARTIAL.format("PartialObjectMetadataList")
                 self.accept_one = _PARTIAL.format("PartialObjectMetadata")

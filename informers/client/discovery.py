@@ -77,13 +77,8 @@ class Discovery:
         answers = await asyncio.gather(*map(self._served_in, apis), return_exceptions=True)
         for api, served in zip(apis, answers, strict=True):
             for each in () if isinstance(served, BaseException) else served:
-                names = (
-                    each.name,
-                    each.singular_name,
-                    each.kind.lower(),
-                    *(each.short_names or ()),
-                )
-                if name in names:
+                names = each.name, each.singular_name, each.kind.lower()
+                if name in (*names, *(each.short_names or ())):
                     return self._known[api, each.kind]
         for answer in answers:
             if isinstance(answer, BaseException) and not _is_unavailable(answer):

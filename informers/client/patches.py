@@ -47,9 +47,8 @@ def _rewrites_records(old: Any, new: Any) -> bool:
     if isinstance(old, dict) and isinstance(new, dict):
         return any(_rewrites_records(old[name], new[name]) for name in old.keys() & new.keys())
     both_lists = isinstance(old, list) and isinstance(new, list)
-    return (
-        both_lists and not _equal(old, new) and any(isinstance(item, dict | list) for item in old)
-    )
+    has_records = both_lists and any(isinstance(item, dict | list) for item in old)
+    return has_records and not _equal(old, new)
 
 
 def _merge(old: Json, new: Json) -> Json:

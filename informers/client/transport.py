@@ -87,10 +87,7 @@ class Transport:
                 yield lines
 
     async def _open(
-        self,
-        call: Call,
-        deadline: aiohttp.ClientTimeout,
-        head_timeout: float | None = None,
+        self, call: Call, deadline: aiohttp.ClientTimeout, head_timeout: float | None = None
     ) -> aiohttp.ClientResponse:
         headers, payload, path = {"Accept": call.accept}, None, call.path
         scope = write_scope.get() if call.is_write else None
@@ -122,9 +119,8 @@ class Transport:
             with contextlib.suppress(*NETWORK_ERRORS):
                 async with asyncio.timeout(self.timeout):
                     body = await _read(response, _LARGEST_ERROR)
-        raise errors.error_from(
-            call, response.status, body, response.headers.get("Retry-After", "")
-        )
+        retry_after = response.headers.get("Retry-After", "")
+        raise errors.error_from(call, response.status, body, retry_after)
 
     @contextlib.contextmanager
     def _being_read(self, call: Call, response: aiohttp.ClientResponse) -> Iterator[None]:

@@ -195,9 +195,8 @@ class Children:
     async def _confirm_owner(self, child: _Child) -> None:
         """If the cache is behind an orphaning delete, the collector would take what we adopt."""
         owner, key = child.attempt.object, child.attempt.key
-        live = await child.cluster.connection.api.read(
-            resource_type(type(owner)), key, by_list=True
-        )
+        kind = resource_type(type(owner))
+        live = await child.cluster.connection.api.read(kind, key, by_list=True)
         metadata = live["metadata"] if live else {}
         if metadata.get("uid") != owner.metadata.uid or metadata.get("deletionTimestamp"):
             raise Conflict(f"{child} was not adopted, as {key} has been deleted", status=409)
@@ -293,10 +292,8 @@ class Children:
             and cache.has_listed(child.key.namespace)
         ]
         if len(caches) > 1:
-            owns = self._declared.owns
-            caches.sort(
-                key=lambda f: (bool(f.misses(child.body)), f not in owns, f.spec.cls is not cls)
-            )
+            rank = {c: (c not in self._declared.owns, c.spec.cls is not cls) for c in caches}
+            caches.sort(key=lambda cache: (bool(cache.misses(child.body)), rank[cache]))
         return caches[0] if caches else None
 
     def _check_ownable(self, child: _Child) -> None:

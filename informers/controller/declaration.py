@@ -9,9 +9,9 @@ from functools import cached_property
 from typing import Any, get_args
 
 from informers.cache.cache import Cache
+from informers.cache.changes import Predicate
 from informers.cluster import Cluster
 from informers.controller.permissions import Permission
-from informers.controller.predicates import Predicate
 from informers.errors import UsageError
 from informers.objects import Key, Resource, Struct, Unstructured
 from informers.objects.resource import describe_kind
@@ -74,14 +74,9 @@ class Declaration:
     def caches(self) -> list[Cache]:
         return [*filter(None, [self.source]), *self.owns, *(cache for cache, _ in self.watches)]
 
-    @cached_property
-    def needs(self) -> list[Permission]:
-        """The declared permissions and the implied ones, apart from those of informers."""
-        return [permission for permission, _ in self.placed_needs]
-
     @property
     def placed_needs(self) -> list[tuple[Permission, Cache | None]]:
-        """Each with the informer in whose namespaces it is needed."""
+        """The declared and implied permissions, each with the informer that says where."""
         placed = [(permission, self.source) for permission in self._own_needs()]
         # A cluster-scoped owner has no namespace: its children are where their informer looks.
         home = self.source if self.source and self.source.kind.namespaced else None
@@ -97,9 +92,8 @@ class Declaration:
         where = None if kind.namespaced else "default"
         needs.append(Permission(EVENTS, "create", "patch", namespace=where, optional=True))
         if self._status_fields() is not None:
-            needs.append(
-                Permission(kind, "patch", subresource="status", optional=not self.condition)
-            )
+            is_optional = not self.condition
+            needs.append(Permission(kind, "patch", subresource="status", optional=is_optional))
         if self.finalize:
             needs.append(Permission(kind, "patch"))
         if self.owns:  # asked for by clusters that guard blockOwnerDeletion
@@ -122,12 +116,9 @@ class Declaration:
             return "a name is up to 63 lower-case letters, digits and '-_.', as it goes on objects"
         if not isinstance(self.workers, int) or self.workers < 1:
             return f"workers must be a whole number from 1, not {self.workers!r}"
-        if self.timeout is not None and not 0 < self.timeout < math.inf:
-            return f"timeout must be a number of seconds above 0, not {self.timeout!r}"
-        if self.every is not None and not (
-            isinstance(self.every, int | float) and 0 < self.every < math.inf
-        ):
-            return f"every must be a number of seconds above 0, not {self.every!r}"
+        for name, value in (("timeout", self.timeout), ("every", self.every)):
+            if value is not None and not (isinstance(value, int | float) and 0 < value < math.inf):
+                return f"{name} must be a number of seconds above 0, not {value!r}"
         if self.source is None and (self.owns or self.when):
             return "owns= and when= need a source= informer"
         if self.prune and not self.owns:
@@ -142,9 +133,8 @@ class Declaration:
             if not callable(function) or inspect.iscoroutinefunction(function):
                 return f"when= and watches= take plain, quick functions, not {function!r}"
         first = "key" if self.by_key else "obj"
-        return handler_problem(self.reconcile, first, "ctx") or (
-            self.finalize and handler_problem(self.finalize, first, "ctx")
-        )
+        handlers = [self.reconcile, *([self.finalize] if self.finalize else [])]
+        return next(filter(None, (handler_problem(each, first, "ctx") for each in handlers)), None)
 
 
 def status_class(cls: type) -> type[Struct] | None:

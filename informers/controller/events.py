@@ -64,9 +64,8 @@ class Recorder:
         self.unsent: deque[Note] = deque()
         self._recorded = Signal()
         self._controller, self._cluster = controller, cluster
-        self._memory: OrderedDict[tuple[str, Key], OrderedDict[tuple[str, ...], Any]] = (
-            OrderedDict()
-        )
+        self._memory = OrderedDict[tuple[str, Key], OrderedDict[tuple[str, ...], Any]]()
+        """For each object: its budgets of Events, its similar messages and its series."""
 
     def record(self, obj: Any, type: str, reason: str, message: str) -> None:
         kind, metadata = resource_type(obj.__class__), obj.metadata
@@ -99,9 +98,8 @@ class Recorder:
             except InformersError as error:
                 first = not self.dropped["failed"] and not isinstance(error, Fenced)
                 level = logging.WARNING if first else logging.DEBUG
-                log.log(
-                    level, "dropped an Event: %s", error, extra={"controller": self._controller}
-                )
+                tag = {"controller": self._controller}
+                log.log(level, "dropped an Event: %s", error, extra=tag)
                 self.dropped["failed"] += 1
             self.unsent.popleft()
 

@@ -53,9 +53,8 @@ def condition_for(
         if not all(_is_ours(attempt, each) for each in errors):
             message = as_text(message, _LONGEST_MESSAGE - 50)
             is_repeat = stored and _ANY_POINTER.subn("", stored.message) == (message, 1)
-            message = (
-                stored.message if stored and is_repeat else message + _POINTER.format(attempt.id)
-            )
+            pointer = _POINTER.format(attempt.id)
+            message = stored.message if stored and is_repeat else message + pointer
     message = as_text(message, _LONGEST_MESSAGE)
     return Condition(type=type, status="False", reason=reason, message=message)
 
@@ -115,9 +114,8 @@ def log_failure(attempt: Attempt, error: BaseException) -> None:
         text = describe(error) if with_traceback else ", after ".join(describe_chain(error))
         text = "; ".join([text, *(() if with_traceback else getattr(error, "__notes__", ()))])
         details = error if with_traceback else None
-        attempt.secrets.log(
-            log, level, _sentence(attempt, text), details, attempt.key, attempt.log_fields
-        )
+        text = _sentence(attempt, text)
+        attempt.secrets.log(log, level, text, details, attempt.key, attempt.log_fields)
 
 
 def _level(attempt: Attempt) -> int:

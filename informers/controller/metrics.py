@@ -2,9 +2,8 @@
 
 from informers.controller.attempt import Attempt
 from informers.controller.declaration import Declaration
-from informers.controller.observing import ControllerStatus
+from informers.controller.observing import ControllerStatus, Hooks
 from informers.errors import InformersError
-from informers.objects import Key
 from workqueue.exposition import Histogram, Report
 
 _SECONDS = (
@@ -13,20 +12,12 @@ _SECONDS = (
 )  # fmt: skip
 
 
-class ReconcileMetrics:
-    """The `Hooks` that count."""
-
+class ReconcileMetrics(Hooks):
     def __init__(self, declared: Declaration) -> None:
         self._declared = declared
         self.results = dict.fromkeys(("success", "error", "requeue", "requeue_after"), 0)
         self.terminal = self.panics = self.timeouts = 0
         self.seconds = Histogram(_SECONDS)
-
-    def started(self, attempt: Attempt) -> None:
-        pass
-
-    def forgot(self, key: Key) -> None:
-        pass
 
     def finished(self, attempt: Attempt) -> None:
         self.seconds.observe(attempt.duration)
@@ -50,25 +41,19 @@ class ReconcileMetrics:
             by_result = {**labels, "result": result}
             report.counter(prefix + "reconcile_total", "Reconciles by result", by_result, count)
         for name, summary, count in (
-            ("reconcile_errors_total", "Failed reconciles", self.results["error"]),
-            ("terminal_reconcile_errors_total", "Failures that are not retried", self.terminal),
-            ("reconcile_panics_total", "Failures by an unexpected exception", self.panics),
-            ("reconcile_timeouts_total", "Reconciles that hit their timeout", self.timeouts),
+            (prefix + "reconcile_errors_total", "Failed reconciles", self.results["error"]),
+            (prefix + "terminal_reconcile_errors_total", "Failures not retried", self.terminal),
+            (prefix + "reconcile_panics_total", "Failures by an unexpected exception", self.panics),
+            (prefix + "reconcile_timeouts_total", "Reconciles that timed out", self.timeouts),
+            ("controller_cache_waits_expired_total", "Waits given up", status.waits_expired),
+            ("controller_events_sent_total", "Events recorded", status.events_sent),
         ):
-            report.counter(prefix + name, summary, labels, count)
+            report.counter(name, summary, labels, count)
         report.gauge(prefix + "max_concurrent_reconciles", "Workers", labels, workers)
         report.gauge(prefix + "active_workers", "Workers that are reconciling", labels, active)
-        report.histogram(
-            prefix + "reconcile_time_seconds", "Time to reconcile", labels, self.seconds
-        )
-        waiting, expired = len(status.awaiting_writes), status.waits_expired
+        report.histogram(prefix + "reconcile_time_seconds", "Time taken", labels, self.seconds)
+        waiting = len(status.awaiting_writes)
         report.gauge("controller_keys_awaiting_cache", "Keys awaiting own writes", labels, waiting)
-        report.counter(
-            "controller_cache_waits_expired_total", "Such waits given up", labels, expired
-        )
-        report.counter(
-            "controller_events_sent_total", "Events recorded", labels, status.events_sent
-        )
         for cause, count in status.events_dropped.items():
             by_cause = {**labels, "cause": cause}
             report.counter("controller_events_dropped_total", "Events lost", by_cause, count)

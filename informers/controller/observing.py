@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 from informers.cache.visibility import Expectation
 from informers.controller.attempt import Attempt
@@ -11,7 +11,7 @@ from informers.controller.triggers import Cause
 from informers.objects import Key
 
 
-class Hooks(Protocol):
+class Hooks:
     """They are called on the path of every reconcile, so they must be quick and must not raise."""
 
     def started(self, attempt: Attempt) -> None: ...

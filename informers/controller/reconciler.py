@@ -56,10 +56,6 @@ class Reconciler:
         source, strays = self._declared.source, self.finalizers.strays
         return (source and source.metadata_of(key)) or (strays and strays.metadata_of(key))
 
-    def is_gone(self, key: Key) -> bool:
-        source = None if self._declared.by_key else self._declared.source
-        return source is not None and source.synced and self.metadata_of(key) is None
-
     def forget(self, key: Key) -> None:
         if source := self._declared.source:
             self.recorder.forget(source.kind.kind, key)
@@ -120,9 +116,8 @@ class Reconciler:
         source, last_good = self._declared.source, attempt.object
         assert source is not None
         attempt.object = attempt.latest = None
-        live = await self._declared.cluster.connection.api.read(
-            source.kind, attempt.key, by_list=True
-        )
+        api = self._declared.cluster.connection.api
+        live = await api.read(source.kind, attempt.key, by_list=True)
         if live is None:
             return False
         raw = from_dict(unstructured_class(source.kind), live)

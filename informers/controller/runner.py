@@ -48,16 +48,15 @@ class Runner:
         """`caches` and `watches` are all those of the manager."""
         self.declared = declared
         self._ownership, self._hooks, self._shutdown = ownership, hooks, shutdown
-        self._reconciler = Reconciler(declared, caches, self.wake)
-        self._finalizers = self._reconciler.finalizers
+        reconciler = self._reconciler = Reconciler(declared, caches, self.wake)
+        self._finalizers, self.taken_names = reconciler.finalizers, reconciler.taken_names
         self.own_caches = [self._finalizers.strays] if self._finalizers.strays else []
         """Those that the controller needs for itself, to be started with the declared ones."""
         # A reconciler may read any informer on a cluster that it uses.
         used = {declared.cluster.connection.watches, *(each.watches for each in declared.caches)}
         self._caches = [each for each in (*caches, *self.own_caches) if each.watches in used]
-        self._schedule = Schedule(
-            declared, watches, self._caches if declared.caches else (), registry
-        )
+        readable = self._caches if declared.caches else ()
+        self._schedule = Schedule(declared, watches, readable, registry)
         self._note_write = WriteLog(declared, self._schedule.gate).note
         self._running: dict[Key, Attempt] = {}
         self._lingering: dict[Key, Attempt] = {}
@@ -100,9 +99,7 @@ class Runner:
         elif (attempt := self._running.get(key)) and len(attempt.woken_by) < _ECHOES_JUDGED:
             # It may be the echo of a write whose answer we have yet to read.
             attempt.woken_by += ((cause, old, new),)
-        elif (
-            (new is None or cause.key is not key) and not attempt and self._reconciler.is_gone(key)
-        ):
+        elif not attempt and (new is None or cause.key is not key) and self._is_gone(key):
             self._forget(key)  # now, or a stuck worker would let such keys pile up
         else:
             self._schedule.add(key, cause, old, new)
@@ -149,19 +146,14 @@ class Runner:
         yield from self._schedule.imminent()
         yield from ["Events are being sent"] * self.has_unsent_events()
 
-    async def poll_taken_names(self) -> None:
-        await self._reconciler.taken_names.poll(0)
-
     def status(self, key: Key) -> KeyStatus:
         schedule, source = self._schedule, self.declared.source
         queued, lacking = schedule.queue.inspect(key), schedule.gate.cache_lacking(key.namespace)
         attempt, causes = self._running.get(key), schedule.causes.get(key, ())
         if attempt is not None:
             causes += tuple(judged(*each, attempt.writes) for each in attempt.woken_by)
-        misfit, metadata = (
-            source.find(key)[1] if source else None,
-            self._reconciler.metadata_of(key),
-        )
+        misfit = source.find(key)[1] if source else None
+        metadata = self._reconciler.metadata_of(key)
         return KeyStatus(
             is_owned=self._ownership.owns(key),
             attempt=attempt or self._lingering.get(key),
@@ -197,8 +189,7 @@ class Runner:
         )
 
     def _triggers(self, wake: Wake) -> list[Trigger]:
-        waiting = self._reconciler.taken_names.waiting_for
-        return triggers_for(self.declared, self.own_caches, wake, waiting)
+        return triggers_for(self.declared, self.own_caches, wake, self.taken_names.waiting_for)
 
     async def _start(self, triggers: list[Trigger], tasks: TaskSet) -> None:
         name = self.declared.name
@@ -209,7 +200,7 @@ class Runner:
         await self._ownership.serve(self)
         recording = self._reconciler.recorder.run(lambda: self._ownership.fence(None)())
         tasks.spawn(recording, f"{name} events")
-        tasks.spawn(self._reconciler.taken_names.run(), f"{name} taken names")
+        tasks.spawn(self.taken_names.run(), f"{name} taken names")
         numbers = range(self.declared.workers)
         self._workers = [tasks.spawn(self._work(), f"{name} worker {each}") for each in numbers]
         log.info("started", extra={"controller": name})
@@ -305,6 +296,10 @@ class Runner:
         for cause in (*self._schedule.causes.get(key, ()), *causes):
             self._schedule.miss(key, cause)
         self._forget(key)
+
+    def _is_gone(self, key: Key) -> bool:
+        source = None if self.declared.by_key else self.declared.source
+        return source is not None and source.synced and self._reconciler.metadata_of(key) is None
 
     def _forget(self, key: Key) -> None:
         self._schedule.discard(key)

@@ -49,10 +49,7 @@ class OldSecretHashes:
 
     def _owner_if_old(self, secret: Any) -> list[str]:
         metadata = secret.metadata
-        if (
-            (metadata.annotations or {})
-            .get(self._annotation, WITHOUT_VALUES)
-            .startswith(WITHOUT_VALUES)
-        ):
+        stored = (metadata.annotations or {}).get(self._annotation, WITHOUT_VALUES)
+        if stored.startswith(WITHOUT_VALUES):
             return []
         return [each.uid for each in metadata.owner_references or () if each.controller] or [""]

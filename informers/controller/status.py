@@ -21,8 +21,7 @@ from informers.objects import (
     with_condition,
 )
 from informers.objects.builtin_kinds import BUILTIN_KINDS
-from informers.objects.convert import to_plain
-from informers.objects.difference import includes
+from informers.objects.convert import includes, to_plain
 from informers.objects.struct import fields_of
 
 Json = dict[str, Any]
@@ -91,9 +90,8 @@ class StatusWriter:
         observed = observed and not built_in and has_field and _OBSERVED not in self._unknown
         if observed and generation and _OBSERVED in stored:
             status[_OBSERVED] = generation
-        conditions = [
-            replace(c, observed_generation=generation or None) for c in attempt.conditions
-        ]
+        current = generation or None
+        conditions = [replace(each, observed_generation=current) for each in attempt.conditions]
         # A schema may lack the fields that we add, so their absence is no reason to write.
         if _says_the_same(obj, body, self._with(status, conditions, fill_in=False), built_in):
             return obj

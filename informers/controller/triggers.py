@@ -8,6 +8,7 @@ import msgspec
 
 from informers.cache.cache import Cache
 from informers.cache.changes import Change
+from informers.cache.spec import Subscriber
 from informers.controller.declaration import Declaration, Mapper
 from informers.objects import Key, ObjectMeta, ResourceType
 from informers.objects.secrets import Callback
@@ -36,7 +37,7 @@ class Wake(Protocol):
         """`old` and `new` are the object that changed, where one did."""
 
 
-class Trigger:
+class Trigger(Subscriber):
     """Subscribes one controller to one informer."""
 
     is_needed_at_start = False
@@ -61,9 +62,6 @@ class Trigger:
         cause = Cause(what, self.cache.kind.kind, key, (old if new is None else new).metadata.uid)
         for target in self.keys(key, old, new, initial):
             self._wake(target, cause, old, new)
-
-    def misfit_changed(self, key: Key, metadata: ObjectMeta) -> None:
-        pass
 
 
 class SourceTrigger(Trigger):

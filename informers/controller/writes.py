@@ -17,7 +17,7 @@ from informers.controller.declaration import Declaration
 from informers.controller.gate import Gate
 from informers.controller.triggers import Cause
 from informers.objects import InvalidObject, to_dict
-from informers.objects.difference import includes
+from informers.objects.convert import includes
 from informers.objects.resource import same_kind
 from informers.objects.unstructured import unstructured_class
 
@@ -46,12 +46,8 @@ class WriteLog:
         # A later write to the same object must be guarded by the version that this one made.
         obj, written, source = attempt.latest, write.metadata, self._declared.source
         is_own_object = obj is not None and written and written.uid == obj.metadata.uid
-        if (
-            is_own_object
-            and source
-            and write.kind == source.kind
-            and write.call.subresource != "scale"
-        ):
+        is_whole = source and write.kind == source.kind and write.call.subresource != "scale"
+        if is_own_object and source and is_whole:
             try:
                 attempt.latest = codec_for(source.spec.cls).decode(write.answer)
             except InvalidObject:
@@ -59,16 +55,16 @@ class WriteLog:
 
     def _warn_if_undeclared(self, attempt: Attempt, write: Write) -> None:
         """Even if the write worked, since it will not under the generated roles."""
-        verb, subresource = write.call.verb, write.call.subresource
-        if (verb, str(write.kind), subresource) in self._checked:
+        verb, kind, subresource = write.call.verb, write.kind, write.call.subresource
+        if (verb, str(kind), subresource) in self._checked:
             return
-        self._checked.add((verb, str(write.kind), subresource))
-        needs = (need for need in self._declared.needs if same_kind(need.kind, write.kind))
+        self._checked.add((verb, str(kind), subresource))
+        needs = (each for each, _ in self._declared.placed_needs if same_kind(each.kind, kind))
         if not any(need.subresource == subresource and verb in need.verbs for need in needs):
             more = f", subresource={subresource!r}" if subresource else ""
             log.warning(
                 "the right to %s is not declared: add permissions=[Permission(%s, %r%s)]",
-                *(write.call, write.kind.kind, verb, more),
+                *(write.call, kind.kind, verb, more),
                 extra=attempt.log_fields,
             )
 

@@ -18,7 +18,7 @@ from informers.coordination.observed import (
     ObservedLeases,
     uptime,
 )
-from informers.coordination.shards import divide
+from informers.coordination.ownership import divide
 from informers.errors import InformersError
 from informers.tasks import TaskSet, jittered, stop
 
@@ -69,9 +69,8 @@ class Election:
             raise
         except InformersError as error:
             self._complain(error)
-        if self.settings.name not in self.tenures and (
-            leader := self.observed.holder(self.settings.name)
-        ):
+        leader = self.observed.holder(self.settings.name)
+        if leader and self.settings.name not in self.tenures:
             log.info("the leader is %r", leader)
         self._campaign = self._tasks.spawn(self._stand_for_ever(), "election")
 
@@ -137,9 +136,8 @@ class Election:
     async def _take(self, *wanted: tuple[str, str, int | None]) -> None:
         """Of the Leases given by name, role and shard, take those that are free."""
         ours = (None, self.leases.identity)
-        free = [
-            w for w in wanted if w[0] not in self.tenures and self.observed.holder(w[0]) in ours
-        ]
+        lacking = (each for each in wanted if each[0] not in self.tenures)
+        free = [each for each in lacking if self.observed.holder(each[0]) in ours]
         if self._resigned or not free:
             return
         results = await asyncio.gather(*(self._take_one(*w) for w in free), return_exceptions=True)

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from informers.cache.cache import Cache
 from informers.coordination.leases import LeaseSettings, Tenure
-from informers.coordination.ownership import Keys, Leader, Shards, Worker
-from informers.coordination.shards import shard_of
+from informers.coordination.ownership import Keys, Leader, Shards, Worker, shard_of
 from informers.objects import Key
 from informers.shutdown import Shutdown
 from informers.tasks import TaskSet, now, poll

@@ -106,23 +106,18 @@ class Leases:
     def __init__(
         self, client: Client, settings: LeaseSettings, observed: ObservedLeases, clock: Clock
     ) -> None:
-        self._client, self._settings, self._observed, self._clock = (
-            client,
-            settings,
-            observed,
-            clock,
-        )
+        self._client, self._settings = client, settings
+        self._observed, self._clock = observed, clock
         unique = uuid.uuid4()
         self.identity = f"{socket.gethostname()}_{unique}"
         self.member_lease = f"{settings.name}-member-{unique.hex[:16]}"
         self.slow_renewals = 0
 
     async def read_all(self) -> None:
-        """Bring the observed up to date without relying on the watch."""
+        """Learn the state of every Lease without relying on the watch."""
         settings, asked_at = self._settings, self._clock()
-        found = await self._client.list(
-            Lease, namespace=settings.namespace, labels={GROUP_LABEL: settings.name}
-        )
+        group = {GROUP_LABEL: settings.name}
+        found = await self._client.list(Lease, namespace=settings.namespace, labels=group)
         if not any(lease.metadata.name == settings.name for lease in found):
             with contextlib.suppress(errors.NotFound):  # another library's has no label
                 found.append(await self._get(settings.name))

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from informers.api.coordination_v1 import Lease
-from informers.objects import Key, ObjectMeta
+from informers.cache.spec import Subscriber
+from informers.objects import Key
 from informers.objects.metadata import is_older
 
 Clock = Callable[[], float]
@@ -48,7 +49,7 @@ class ObservedLease:
         return int(text) if text.isdecimal() and len(text) < 10 else 0
 
 
-class ObservedLeases:
+class ObservedLeases(Subscriber):
     """Fed by a watch, as its subscriber, and by the answers to our own requests."""
 
     def __init__(self, clock: Clock, usual_duration: int, on_news: Callable[[], object]) -> None:
@@ -113,6 +114,3 @@ class ObservedLeases:
             if known.lease.metadata.uid == old.metadata.uid:
                 self.see(old)
                 self.miss(key.name)
-
-    def misfit_changed(self, key: Key, metadata: ObjectMeta) -> None:
-        pass

@@ -116,13 +116,9 @@ class ElectedReplica(Replica):
             self._leases.subscribe(self._election.observed)
             self._leases.start()
             stack.callback(expose(registry, self._report))
-            for close in (
-                self._leases.stop,
-                tasks.close,
-                self._handover.close,
-                self._election.close,
-            ):
-                stack.push_async_callback(close)
+            stack.push_async_callback(self._leases.stop)
+            for part in (tasks, self._handover, self._election):
+                stack.push_async_callback(part.close)
             resigning = tasks.spawn(self._resign_on_shutdown(), "resign")
             stack.push_async_callback(self._shutdown.wait, resigning.done, _TIME_TO_RELEASE)
             stack.callback(self._shutdown.begin)

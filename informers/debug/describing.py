@@ -1,4 +1,4 @@
-"""Put causes, errors and times into words, without quoting an object or a Secret."""
+"""Word our warnings and pages, without quoting an object or a Secret, or filling the log."""
 
 import re
 from collections.abc import Sequence
@@ -29,6 +29,8 @@ _BODY = re.compile(
     r"""|map\[(?:apiVersion|data|kind|metadata):.*""",  # as the API server prints one
     re.DOTALL,
 )
+_INTERVAL = 60.0
+_MOST_PER_INTERVAL = 10
 
 
 def real_causes(causes: Sequence[Cause]) -> Sequence[Cause]:
@@ -71,3 +73,16 @@ def duration(seconds: float) -> str:
     if seconds < 100:
         return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+class Reminders:
+    def __init__(self) -> None:
+        self._said: dict[str, float] = {}
+
+    def due(self, subject: str, moment: float) -> bool:
+        """True once a minute for each subject, and for ten subjects in a minute at most."""
+        self._said = {each: at for each, at in self._said.items() if moment - at < _INTERVAL}
+        if subject in self._said or len(self._said) >= _MOST_PER_INTERVAL:
+            return False
+        self._said[subject] = moment
+        return True

@@ -10,7 +10,7 @@ from informers.client.scope import Write
 from informers.debug.history import action_of
 from informers.objects import Key, to_dict
 from informers.objects.applied import HASH_PREFIX
-from informers.objects.difference import differing_paths
+from informers.objects.convert import differing_paths
 
 _BOOKKEEPING = (
     "metadata.resourceVersion", "metadata.generation", "metadata.managedFields",

@@ -6,6 +6,7 @@ import msgspec
 
 from informers.client.scope import Write
 from informers.controller.attempt import Attempt, Result
+from informers.controller.observing import Hooks
 from informers.controller.stacks import Frame, raised_at
 from informers.controller.triggers import Cause
 from informers.debug.describing import safe_description
@@ -34,8 +35,8 @@ class Run(msgspec.Struct, gc=False):
 Runs = tuple[Run, ...]
 
 
-class History:
-    """`Hooks` that keep failing keys apart from healthy ones, which therefore cannot evict them."""
+class History(Hooks):
+    """Failing keys are kept apart from healthy ones, which therefore cannot evict them."""
 
     def __init__(self) -> None:
         self.healthy: OrderedDict[Key, Runs] = OrderedDict()

@@ -9,12 +9,13 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
+from informers.cache.spec import Subscriber
 from informers.controller.attempt import Attempt
 from informers.controller.declaration import Declaration
-from informers.debug.describing import real_causes, safe_text, was_timer
+from informers.controller.observing import Hooks
+from informers.debug.describing import Reminders, real_causes, safe_text, was_timer
 from informers.debug.evidence import Evidence
-from informers.debug.reminders import Reminders
-from informers.objects import Key, ObjectMeta
+from informers.objects import Key
 from informers.tasks import now
 
 log = logging.getLogger("informers.controller")
@@ -46,8 +47,8 @@ class _Streak:
     verdict: str | None = None
 
 
-class HotLoops:
-    """`Hooks`, and while it examines a key, also a subscriber to the controller's caches."""
+class HotLoops(Hooks, Subscriber):
+    """It subscribes to the controller's caches only while it examines a key."""
 
     def __init__(self, declared: Declaration) -> None:
         self._caches = set(declared.caches)
@@ -63,12 +64,6 @@ class HotLoops:
 
     def keys(self, moment: float) -> list[Key]:
         return [key for key in list(self._streaks) if self.verdict(key, moment)]
-
-    def started(self, attempt: Attempt) -> None:
-        pass
-
-    def forgot(self, key: Key) -> None:
-        pass  # `sweep` forgets it
 
     def finished(self, attempt: Attempt) -> None:
         if attempt.writes and not was_timer(attempt.causes):
@@ -95,9 +90,6 @@ class HotLoops:
             for evidence in self._examined.values():
                 if new.metadata.uid in evidence.kinds:
                     evidence.saw(key, old, new)
-
-    def misfit_changed(self, key: Key, metadata: ObjectMeta) -> None:
-        pass
 
     def _streak(self, attempt: Attempt) -> _Streak | None:
         ended = attempt.started + attempt.duration

@@ -9,12 +9,11 @@ from informers.controller.metrics import ReconcileMetrics
 from informers.controller.observing import KeyStatus
 from informers.controller.runner import Runner
 from informers.controller.stacks import await_stack, whereabouts
+from informers.coordination.ownership import shard_of
 from informers.coordination.replica import Replica
-from informers.coordination.shards import shard_of
-from informers.debug.describing import describe_causes, duration, safe_text
+from informers.debug.describing import Reminders, describe_causes, duration, safe_text
 from informers.debug.history import History, Run, run_so_far
 from informers.debug.hot_loops import HotLoops
-from informers.debug.reminders import Reminders
 from informers.debug.shapes import ControllerState, Explanation, Pass, Standing, State
 from informers.objects import Key
 from informers.tasks import now

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from informers.controller.attempt import Attempt
 from informers.controller.runner import Runner
 from informers.controller.stacks import executing_at, works_for
-from informers.debug.reminders import Reminders
+from informers.debug.describing import Reminders
 
 log = logging.getLogger("informers.manager")
 

@@ -9,18 +9,17 @@ from typing import Any, Self, TypedDict, TypeVar, Unpack
 from prometheus_client import CollectorRegistry
 
 from informers.cache.cache import Cache
+from informers.cache.changes import Predicate
 from informers.cache.informer import Informer
 from informers.cluster import Cluster, InformerOptions, connect
 from informers.controller.context import Context
 from informers.controller.declaration import FINALIZER_PREFIX, Declaration, handler_problem
 from informers.controller.permissions import Permission
-from informers.controller.predicates import Predicate
 from informers.controller.tasks import BackgroundTask
 from informers.coordination.leases import LeaseSettings
 from informers.errors import UsageError
 from informers.install.plan import Plan
 from informers.manager.runtime import Options, Runtime
-from informers.manager.settling import settle
 from informers.objects import Key, LabelSelector, Resource
 from informers.schema.crd import crd_for
 from informers.schema.markers import Column, ScaleSubresource
@@ -270,15 +269,9 @@ class Manager:
         """
         if finalizer and not finalize:
             raise UsageError(f"controller {name!r}: finalizer= only names the one of finalize=")
-        return self._add_controller(
-            name,
-            source,
-            options,
-            reconcile=reconcile,
-            condition=condition,
-            finalize=finalize,
-            finalizer=finalizer or f"{FINALIZER_PREFIX}{name}",
-        )
+        rest = {"condition": condition, "finalize": finalize, "reconcile": reconcile}
+        finalizer = finalizer or f"{FINALIZER_PREFIX}{name}"
+        return self._add_controller(name, source, options, finalizer=finalizer, **rest)
 
     def key_controller(
         self,
@@ -360,7 +353,7 @@ class Manager:
         await asyncio.sleep(0)  # `run` may have just been made a task
         if not self._used:
             raise UsageError("the manager is not running: settle inside `async with manager:`")
-        await settle(self.plan, self._runtime, self._shutdown, timeout)
+        await self._runtime.settle(timeout)
 
     def _add_controller(
         self, name: str, source: Informer[Any] | None, options: ControllerOptions, **rest: Any
@@ -375,22 +368,15 @@ class Manager:
         if not isinstance(owns, Sequence) or not isinstance(watches, Mapping):
             raise UsageError("write owns=[informer, ...] and watches={informer: function, ...}")
         cache = None if source is None else self._own_cache(source)
-        declared = Declaration(
-            name=name,
-            cluster=plan.cluster if cache is None else plan.cluster_of(cache),
-            source=cache,
-            workers=options.get("workers", 1),
-            owns=[self._own_cache(informer) for informer in owns],
-            watches=[(self._own_cache(informer), mapper) for informer, mapper in watches.items()],
-            when=when if isinstance(when, Sequence) else [when],
-            timeout=options.get("timeout"),
-            prune=options.get("prune", False),
-            every=options.get("every"),
-            permissions=options.get("permissions", ()),
-            limiter=options.get("limiter"),
-            debounce=options.get("debounce", 0),
+        given: dict[str, Any] = {
             **rest,
-        )
+            **options,
+            "owns": [self._own_cache(informer) for informer in owns],
+            "watches": [(self._own_cache(each), mapper) for each, mapper in watches.items()],
+            "when": when if isinstance(when, Sequence) else [when],
+        }
+        cluster = plan.cluster if cache is None else plan.cluster_of(cache)
+        declared = Declaration(name=name, cluster=cluster, source=cache, **given)
         plan.controllers.append(declared)
         return Controller(name, partial(self._runtime.enqueue, name))
 

@@ -9,10 +9,12 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import anyio
 
+from informers.cache.cache import Cache, catch_up
 from informers.cleanup import finish
 from informers.controller.attempt import current_attempt
 from informers.controller.metrics import ReconcileMetrics
@@ -33,7 +35,7 @@ from informers.manager.outages import reporting_outages
 from informers.manager.probes import Probes
 from informers.objects import Key
 from informers.shutdown import Shutdown
-from informers.tasks import TaskSet, stop
+from informers.tasks import TaskSet, poll, stop
 from informers.threads import follow_threads
 from workqueue.exposition import Report, expose
 
@@ -107,6 +109,26 @@ class Runtime:
                 starting.result()
                 await requested
 
+    async def settle(self, timeout: float) -> None:
+        """Wait until the caches equal the server and no controller has work left."""
+        runners = self.runners.values()
+        try:
+            async with asyncio.timeout(timeout):
+                await poll(lambda: self.probes.has_started or self._shutdown.begun.is_set())
+                while True:
+                    await poll(lambda: not any(self._pending_work()))
+                    writes = [runner.summary().writes for runner in runners]
+                    await catch_up(self._all_caches(), "settle")
+                    for runner in runners:
+                        await runner.taken_names.poll(0)
+                    is_quiet = writes == [runner.summary().writes for runner in runners]
+                    if is_quiet and not any(self._pending_work()):
+                        return
+        except TimeoutError:
+            work = [*islice(self._pending_work(), 10), *self.probes.unready()]
+            reason = "; ".join(work) or "reconciles keep writing, or a list gets no answer"
+            raise TimeoutError(f"not settled after {timeout:g} s: {reason}") from None
+
     def enqueue(self, controller: str, key: Key) -> None:
         runner = self.runners.get(controller)
         if runner is None:
@@ -120,6 +142,15 @@ class Runtime:
             self._warned_of_enqueue.add(controller)
             message = "enqueue(%s) does not reach the replica that holds this key: use watches="
             log.warning(message, key, extra={"controller": controller})
+
+    def _pending_work(self) -> Iterator[str]:
+        if self.replica and self.replica.is_catching_up():
+            yield "the caches are catching up for a new Lease"
+        for name, runner in self.runners.items():
+            yield from (f"{name}: {work}" for work in runner.pending_work())
+
+    def _all_caches(self) -> list[Cache]:
+        return [*self._plan.caches, *(c for each in self.runners.values() for c in each.own_caches)]
 
     @contextlib.asynccontextmanager
     async def _connections(self) -> AsyncIterator[None]:
@@ -194,13 +225,11 @@ class Runtime:
 
     @contextlib.asynccontextmanager
     async def _caches(self, replica: Replica) -> AsyncIterator[None]:
-        plan, runners = self._plan, list(self.runners.values())
-        caches = [*plan.caches, *(cache for runner in runners for cache in runner.own_caches)]
+        plan, runners, caches = self._plan, list(self.runners.values()), self._all_caches()
         async with AsyncExitStack() as stack:
             for cache in caches:
-                cache.start(
-                    share_of(cache, runners, replica.caches_shard_of) if plan.shards else None
-                )
+                share = share_of(cache, runners, replica.caches_shard_of) if plan.shards else None
+                cache.start(share)
                 stack.push_async_callback(cache.stop)
             for cache in caches:
                 if plan.cluster_of(cache) is plan.cluster:

@@ -1,6 +1,7 @@
 """Read a class body's annotations, and turn them into the types that objects store."""
 
 import ast
+import re
 import sys
 from collections import ChainMap, abc
 from collections.abc import Mapping
@@ -9,10 +10,11 @@ from typing import Annotated, Any, ClassVar, ForwardRef, Literal, Union, get_arg
 
 import msgspec
 
-from informers.objects.patterns import also_as_go_reads
-
 _CONTAINERS = (abc.Sequence, abc.Mapping, abc.Set, dict, frozenset, list, set, tuple)
 _CONSTRAINTS = ("gt", "ge", "lt", "le", "multiple_of", "pattern", "min_length", "max_length", "tz")
+_TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]", re.DOTALL)  # an escape or a [set]
+_FLAGS = re.compile(r"(?:\(\?[ims]+\))*")
+_GO_SPACES = r"\t\n\f\r "
 
 
 class _NotYetDefined(dict[str, Any]):
@@ -148,3 +150,33 @@ def with_numbers(stored: Any) -> Any:
 
 def or_none(annotation: Any) -> Any:
     return annotation if annotation is Any else Union[annotation, NoneType]  # noqa: UP007
+
+
+def also_as_go_reads(pattern: str) -> str:
+    r"""A pattern that matches what `pattern` matches in either Python or Go.
+
+    In Go, `\s`, `\w` and `\d` cover only ASCII. Their opposites therefore match more than in
+    Python: the server passes a no-break space as `\S`.
+    """
+    if not any(map(_matches_more_in_go, _TOKEN.findall(pattern))):
+        return pattern
+    body = _FLAGS.sub("", pattern, count=1)
+    flags = pattern.removesuffix(body)
+    in_go = f"(?a:{_TOKEN.sub(_with_go_spaces, body)})"
+    try:
+        return re.compile(f"{flags}{body}|{in_go}").pattern
+    except re.error:  # the pattern names a group, and a name cannot appear twice
+        return flags + in_go
+
+
+def _matches_more_in_go(token: str) -> bool:
+    escapes = set(re.findall(r"\\(.)", token))
+    return bool(escapes & set("swd" if token.startswith("[^") else "SWDbB"))
+
+
+def _with_go_spaces(match: re.Match[str]) -> str:
+    """Even among ASCII characters, only Python counts the vertical tab as a space."""
+    token = match[0]
+    if token.startswith("[^"):
+        return re.sub(r"\\.", lambda each: _GO_SPACES if each[0] == r"\s" else each[0], token)
+    return f"[^{_GO_SPACES}]" if token == r"\S" else token

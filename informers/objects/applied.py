@@ -16,8 +16,7 @@ from typing import Any
 import msgspec
 
 from informers.objects.builtin_kinds import BUILTIN_KINDS
-from informers.objects.convert import to_dict
-from informers.objects.difference import includes
+from informers.objects.convert import includes, to_dict
 from informers.objects.metadata import ObjectMeta
 from informers.objects.resource import Resource
 from informers.objects.struct import slot_of

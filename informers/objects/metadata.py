@@ -56,9 +56,8 @@ class ObjectMeta(Struct):
 
 def is_older(version: str, other: str) -> bool:
     """Compare resource versions. False if they cannot be ordered, so that nothing waits."""
-    return (
-        (len(version), version) < (len(other), other) and _is_number(version) and _is_number(other)
-    )
+    is_lower = (len(version), version) < (len(other), other)
+    return is_lower and _is_number(version) and _is_number(other)
 
 
 def _is_number(version: str) -> bool:

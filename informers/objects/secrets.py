@@ -180,9 +180,8 @@ class Callback:
         if not isinstance(error, Exception):
             return False
         self._seen.add(filter(is_secret, self._given))
-        self._seen.log(
-            self._logger, logging.ERROR, self._failure.format(self._key), error, self._key
-        )
+        text = self._failure.format(self._key)
+        self._seen.log(self._logger, logging.ERROR, text, error, self._key)
         return True
 
 

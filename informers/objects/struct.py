@@ -278,9 +278,8 @@ class Struct(_Base):
         declared = _declarations(type(self))
         for name, value in stored_values(self).items():
             declaration = declared[name]
-            unset = value is declaration.unset or (
-                declaration.never_null and value == declaration.default
-            )
+            is_default = declaration.never_null and value == declaration.default
+            unset = is_default or value is declaration.unset
             if not unset and not name.startswith("_"):
                 yield name, REDACTED if declaration.secret else value
 

@@ -2,7 +2,7 @@
 
 from informers.testing.control_plane.errors import ControlPlaneError
 from informers.testing.control_plane.plane import ControlPlane
-from informers.testing.node.failure import PodFailure
+from informers.testing.node.containers import PodFailure
 from informers.testing.node.node import SimulatedNode
 from informers.testing.offline import RecordedWrite
 from informers.testing.once import Outcome, RecordedEvent, reconcile_once

@@ -7,12 +7,12 @@ from typing import Any
 import msgspec
 
 from informers.cache import watches
-from informers.objects import Key, ObjectMeta, ResourceType
-from informers.objects.convert import encode
-from informers.objects.difference import differing_paths
+from informers.cache.spec import Subscriber
+from informers.objects import Key, ResourceType
+from informers.objects.convert import differing_paths, encode
 
 
-class _Witness:
+class _Witness(Subscriber):
     """Remembers how each object of one cache arrived."""
 
     def __init__(self, kind: str, findings: list[str]) -> None:
@@ -24,9 +24,6 @@ class _Witness:
             self._compare(key)
         if new is not None:
             self._arrived[key] = new, encode(new)
-
-    def misfit_changed(self, key: Key, metadata: ObjectMeta) -> None:
-        pass
 
     def finish(self) -> None:
         for key in list(self._arrived):

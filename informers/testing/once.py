@@ -88,10 +88,8 @@ def _choose(plan: Plan, name: str | None, subject: object) -> Declaration:
     def fits(declared: Declaration) -> bool:
         if name is not None:
             return declared.name == name
-        source = declared.source
-        return isinstance(subject, Key) or bool(
-            source and source.kind == resource_type(type(subject))
-        )
+        source, is_key = declared.source, isinstance(subject, Key)
+        return is_key or (source is not None and source.kind == resource_type(type(subject)))
 
     found = list(filter(fits, plan.controllers))
     if len(found) != 1:

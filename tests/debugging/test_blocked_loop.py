@@ -5,7 +5,7 @@ import time
 import pytest
 
 from informers import Key, Manager
-from informers.debug.reminders import Reminders
+from informers.debug.describing import Reminders
 from tests.support import eventually
 
 

@@ -10,8 +10,8 @@ import pytest
 
 from informers import Key, Manager, NotSynced, connect
 from informers.api.core_v1 import ConfigMap
-from informers.cache import changes, health, recovery, reflector, relists, visibility
-from informers.client import errors, event_lines, listing, salvage, transport
+from informers.cache import changes, health, recovery, reflector, visibility
+from informers.client import api, errors, event_lines, salvage, transport
 from informers.client.auth import credentials, plugin
 from informers.controller import events, gate, schedule
 from informers.coordination import leases
@@ -101,7 +101,7 @@ async def from_the_code(server):
         "Retries of a request": transport._THROTTLED_RETRIES,
         "Retries of a read": transport._READ_RETRIES,
         "Longest `Retry-After`": errors._LONGEST_RETRY_AFTER,
-        "Objects in a page": listing.PAGE_SIZE,
+        "Objects in a page": api.PAGE_SIZE,
         "Largest response": transport._LARGEST_RESPONSE / mib,
         "Longest watch event": event_lines.LONGEST_LINE / mib,
         "Deepest JSON": salvage.DEEPEST,
@@ -117,7 +117,7 @@ async def from_the_code(server):
         "Watching that undoes": recovery._SECONDS_PER_FORGIVEN_FAILURE,
         "Failing before": health._FAILING_TOLERATED,
         "No contact": health._SILENCE_TOLERATED,
-        "Time between lists": (relists._CLOSEST, relists._FARTHEST),
+        "Time between lists": (recovery._CLOSEST, recovery._FARTHEST),
         "Changes delivered": changes._LONGEST_BURST,
         "Wait for a lost write": visibility._IN_FLIGHT,
         "Wait for a write's event": visibility.RELIST_AFTER,

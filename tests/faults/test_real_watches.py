@@ -18,7 +18,7 @@ from informers import (
 )
 from informers.api.coordination_v1 import Lease
 from informers.api.core_v1 import ConfigMap
-from informers.client import listing
+from informers.client import api
 from informers.testing import ControlPlane
 from tests.faults.support import Ledger, state_of
 from tests.support import config_map, eventually, total
@@ -69,7 +69,7 @@ async def test_a_six_megabyte_line(cluster, proxied, fault_proxy, namespace):
 
 
 async def test_paging_past_expired_tokens(cluster, proxied, fault_proxy, namespace, monkeypatch):
-    monkeypatch.setattr(listing, "PAGE_SIZE", 2)
+    monkeypatch.setattr(api, "PAGE_SIZE", 2)
     made = [await cluster.create(config_map(namespace, name, OURS)) for name in "abcde"]
     for times, lists in [(1, 2 + 3), (None, 2 + 2 + 1)]:
         fault_proxy.requests.clear()

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from informers import Key
-from informers.coordination.shards import divide, shard_of
+from informers.coordination.ownership import divide, shard_of
 from tests.scaling.virtual import World, now
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from informers import UsageError, from_dict, to_dict
 from informers.api.core_v1 import Pod
-from informers.testing.node.failure import PodFailure, failure_from
+from informers.testing.node.containers import PodFailure, failure_from
 from informers.testing.node.status import KubeletStatus, PodTimeline
 
 T0 = 1_800_000_000

@@ -4,10 +4,9 @@ import ssl
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 
-import anyio
 from aiohttp import web
 
-from informers import ConfigError
+from informers import ConfigError, finish
 
 
 @asynccontextmanager
@@ -26,5 +25,4 @@ async def serving(
             raise ConfigError(f"cannot listen on {host}:{port}: {error.strerror}") from None
         yield
     finally:
-        with anyio.CancelScope(shield=True):
-            await runner.cleanup()
+        await finish(runner.cleanup())

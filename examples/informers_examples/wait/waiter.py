@@ -5,9 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import anyio
-
-from informers import Cluster, UsageError
+from informers import Cluster, UsageError, finish
 
 from .report import Report
 from .rollout import Rollout
@@ -67,5 +65,4 @@ class Waiter:
             if not source.users:
                 ending += self._sources.pop((cls, namespace)).cancel()
         if ending:
-            with anyio.CancelScope(shield=True):
-                await asyncio.wait(ending)
+            await finish(asyncio.wait(ending))

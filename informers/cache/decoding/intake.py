@@ -15,7 +15,6 @@ from informers.cache.store import Misfit, Snapshot, Store
 from informers.client.call import Call
 from informers.client.codec import (
     MISFITS,
-    Event,
     Header,
     Json,
     RawEvent,
@@ -91,7 +90,7 @@ class Intake:
             self._since_collection = 0
             gc.collect(0)
 
-    def _read_whole(self, line: bytes) -> Event | None:
+    def _read_whole(self, line: bytes) -> Any:
         """None unless it is about a named object that fits its class."""
         try:
             event = self._read_event(line) if self._read_event else None

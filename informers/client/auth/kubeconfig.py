@@ -29,8 +29,6 @@ class Extension(Section):
 
 
 class Cluster(Section):
-    """A `clusters` entry."""
-
     server: str = ""
     certificate_authority: str = ""
     certificate_authority_data: str = ""
@@ -68,8 +66,6 @@ class AuthProvider(Section):
 
 
 class User(Section):
-    """A `users` entry."""
-
     token: str = ""
     token_file: str = msgspec.field(default="", name="tokenFile")
     client_certificate: str = ""
@@ -87,8 +83,6 @@ class User(Section):
 
 
 class Context(Section):
-    """A `contexts` entry."""
-
     cluster: str = ""
     user: str = ""
     namespace: str = ""
@@ -107,7 +101,6 @@ class Entry:
         return f"{self.kind} {self.name!r} in {self.file}"
 
     def decode(self, section: type[_Section]) -> _Section:
-        """The entry's fields, checked."""
         try:
             return msgspec.convert(_without_nulls(self.fields or {}), section)
         except msgspec.ValidationError as error:  # its text never quotes a value

@@ -1,11 +1,10 @@
 """Keep credentials and certificates fresh. Concurrent requests share one renewal."""
 
 import asyncio
-import dataclasses
 import math
 import ssl
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from informers.cleanup import finish
 from informers.client.auth.credentials import (
@@ -126,10 +125,7 @@ class IdentityCache:
         tls = self._target.tls
         pems = tls.read()
         if credentials.certificate is not None:
-            pems = dataclasses.replace(
-                pems, certificate=credentials.certificate, key=credentials.key
-            )
+            pems = replace(pems, certificate=credentials.certificate, key=credentials.key)
         # aiohttp pools connections per context: a new certificate gets new connections.
-        return pems, self._identity.context if pems == self._pems else pems.context(
-            verify=tls.verify
-        )
+        is_same = pems == self._pems
+        return pems, self._identity.context if is_same else pems.context(verify=tls.verify)

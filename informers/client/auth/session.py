@@ -69,9 +69,8 @@ class Session:
 
         def request(**options: Any) -> Awaitable[aiohttp.ClientResponse]:
             options["middlewares"] = middlewares(head_timeout)
-            return self._http.request(
-                method, url, data=data, timeout=timeout, allow_redirects=False, **options
-            )
+            options |= {"data": data, "timeout": timeout, "allow_redirects": False}
+            return self._http.request(method, url, **options)
 
         return await self._authenticated(request, headers, timeout.total)
 

@@ -40,9 +40,8 @@ class SocksConnector(aiohttp.TCPConnector):
             async with asyncio.timeout(timeout.sock_connect):
                 sock = await client.connect(host, req.url.port or 0)
                 loop = asyncio.get_running_loop()
-                _, protocol = await loop.create_connection(
-                    partial(ResponseHandler, loop), sock=sock, **tls
-                )
+                handler = partial(ResponseHandler, loop)
+                _, protocol = await loop.create_connection(handler, sock=sock, **tls)
         except ssl.CertificateError as error:
             raise aiohttp.ClientConnectorCertificateError(key, error) from error
         except ssl.SSLError as error:

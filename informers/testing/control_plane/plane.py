@@ -1,20 +1,21 @@
 """A real Kubernetes control plane on loopback."""
 
 import asyncio
+import http.client
 import json
 import socket
+import ssl
 import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
 from informers.cleanup import finish
 from informers.errors import UsageError
 from informers.testing.control_plane import credentials, flags
-from informers.testing.control_plane.admin import Admin
 from informers.testing.control_plane.binaries import choose_version, find_binaries
 from informers.testing.control_plane.errors import ControlPlaneError
 from informers.testing.control_plane.processes import Processes
@@ -114,6 +115,12 @@ class ControlPlane:
         self._require_running()
         self._processes.check()
 
+    def create_namespace(self, name: str) -> None:
+        """Create a namespace. If a test has left the API server down, it is started first."""
+        self._require_running()
+        self._restore_api_server()
+        self._admin.request("POST", "/api/v1/namespaces", {"metadata": {"name": name}})
+
     def kubeconfig_for(self, namespace: str, service_account: str) -> Path:
         """A kubeconfig with only the rights of this ServiceAccount, which is created if missing.
 
@@ -188,3 +195,44 @@ def _reserve_port() -> socket.socket:
     holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
     return holder
+
+
+class Admin:
+    """Talks to a local API server as an administrator."""
+
+    def __init__(self, port: int, ca_certificate: Path, token: str) -> None:
+        self._port = port
+        self._tls = ssl.create_default_context(cafile=ca_certificate)
+        self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+
+    def answers(self, path: str) -> bool:
+        try:
+            self.request("GET", path, timeout=5)
+        except ControlPlaneError:
+            return False
+        return True
+
+    def request(
+        self, method: str, path: str, body: Any = None, *, allow: int = 200, timeout: float = 60
+    ) -> bytes:
+        """The response's body. A status other than a success or `allow` raises."""
+        connection = http.client.HTTPSConnection(
+            "127.0.0.1", self._port, context=self._tls, timeout=timeout
+        )
+        try:
+            with closing(connection):
+                connection.request(method, path, body and json.dumps(body), self._headers)
+                response = connection.getresponse()
+                data = response.read()
+        except (OSError, http.client.HTTPException) as error:
+            raise ControlPlaneError(f"{method} {path} got no answer: {error}") from error
+        if response.status >= 300 and response.status != allow:
+            raise ControlPlaneError(f"{method} {path} answered {response.status}: {_reason(data)}")
+        return data
+
+
+def _reason(data: bytes) -> str:
+    try:
+        return str(json.loads(data)["message"])
+    except (ValueError, KeyError):
+        return data[:400].decode(errors="replace")

@@ -24,8 +24,14 @@ from informers import (
 )
 from informers.api.core_v1 import Binding, Node, ObjectReference, Pod
 from informers.cleanup import finish
-from informers.testing.node.containers import Json, seconds_of, stamp_of
-from informers.testing.node.failure import FailureKind, PodFailure, failure_from
+from informers.testing.node.containers import (
+    FailureKind,
+    Json,
+    PodFailure,
+    failure_from,
+    seconds_of,
+    stamp_of,
+)
 from informers.testing.node.status import HOST_IP, KubeletStatus, PodTimeline, unschedulable
 
 log = logging.getLogger("informers.testing")

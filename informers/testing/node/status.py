@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from informers.api.core_v1 import Container, Pod
 from informers.objects import to_dict
-from informers.testing.node.containers import Json, SimulatedContainer, stamp_of
-from informers.testing.node.failure import PodFailure
+from informers.testing.node.containers import Json, PodFailure, SimulatedContainer, stamp_of
 
 HOST_IP = "198.18.0.1"
 KILLED = 137

@@ -95,9 +95,8 @@ class Fault:
     def _matches(self, request: RecordedRequest) -> bool:
         if isinstance(self._effect, Hook | LoseResponse) and not request.is_write:
             return False
-        if isinstance(self._effect, Expire) and not (
-            request.verb == "watch" or request.query.get("continue")
-        ):
+        is_resuming = request.verb == "watch" or request.query.get("continue")
+        if isinstance(self._effect, Expire) and not is_resuming:
             return False
         values = {
             "verb": {request.verb, "write"} if request.is_write else {request.verb},

@@ -14,6 +14,7 @@ import yaml
 from informers.errors import ConfigError, UsageError
 from informers.testing.control_plane.credentials import save_kubeconfig
 from informers.testing.control_plane.plane import ControlPlane, finish_in_thread
+from informers.testing.proxy.exchange import Server
 from informers.testing.proxy.fault import (
     Drop,
     Effect,
@@ -27,7 +28,6 @@ from informers.testing.proxy.fault import (
     throttled_answer,
 )
 from informers.testing.proxy.record import RecordedRequest
-from informers.testing.proxy.server import Server
 
 
 class FaultProxy:
@@ -63,7 +63,7 @@ class FaultProxy:
     def __enter__(self) -> Self:
         if self._cleanup is not None:
             raise UsageError("this FaultProxy is already running")
-        self._plane._require_running()
+        self._plane.check()
         self._server = Server(self.requests, self.writes)
         started: Future[str] = Future()
         thread = threading.Thread(

@@ -42,9 +42,8 @@ class RecordedRequest:
 
 
 def describe(method: str, path: str, query: Mapping[str, str], body: bytes) -> RecordedRequest:
-    record = RecordedRequest(
-        verb=_VERB_OF_METHOD.get(method, method.lower()), path=path, query=dict(query)
-    )
+    verb = _VERB_OF_METHOD.get(method, method.lower())
+    record = RecordedRequest(verb=verb, path=path, query=dict(query))
     match path.strip("/").split("/"):
         case ["api", _, *parts] if parts:
             pass

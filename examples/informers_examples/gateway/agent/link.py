@@ -13,7 +13,7 @@ import aiohttp
 import anyio
 import msgspec
 
-from informers import ConfigError, InformersError, Key
+from informers import ConfigError, InformersError, Key, finish
 from workqueue import Exponential, Jitter
 
 from ..protocol import FORMAT, MAX_MESSAGE_BYTES, PATH, SERVER_NAME, Push, Reply, decode
@@ -143,8 +143,8 @@ class Link:
 
     async def _apply(self, push: Push, *, retry: bool) -> str | None:
         try:
-            with anyio.CancelScope(shield=True):  # half a reload would leave us unsure what runs
-                await self._plane.apply(push.configuration, retry=retry)
+            # After half a reload we would not know what nginx is running.
+            await finish(self._plane.apply(push.configuration, retry=retry))
         except NginxError as error:
             log.error("%s", error)
             return str(error)

@@ -6,12 +6,14 @@ import os
 import secrets
 import shutil
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 import aiohttp
 import anyio
 import msgspec
+
+from informers import finish
 
 from ..certificates import self_signed
 from ..protocol import Configuration, Traffic
@@ -148,14 +150,12 @@ async def nginx_in(
     timeout = aiohttp.ClientTimeout(total=_POST_SECONDS)
     control = aiohttp.ClientSession("http://nginx", connector=connector, timeout=timeout)
     nginx = Nginx(installation, directory, control, addresses, workers)
-    try:
+    async with AsyncExitStack() as stack:
+        stack.callback(shutil.rmtree, directory, ignore_errors=True)
+        stack.callback(os.close, handle)
+        stack.push_async_callback(finish, control.close())
+        stack.push_async_callback(finish, nginx.stop())
         yield nginx
-    finally:
-        with anyio.CancelScope(shield=True):
-            await nginx.stop()
-            await control.close()
-        os.close(handle)
-        shutil.rmtree(directory, ignore_errors=True)
 
 
 def _furnish(directory: Path, installation: Installation) -> int:

@@ -10,7 +10,7 @@ from typing import Any
 
 import anyio
 
-from informers import Cluster, Informer, Key, Resource, connect, find_condition, to_dict
+from informers import Cluster, Informer, Key, Resource, connect, find_condition, finish, to_dict
 from informers.api.apps_v1 import Deployment
 from informers.api.core_v1 import Service
 from informers.testing import ControlPlane
@@ -172,5 +172,4 @@ async def open_site(*, controller_manager: bool = True) -> AsyncIterator[Site]:
         except (SandboxError, TimeoutError) as error:
             raise SandboxError("\n".join([str(error), *site.logs()])) from error
         finally:
-            with anyio.CancelScope(shield=True):
-                await asyncio.gather(*(program.stop() for program in site.programs))
+            await finish(asyncio.gather(*(program.stop() for program in site.programs)))
