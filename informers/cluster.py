@@ -1,9 +1,10 @@
 """`connect()`: one client, and the informers that share it."""
 
 import math
+import os
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self, TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypedDict, TypeVar, Unpack
 
 from prometheus_client import CollectorRegistry
 
@@ -13,7 +14,7 @@ from informers.cache.spec import Mode, WatchSpec, check_namespace
 from informers.cache.watches import Watches
 from informers.cleanup import finish
 from informers.client.api import Api
-from informers.client.auth.sources import Source, open_session
+from informers.client.auth.sources import open_session
 from informers.client.client import Client
 from informers.client.codec import codec_for
 from informers.client.discovery import Discovery
@@ -24,9 +25,10 @@ from workqueue.exposition import Report, expose
 from workqueue.limiters import Tokens
 
 if TYPE_CHECKING:
-    from kubernetes_asyncio.client import ApiClient
+    from kubernetes_asyncio.client import ApiClient, Configuration
 
 T = TypeVar("T")
+Source: TypeAlias = "str | os.PathLike[str] | ApiClient | Configuration | None"
 
 
 class InformerOptions(TypedDict, total=False):

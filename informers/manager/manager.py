@@ -368,15 +368,22 @@ class Manager:
         if not isinstance(owns, Sequence) or not isinstance(watches, Mapping):
             raise UsageError("write owns=[informer, ...] and watches={informer: function, ...}")
         cache = None if source is None else self._own_cache(source)
-        given: dict[str, Any] = {
+        declared = Declaration(
+            name=name,
+            cluster=plan.cluster if cache is None else plan.cluster_of(cache),
+            source=cache,
+            workers=options.get("workers", 1),
+            owns=[self._own_cache(informer) for informer in owns],
+            watches=[(self._own_cache(informer), mapper) for informer, mapper in watches.items()],
+            when=when if isinstance(when, Sequence) else [when],
+            timeout=options.get("timeout"),
+            prune=options.get("prune", False),
+            every=options.get("every"),
+            permissions=options.get("permissions", ()),
+            limiter=options.get("limiter"),
+            debounce=options.get("debounce", 0),
             **rest,
-            **options,
-            "owns": [self._own_cache(informer) for informer in owns],
-            "watches": [(self._own_cache(each), mapper) for each, mapper in watches.items()],
-            "when": when if isinstance(when, Sequence) else [when],
-        }
-        cluster = plan.cluster if cache is None else plan.cluster_of(cache)
-        declared = Declaration(name=name, cluster=cluster, source=cache, **given)
+        )
         plan.controllers.append(declared)
         return Controller(name, partial(self._runtime.enqueue, name))
 
