@@ -56,6 +56,7 @@ from informers.objects import (
     with_condition,
 )
 from informers.schema.markers import Column, ScaleSubresource, ValidationRule
+from informers.settings import read_settings
 
 __all__ = [
     "AlreadyExists",
@@ -113,6 +114,7 @@ __all__ = [
     "generation_changed",
     "is_dns_label",
     "labels_changed",
+    "read_settings",
     "replace",
     "resource_type",
     "timestamp",

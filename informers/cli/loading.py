@@ -4,16 +4,63 @@ import importlib
 import inspect
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+import click
+
+from informers.cli.settings import Declare, with_settings
 from informers.errors import UsageError
-from informers.manager.manager import Manager
+from informers.settings import settings_parameter
 
 
-def load_setup(reference: str) -> Callable[[Manager], object]:
+class Target(NamedTuple):
+    """What MODULE:setup names."""
+
+    declare: Declare
+    """Takes the manager, and the value of each parameter by name."""
+    parameters: Sequence[click.Parameter]
+
+
+class ManagerBody(NamedTuple):
+    """What `manager_command` leaves on a command's function, as its attribute `manager_body`."""
+
+    declare: Declare
+    manager_flags: Callable[[], set[str | None]]
+    """The names of the parameters that `manager_command` added."""
+
+
+def load_target(reference: str) -> Target:
     """Takes `package.module:function` or `path/file.py:function`; the function may be left out."""
     where, _, name = reference.rpartition(":") if ":" in reference else (reference, "", "setup")
+    setup = _import(reference, where, name)
+    if isinstance(setup, click.Command):
+        body: ManagerBody | None = getattr(setup.callback, "manager_body", None)
+        if body is None:
+            raise UsageError(f"{name} is a command, but no manager_command: name a setup function")
+        shared = body.manager_flags()
+        return Target(body.declare, [each for each in setup.params if each.name not in shared])
+    if hasattr(setup, "manager_body"):
+        raise UsageError(f"{name} is not a command yet: put @click.command() above it")
+    if inspect.iscoroutinefunction(setup):
+        raise UsageError(f"{name} only declares, so write a plain `def`; put I/O in manager.task()")
+    settings = settings_parameter(setup)
+    try:
+        if settings:
+            settings.call(inspect.signature(setup).bind, "manager", "settings")
+        else:
+            inspect.signature(setup).bind("manager")
+    except TypeError:
+        raise UsageError(
+            f"{name} takes the wrong arguments: write `def {name}(manager)`, or "
+            f"`def {name}(manager, settings: Settings)` with a Struct of your own"
+        ) from None
+    declare = with_settings(setup)
+    return Target(declare, click.command(name)(declare).params if settings else [])
+
+
+def _import(reference: str, where: str, name: str) -> Declare:
     directory, module_name = os.getcwd(), where
     if where.endswith(".py"):
         if not Path(where).is_file():
@@ -36,10 +83,4 @@ def load_setup(reference: str) -> Callable[[Manager], object]:
     if not callable(setup):
         origin = getattr(module, "__file__", None) or module_name
         raise UsageError(f"{origin} has no function {name}: write `def {name}(manager): ...`")
-    if inspect.iscoroutinefunction(setup):
-        raise UsageError(f"{name} only declares, so write a plain `def`; put I/O in manager.task()")
-    try:
-        inspect.signature(setup).bind("manager")
-    except TypeError:
-        raise UsageError(f"{name} takes the wrong arguments: write `def {name}(manager)`") from None
     return setup  # type: ignore[no-any-return]

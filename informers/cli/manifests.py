@@ -4,23 +4,26 @@ import contextlib
 import re
 import sys
 from collections.abc import Sequence
-from typing import Any
 
 import click
+from click.core import ParameterSource
 
-from informers.cli.loading import load_setup
+from informers.cli import pod_settings
+from informers.cli.hiding import hiding_secrets
 from informers.cli.options import selected_namespaces
-from informers.cli.run import run
+from informers.cli.run import RunParser, run
+from informers.cli.setups import Setup, flags_of
 from informers.errors import InformersError, UsageError
-from informers.install.manifests import PORT, access, deployment
+from informers.install.manifests import PORT, PodExtras, access, deployment
 from informers.manager.manager import Manager
 from informers.objects import is_dns_label
 from informers.schema.yaml_text import dump_documents
 
 _FLAGS_THAT_AFFECT_RBAC = ("namespace", "namespace_selector", "lease", "shards")
+_RUN = RunParser("run", params=run.params)
 
 
-@click.command()
+@click.command(cls=pod_settings.CarryingCommand)
 @click.argument("setup", metavar="MODULE:setup")
 @click.argument("run_flags", metavar="[-- RUN_FLAGS]", nargs=-1)
 @click.option("--image", help="Also print a Deployment of this image, which holds your module.")
@@ -33,8 +36,11 @@ _FLAGS_THAT_AFFECT_RBAC = ("namespace", "namespace_selector", "lease", "shards")
     "--shards", type=click.IntRange(1), metavar="N", help="Divide the keys into N shards."
 )
 @click.option("--replicas", type=click.IntRange(0), default=2, show_default=True)
+@click.option(
+    "--settings-secret", metavar="NAME", help="Holds the secret settings; by default NAME-settings."
+)
 def manifests(
-    setup: str,
+    setup: Setup,
     run_flags: tuple[str, ...],
     image: str | None,
     name: str | None,
@@ -44,30 +50,38 @@ def manifests(
     lease: str | None,
     shards: int | None,
     replicas: int,
+    settings_secret: str | None,
 ) -> None:
     """Print the CRDs, the least RBAC and, given an image, a Deployment. Contacts no cluster.
 
     Flags after -- go to the Deployment's `informers run`: -- --qps 50
+
+    So do the flags of your settings, which may also come before --.
     """
     try:
-        if run_flags and not image:
-            raise UsageError("flags after -- are for the Deployment, so give --image too")
-        given = _parse_run_flags(setup, run_flags)
-        name = _label("--name", name or _name_for(setup))
+        name = _label("--name", name or _name_for(setup.reference))
+        secret = settings_secret or f"{name}-settings"
         home = _label("the namespace", install_in or namespace or "default")
         lease = lease or (name if image or shards else None)
         lease = lease if lease is None or "/" in lease else f"{home}/{lease}"
         selector = selected_namespaces(namespace_selector, namespace)
-        manager = Manager(
-            namespace=namespace,
-            namespaces=selector,
-            lease=lease,
-            shards=shards,
-            grace_period=given["grace_period"],
-            lease_duration=given["lease_duration"],
-        )
-        with contextlib.redirect_stdout(sys.stderr):  # a stray print would end up in kubectl
-            load_setup(setup)(manager)
+        with (
+            contextlib.redirect_stdout(sys.stderr),  # a stray print would end up in kubectl
+            pod_settings.environment_of_the_pod(setup.target, {}),
+            _parse_run_flags(setup.reference, run_flags, image) as parsed,
+            hiding_secrets(parsed),
+        ):
+            pod_settings.refuse_secret_flags(setup.target, parsed, secret)
+            given = parsed.params
+            manager = Manager(
+                namespace=namespace,
+                namespaces=selector,
+                lease=lease,
+                shards=shards,
+                grace_period=given["grace_period"],
+                lease_duration=given["lease_duration"],
+            )
+            _RUN.setup_of(parsed)(manager)
         plan = manager.plan
         documents = [*plan.crds.values(), *access(plan, name, home)]
     except InformersError as error:
@@ -75,17 +89,26 @@ def manifests(
     if image:
         flags = {"--namespace": namespace, "--lease": lease, "--shards": shards}
         flags["--namespace-selector"] = namespace_selector
-        arguments = [setup, *(f"{flag}={value}" for flag, value in flags.items() if value)]
+        arguments = [
+            setup.reference,
+            *(f"{flag}={value}" for flag, value in flags.items() if value),
+        ]
         arguments += run_flags
-        documents.append(deployment(name, home, image, arguments, replicas, given["grace_period"]))
+        extras = PodExtras(env=pod_settings.secret_variables(setup.target, secret))
+        grace = given["grace_period"]
+        documents.append(deployment(name, home, image, arguments, replicas, grace, extras))
     click.echo(dump_documents(documents), nl=False)
 
 
-def _parse_run_flags(setup: str, flags: Sequence[str]) -> dict[str, Any]:
+def _parse_run_flags(setup: str, flags: Sequence[str], image: str | None) -> click.Context:
     """Parse flags as `informers run` will, so that a mistake shows before a Pod crashes."""
     if "--" in flags:
         raise UsageError("give -- only once")
-    given = run.make_context("informers run", [setup, *flags]).params
+    parsed = _RUN.make_context("informers run", [setup, *flags])
+    given = parsed.params
+    sources = (parsed.get_parameter_source(str(each.name)) for each in run.params if flags_of(each))
+    if not image and ParameterSource.COMMANDLINE in sources:
+        raise UsageError("flags after -- are for the Deployment, so give --image too")
     if given["listen"] is not None:
         raise UsageError(f"leave out --listen: the Deployment's probes need port {PORT}")
     if given["all_namespaces"]:
@@ -93,7 +116,7 @@ def _parse_run_flags(setup: str, flags: Sequence[str]) -> dict[str, Any]:
     for name in _FLAGS_THAT_AFFECT_RBAC:
         if given[name] is not None:
             raise UsageError(f"the roles depend on --{name.replace('_', '-')}: give it before --")
-    return given
+    return parsed
 
 
 def _name_for(setup: str) -> str:

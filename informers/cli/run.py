@@ -1,22 +1,27 @@
 """`informers run`, and its flags for other commands that run controllers."""
 
+import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import click
 
 from informers.cli.commands import run_to_the_end
 from informers.cli.exiting import exit_now, exit_within
-from informers.cli.loading import load_setup
+from informers.cli.hiding import hiding_secrets
+from informers.cli.loading import ManagerBody, Target
 from informers.cli.logs import log_to_stderr
 from informers.cli.options import ClusterOptions, cluster_options, selected_namespaces
+from informers.cli.settings import with_settings
+from informers.cli.setups import Setup, SetupCommand, flags_of
 from informers.cluster import connect
 from informers.errors import InformersError, StuckWork, UsageError
 from informers.manager.manager import Manager
 from informers.tasks import now
 
 _TIME_AFTER_GRACE = 4.5
+_LOGGING_IS_SET = "informers.logging"
 _MANAGER_FLAGS = (
     "listen",
     "open_debug",
@@ -33,8 +38,10 @@ _MANAGER_FLAGS = (
 def manager_command(setup: Callable[..., object]) -> Callable[..., None]:
     """Make `setup(manager, **your_options)` the body of a click command that runs controllers.
 
-    The command gets every flag of `informers run`.
+    The command gets every flag of `informers run`, and those of the function's settings. Its own
+    `MODULE:name` can be given wherever MODULE:setup can.
     """
+    setup = with_settings(setup)
 
     @cluster_options
     @click.option(
@@ -76,10 +83,18 @@ def manager_command(setup: Callable[..., object]) -> Callable[..., None]:
     )
     @functools.wraps(setup)
     def command(target: ClusterOptions, log_level: str, log_format: str, **options: Any) -> None:
-        log_to_stderr(log_level, log_format)
-        run_to_the_end(_run(setup, target, options))
+        ctx = click.get_current_context()
+        if not ctx.meta.get(_LOGGING_IS_SET):
+            log_to_stderr(log_level, log_format)
+        with hiding_secrets(ctx):
+            run_to_the_end(_run(setup, target, options))
 
+    vars(command)["manager_body"] = ManagerBody(setup, _manager_flags)
     return command
+
+
+def _manager_flags() -> set[str | None]:
+    return {each.name for each in click.command("any")(manager_command(lambda _: None)).params}
 
 
 async def _run(
@@ -115,9 +130,32 @@ class _ProcessManager(Manager):
         return 0
 
 
-@click.command()
+class RunParser(SetupCommand):
+    """Every setting has its flag here, since this is the command that a Deployment runs."""
+
+    def parameters_for(self, target: Target, ctx: click.Context) -> dict[str, click.Parameter]:
+        for parameter in target.parameters:
+            if clash := self.own_flags(ctx) & flags_of(parameter):
+                raise UsageError(f"`informers run` has a {min(clash)} of its own: rename yours")
+        return super().parameters_for(target, ctx)
+
+
+class _RunCommand(RunParser):
+    def importing(
+        self, ctx: click.Context, values: Mapping[str, Any]
+    ) -> contextlib.AbstractContextManager[object]:
+        """Our logging is set up first, so that the module can add to it."""
+        log_to_stderr(values["log_level"] or "info", values["log_format"] or "text")
+        ctx.meta[_LOGGING_IS_SET] = True
+        return contextlib.nullcontext()
+
+
+@click.command(cls=_RunCommand)
 @click.argument("setup", metavar="MODULE:setup")
 @manager_command
-def run(manager: Manager, setup: str) -> None:
-    """Run the controllers that a setup function declares, in all namespaces by default."""
-    load_setup(setup)(manager)
+def run(manager: Manager, setup: Setup) -> None:
+    """Run the controllers that a setup function declares, in all namespaces by default.
+
+    If it takes settings, their flags follow MODULE:setup, and --help there lists them.
+    """
+    setup(manager)

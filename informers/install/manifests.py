@@ -1,12 +1,20 @@
 """Everything that a cluster needs in order to run a plan."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from informers.install.plan import Plan
 from informers.install.rbac import Manifest, binding, roles
 
 PORT = 8080
 _SECONDS_AFTER_GRACE = 10
+
+
+@dataclass(frozen=True)
+class PodExtras:
+    """What the user adds to the Pod, in the form of its manifest."""
+
+    env: Sequence[Manifest] = ()
 
 
 def access(plan: Plan, name: str, namespace: str) -> list[Manifest]:
@@ -21,7 +29,13 @@ def access(plan: Plan, name: str, namespace: str) -> list[Manifest]:
 
 
 def deployment(
-    name: str, namespace: str, image: str, arguments: Sequence[str], replicas: int, grace: float
+    name: str,
+    namespace: str,
+    image: str,
+    arguments: Sequence[str],
+    replicas: int,
+    grace: float,
+    extras: PodExtras,
 ) -> Manifest:
     """Meets the restricted Pod Security Standard."""
     labels = {"app.kubernetes.io/name": name}
@@ -31,6 +45,7 @@ def deployment(
         "command": ["informers", "run"],
         # Kubernetes would expand $(NAME) in an argument.
         "args": [each.replace("$", "$$") for each in (*arguments, "--listen", f":{PORT}")],
+        **({"env": list(extras.env)} if extras.env else {}),
         "ports": [{"name": "metrics", "containerPort": PORT}],
         "readinessProbe": {"httpGet": {"path": "/readyz", "port": "metrics"}, "timeoutSeconds": 5},
         "livenessProbe": {
@@ -53,6 +68,8 @@ def deployment(
     }
     pod = {
         "serviceAccountName": name,
+        # A Service named redis would otherwise set REDIS_PORT, which may be a setting.
+        "enableServiceLinks": False,
         "terminationGracePeriodSeconds": round(grace) + _SECONDS_AFTER_GRACE,
         "securityContext": {
             "runAsNonRoot": True,

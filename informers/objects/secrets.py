@@ -54,6 +54,20 @@ class _Secret:
         return {s[at : at + _PIECE] for s in self.spellings for at in range(0, len(s), _PIECE)}
 
 
+_settings: list[_Secret] = []
+"""The secret settings of the running command. Any work may know them."""
+
+
+@contextlib.contextmanager
+def secret_settings(values: Iterable[Any]) -> Iterator[None]:
+    """Have every `SeenSecrets` of this process hide `values` too."""
+    _settings.append(_Secret({"stringData": dict(enumerate(values))}))
+    try:
+        yield
+    finally:
+        _settings.pop()
+
+
 class SeenSecrets:
     """The Secrets that one reconcile, task or callback was given, has read or has written."""
 
@@ -65,7 +79,7 @@ class SeenSecrets:
         self._seen: OrderedDict[tuple[Any, Any], tuple[_Secret, ...]] = OrderedDict()
 
     def __bool__(self) -> bool:
-        return bool(self._seen)
+        return bool(self._seen or _settings)
 
     def add(self, secrets: Iterable[Any]) -> None:
         """Takes objects of any class, and manifests."""
@@ -85,7 +99,7 @@ class SeenSecrets:
 
     def hide(self, text: str, key: Key | None = None) -> str:
         """`text` with `[secret]` in place of each value. `key` and its two parts stay readable."""
-        if not (self._seen and text):
+        if not (self and text):
             return text
         public = [span for name in (*key, str(key)) for span in _find(name, text)] if key else []
         parts, shown_from = [], 0
@@ -141,7 +155,8 @@ class SeenSecrets:
             if len(places) < _PLACES_PER_PIECE:
                 places.append(at)
         searched = 0
-        for secret in (each for versions in list(self._seen.values())[::-1] for each in versions):
+        newest_first = (each for versions in list(self._seen.values())[::-1] for each in versions)
+        for secret in (*_settings, *newest_first):
             for start in {"", *(secret.parts.keys() & pieces.keys())}:
                 for part in secret.parts[start]:
                     yield from _find_value(part, text)

@@ -58,7 +58,8 @@ def field(*, name: str | None = None, default: Any = _REQUIRED, secret: bool = F
     """Describe one field of a `Struct`.
 
     `name` is its name in JSON, where camel case would be wrong (`pod_ip` is `podIP`).
-    `secret` keeps its value out of `repr`. Without `default`, the field is required.
+    `secret` keeps its value out of `repr`, and a setting's out of logs and manifests too.
+    Without `default`, the field is required.
     """
     return _Declaration(default, name, secret)
 
@@ -317,6 +318,7 @@ class FieldInfo(NamedTuple):
     keeps_none: bool
     """Whether None is sent as null and read back, though the default is something else."""
     is_quantity: bool
+    secret: bool
 
 
 @per_class
@@ -343,6 +345,7 @@ def fields_of(cls: type[Struct]) -> tuple[FieldInfo, ...]:
                     default=None if required else declaration.default,
                     keeps_none=declaration.unset is not None,
                     is_quantity=declaration.is_quantity,
+                    secret=declaration.secret,
                 )
             )
     return tuple(found)

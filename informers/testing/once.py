@@ -13,8 +13,9 @@ from informers.coordination.ownership import Alone
 from informers.errors import UsageError
 from informers.install.plan import Plan
 from informers.manager.manager import Manager
-from informers.objects import Key, Resource, from_dict, resource_type, to_dict
+from informers.objects import Key, Resource, Struct, from_dict, resource_type, to_dict
 from informers.objects.resource import R
+from informers.settings import settings_parameter
 from informers.shutdown import Shutdown
 from informers.testing.mutation import forbid_mutation
 from informers.testing.offline import OfflineCluster, RecordedWrite
@@ -54,20 +55,23 @@ class Outcome(Generic[T]):
 
 
 async def reconcile_once(
-    setup: Callable[[Manager], object],
+    setup: Callable[[Manager], object] | Callable[[Manager, Any], object],
     subject: T,
     *others: Resource | Mapping[str, Any],
     controller: str | None = None,
+    settings: Struct | None = None,
 ) -> Outcome[T]:
     """Reconcile `subject` once, while the informers hold it and `others`. Nothing is sent.
 
     `subject` is an object, or a `Key` for a key controller. Objects go in "default" unless they
     name a namespace. `controller` picks one of several. The caches do not change, and writes are
     neither validated nor defaulted. Any exception but `Blocked` and `Terminal` is raised.
+
+    A `setup` that takes settings gets `settings`, or their defaults. The environment is not read.
     """
     cluster = OfflineCluster(others if isinstance(subject, Key) else (subject, *others))
     manager = Manager(cluster)
-    setup(manager)
+    _declare(setup, manager, settings)
     declared = _choose(manager.plan, controller, subject)
     if isinstance(subject, Key):
         key: Key = subject
@@ -82,6 +86,18 @@ async def reconcile_once(
     events = [RecordedEvent(note.type, note.reason, note.message) for note in notes]
     error: Any = attempt.error
     return Outcome(attempt.latest, cluster.writes, events, error, attempt.requeue_after)
+
+
+def _declare(setup: Callable[..., object], manager: Manager, settings: Struct | None) -> None:
+    parameter = settings_parameter(setup)
+    if parameter is None:
+        if settings is not None:
+            raise UsageError("setup takes no settings: annotate its second parameter with a Struct")
+        setup(manager)
+    elif settings is None and (missing := [each.name for each in parameter.missing({})]):
+        raise UsageError(f"give settings={parameter.cls.__name__}(...), with {', '.join(missing)}")
+    else:
+        parameter.call(setup, manager, parameter.build({}) if settings is None else settings)
 
 
 def _choose(plan: Plan, name: str | None, subject: object) -> Declaration:

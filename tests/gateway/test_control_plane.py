@@ -29,8 +29,9 @@ def running(cluster, namespace):
 
         def manager(**settings):
             manager = Manager(cluster, namespace=namespace, install_crds=True)
-            usual = {"home_namespace": namespace, "agent_listen": holder.getsockname()}
-            declare(manager, Settings(own_crds=True, service_type="ClusterIP", **usual, **settings))
+            listen = "{}:{}".format(*holder.getsockname())
+            usual = {"home_namespace": namespace, "agent_listen": listen}
+            declare(manager, Settings(service_type="ClusterIP", **usual, **settings), own_crds=True)
             return manager
 
         yield manager

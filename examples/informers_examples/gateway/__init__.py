@@ -1,5 +1,6 @@
 """A Gateway API controller that drives nginx."""
 
 from .control.declare import setup
+from .control.settings import Settings
 
-__all__ = ["setup"]
+__all__ = ["Settings", "setup"]

@@ -17,7 +17,7 @@ from . import flags
 from .agent.main import AgentOptions, run_agent
 from .agent.nginx_conf import Address
 from .control.declare import declare
-from .control.settings import IMAGE_VARIABLE, Settings
+from .control.settings import Settings
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -28,57 +28,11 @@ def gateway() -> None:
 
 
 @gateway.command()
-@click.option(
-    "--agent-image",
-    metavar="IMAGE",
-    default=Settings.agent_image,
-    envvar=IMAGE_VARIABLE,
-    show_envvar=True,
-    help="The image of agents' Pods.",
-)
-@click.option(
-    "--agent-replicas",
-    type=click.IntRange(1),
-    default=Settings.agent_replicas,
-    help="Pods for each Gateway.",
-)
-@click.option(
-    "--agent-listen",
-    type=flags.host_and_port,
-    metavar="HOST:PORT",
-    default="{}:{}".format(*Settings.agent_listen),
-    help="Where the leader accepts agents.",
-)
-@click.option(
-    "--agent-url",
-    type=flags.https_url,
-    metavar="URL",
-    help="What agents dial. By default the Service informers-gateway in --home-namespace.",
-)
-@click.option(
-    "--home-namespace",
-    metavar="NAME",
-    default=Settings.home_namespace,
-    help="Where the control plane keeps its certificate.",
-)
-@click.option(
-    "--service-type",
-    type=click.Choice(["LoadBalancer", "NodePort", "ClusterIP"]),
-    default=Settings.service_type,
-    help="The type of each Gateway's Service.",
-)
-@click.option(
-    "--resync",
-    type=click.IntRange(1),
-    metavar="SECONDS",
-    default=Settings.resync,
-    help="How often everything is rebuilt and checked.",
-)
 @manager_command
-def run(manager: Manager, **options: Any) -> None:
+def run(manager: Manager, settings: Settings) -> None:
     """Run the control plane."""
     given = click.get_current_context().params
-    declare(manager, Settings(own_crds=given["install_crds"], **options))
+    declare(manager, settings, own_crds=given.get("install_crds", False))
 
 
 @gateway.command()

@@ -8,10 +8,9 @@ informers -> planner -> hub -> server <-> agents
 
 import asyncio
 import logging
-import os
 from collections.abc import Iterable
 
-from informers import Key, Manager, Permission, UsageError
+from informers import Key, Manager, Permission, UsageError, read_settings
 from informers.api.authentication_v1 import TokenReview
 from informers.api.core_v1 import Secret
 
@@ -22,25 +21,28 @@ from .identity import SECRET_NAME, own_certificate
 from .planner import Planner
 from .provisioner import Provisioner
 from .server import AgentServer
-from .settings import IMAGE_VARIABLE, Settings
+from .settings import Settings
 from .status_writer import StatusWriter, subject
 
 log = logging.getLogger(__name__)
 
 
-def setup(manager: Manager) -> None:
-    """Declare the control plane with the defaults of `gateway run`.
+def setup(manager: Manager, settings: Settings | None = None) -> None:
+    """Declare the control plane. The settings are the flags of `gateway run`.
 
-    The agents' image is taken from `INFORMERS_GATEWAY_AGENT_IMAGE`, if that is set.
+    By default they come from variables such as `INFORMERS_GATEWAY_AGENT_IMAGE`.
     """
-    declare(manager, Settings(agent_image=os.environ.get(IMAGE_VARIABLE) or Settings.agent_image))
+    declare(manager, read_settings(Settings) if settings is None else settings)
 
 
-def declare(manager: Manager, settings: Settings) -> None:
-    """Declare the informers, three controllers and the server. Only the leader serves agents."""
+def declare(manager: Manager, settings: Settings, *, own_crds: bool = False) -> None:
+    """Declare the informers, three controllers and the server. Only the leader serves agents.
+
+    With `own_crds`, the manager is offered CRDs generated from our classes.
+    """
     if manager.shards:  # even a single shard may be held by another replica than the leader
         raise UsageError("agents need one leader to dial: use --lease without --shards")
-    for cls in KINDS if settings.own_crds else ():
+    for cls in KINDS if own_crds else ():
         manager.crd(cls)
 
     def on_news(gateway: Key) -> None:
@@ -80,8 +82,8 @@ def declare(manager: Manager, settings: Settings) -> None:
     async def serve_agents() -> None:
         own = await own_certificate(manager.cluster, settings.home_namespace)
         provisioner.trust(own.chain)
-        async with AgentServer(manager.cluster, hub).listening(*settings.agent_listen, own):
-            log.info("listening for agents on %s:%d", *settings.agent_listen)
+        async with AgentServer(manager.cluster, hub).listening(*settings.address, own):
+            log.info("listening for agents on %s:%d", *settings.address)
             try:
                 await asyncio.Event().wait()
             finally:

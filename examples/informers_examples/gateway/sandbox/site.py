@@ -17,7 +17,7 @@ from informers.testing import ControlPlane
 
 from ..api import Gateway
 from ..control.agent_objects import CA_ANNOTATION, CREDENTIALS, STATE
-from ..control.settings import Settings
+from ..control.settings import HOME_NAMESPACE
 from ..names import AGENT_LABEL, agent_name
 from ..protocol import AUDIENCE
 from .apps import echo_app
@@ -166,7 +166,7 @@ async def open_site(*, controller_manager: bool = True) -> AsyncIterator[Site]:
         cluster = await stack.enter_async_context(connect(plane.kubeconfig, qps=None))
         informer = cluster.informer(Deployment, labels=AGENT_LABEL)
         site = Site(plane, cluster, await stack.enter_async_context(informer), stack)
-        await site.apply(namespace(Settings.home_namespace))
+        await site.apply(namespace(HOME_NAMESPACE))
         try:
             yield site
         except (SandboxError, TimeoutError) as error:
