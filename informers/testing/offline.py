@@ -24,6 +24,7 @@ from informers.objects import (
     replace,
     to_dict,
 )
+from informers.objects.applied import HASH_PREFIX
 from informers.objects.convert import encode, to_plain
 from informers.objects.resource import describe_kind, resource_type
 from informers.objects.selectors import fields_match
@@ -163,10 +164,16 @@ def _as_stored(obj: Any) -> dict[str, Any]:
     if kind.namespaced:
         metadata.setdefault("namespace", "default")
     key = Key(metadata.get("namespace", ""), metadata["name"])
+    hashes = (name for name in metadata.get("annotations") or () if name.startswith(HASH_PREFIX))
+    appliers = [name.removeprefix(HASH_PREFIX) for name in hashes]
     body["metadata"] = {
         "uid": f"{kind.kind}:{key}",
         "resourceVersion": "1",
         "generation": 1,
+        "managedFields": [
+            {"manager": name, "operation": "Apply", "fieldsV1": {"f:metadata": {}}}
+            for name in appliers
+        ],
         **metadata,
     }
     return body
