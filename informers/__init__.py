@@ -33,12 +33,14 @@ from informers.errors import ConfigError, InformersError, StuckWork, UsageError
 from informers.manager.manager import Controller, Manager
 from informers.objects import (
     Condition,
+    Duration,
     InvalidObject,
     Key,
     LabelSelector,
     LabelSelectorRequirement,
     ObjectMeta,
     OwnerReference,
+    Quantity,
     Resource,
     ResourceStatus,
     ResourceType,
@@ -49,12 +51,13 @@ from informers.objects import (
     find_condition,
     from_dict,
     is_dns_label,
-    replace,
+    replace_at,
     resource_type,
     timestamp,
     to_dict,
     with_condition,
 )
+from informers.objects.checked import replace
 from informers.schema.markers import Column, ScaleSubresource, ValidationRule
 from informers.settings import read_settings
 
@@ -72,6 +75,7 @@ __all__ = [
     "Context",
     "Controller",
     "CredentialError",
+    "Duration",
     "Fenced",
     "Forbidden",
     "Index",
@@ -91,6 +95,7 @@ __all__ = [
     "OwnerReference",
     "Permission",
     "ProtocolError",
+    "Quantity",
     "ReconcileLogFilter",
     "Resource",
     "ResourceStatus",
@@ -116,6 +121,7 @@ __all__ = [
     "labels_changed",
     "read_settings",
     "replace",
+    "replace_at",
     "resource_type",
     "timestamp",
     "to_dict",

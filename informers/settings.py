@@ -4,10 +4,12 @@ import enum
 import inspect
 import math
 import os
+import re
 import sys
 from collections import abc
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from types import NoneType, SimpleNamespace, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
@@ -15,6 +17,7 @@ import msgspec
 
 from informers.errors import ConfigError, UsageError
 from informers.objects.annotations import stored_type, without_alias
+from informers.objects.durations import Duration
 from informers.objects.struct import Struct, fields_of
 from informers.schema.docstrings import field_docstrings
 
@@ -111,6 +114,13 @@ def _item(text: str, kind: Any) -> Any:
         return _BOOLEANS[text.strip().lower()]
     if kind in (int, float):
         return _number(text, kind)
+    if kind in (timedelta, Duration):
+        duration = Duration(f"{text}s" if re.fullmatch(r"[0-9.]+", text) else text)
+        return (
+            duration
+            if kind is Duration
+            else timedelta(duration.days, duration.seconds, duration.microseconds)
+        )
     if kind is bytes:
         return os.fsencode(text)
     return msgspec.json.decode(text) if is_json(kind) else text
@@ -132,7 +142,7 @@ def _number(text: str, kind: type[float]) -> float:
 
 def _construct(kind: Any, value: Any) -> Any:
     """Any other class, such as `Path`, is made from the text."""
-    return kind(value)
+    return value if isinstance(value, kind) else kind(value)
 
 
 def _bare(annotation: Any) -> Any:

@@ -7,6 +7,7 @@ from informers.objects import (
     LabelSelector,
     ObjectMeta,
     Resource,
+    SecretValues,
     Struct,
     field,
     quantity,
@@ -1652,7 +1653,7 @@ class ResourceQuota(Resource, api="v1", plural="resourcequotas"):
     status: ResourceQuotaStatus = ResourceQuotaStatus()
 
 
-class Secret(Resource, api="v1", plural="secrets"):
+class Secret(SecretValues, api="v1", plural="secrets"):
     data: Mapping[str, str] = field(secret=True, default={})
     immutable: bool | None = None
     string_data: Mapping[str, str] = field(secret=True, default={})

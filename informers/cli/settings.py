@@ -3,19 +3,21 @@
 import enum
 import functools
 from collections.abc import Callable, Mapping
+from datetime import timedelta
 from typing import Any
 
 import click
 from click.core import ParameterSource
 
 from informers.objects.convert import encode
+from informers.objects.durations import Duration
 from informers.objects.struct import Struct
 from informers.settings import Setting, SettingsParameter, choices_of, is_json, settings_parameter
 
 STAND_IN = "(read from a Secret)"
 """What `manifests` gives a required secret setting, whose value only the Pod will have."""
 _PREFIX = "setting_"
-_METAVARS = {str: "TEXT", bytes: "TEXT", int: "INTEGER", float: "NUMBER"}
+_METAVARS = {str: "TEXT", bytes: "TEXT", int: "INTEGER", float: "NUMBER", timedelta: "DURATION"}
 Declare = Callable[..., object]
 
 
@@ -99,6 +101,8 @@ def _spelled(setting: Setting) -> Any:
     def spell(value: Any) -> str:
         if isinstance(value, Struct):
             return encode(value).decode()
+        if isinstance(value, timedelta):
+            return str(Duration(value))
         return str(value.value if isinstance(value, enum.Enum) else value)
 
     default = setting.default

@@ -10,7 +10,7 @@ from informers.client.call import JSON
 from informers.client.errors import ProtocolError
 from informers.objects import InvalidObject, ObjectMeta, Resource, Unstructured, resource_type
 from informers.objects.applied import keep_managed_fields
-from informers.objects.convert import build_unstructured, explain_misfit
+from informers.objects.convert import build_unstructured, decode_other, explain_misfit
 from informers.objects.struct import fields_of, per_class
 from informers.schema.projection import check_projection
 
@@ -115,9 +115,9 @@ class Codec:
             self._read = lambda data: build_unstructured(cls, msgspec.json.decode(data))
         elif issubclass(cls, Resource):
             check_projection(cls)
-            self._read = msgspec.json.Decoder(cls).decode
+            self._read = msgspec.json.Decoder(cls, dec_hook=decode_other).decode
             event = msgspec.defstruct("Event", [("type", str), ("object", cls)], gc=False)
-            self.read_event = msgspec.json.Decoder(event).decode
+            self.read_event = msgspec.json.Decoder(event, dec_hook=decode_other).decode
             if len(fields_of(cls)) == 1:
                 self.accept_list = _PARTIAL.format("PartialObjectMetadataList")
                 self.accept_one = _PARTIAL.format("PartialObjectMetadata")

@@ -15,6 +15,7 @@ from informers.controller.outcomes import as_text, check_reason
 from informers.controller.status import wire_names
 from informers.errors import UsageError
 from informers.objects import Condition, Key
+from informers.objects.checked import Kind, OfKind, takes_status_fields
 from informers.objects.resource import R
 
 _LONGEST_CONDITION = 32_768
@@ -37,7 +38,7 @@ class _ReconcileLog(logging.LoggerAdapter[logging.Logger]):
         context.run(self.logger.log, level, msg, *args, **options)
 
 
-class Context:
+class Context(OfKind[Kind]):
     """One reconcile's means to act. It is good only until that reconcile returns."""
 
     __slots__ = ("_attempt", "_children", "_declared", "_recorder")
@@ -95,11 +96,13 @@ class Context:
         cluster = cluster or self.cluster
         return await self._children.apply(self._attempt, child, cluster, owned=owned, adopt=adopt)
 
+    @takes_status_fields
     def set_status(self, **fields: Any) -> None:
         """Stage fields of the object's status. None has the meaning that it has in `replace`.
 
         They are written together when the reconcile ends, even if it raises, and only if they
-        differ. If the object has changed meanwhile, it is reconciled again instead.
+        differ. If the object has changed meanwhile, it is reconciled again instead. Type checkers
+        check the fields if the context is annotated with its kind, as in `ctx: Context[WebApp]`.
         """
         names = wire_names(type(self._object("set_status")), list(fields))
         staged = dict(zip(names, fields.values(), strict=True))

@@ -22,7 +22,7 @@ from informers.objects import (
 )
 from informers.objects.builtin_kinds import BUILTIN_KINDS
 from informers.objects.convert import includes, to_plain
-from informers.objects.struct import fields_of
+from informers.objects.struct import fields_of, no_such_field
 
 Json = dict[str, Any]
 _OBSERVED = "observedGeneration"
@@ -127,7 +127,7 @@ def wire_names(cls: type, names: Sequence[str]) -> list[str]:
         )
     known = {each.name: each.wire_name for each in fields_of(status)}
     if unknown := [name for name in names if name not in known]:
-        raise UsageError(f"{status.__name__} has no field {unknown[0]}, only {', '.join(known)}")
+        raise UsageError(no_such_field(status, unknown[0]))
     return [known[name] for name in names]
 
 

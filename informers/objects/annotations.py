@@ -128,6 +128,10 @@ def _is_mixed_union(stored: Any) -> bool:
     return not (members <= {int, str} or members <= {int, float})
 
 
+def has_constraints(meta: msgspec.Meta) -> bool:
+    return any(getattr(meta, name) is not None for name in _CONSTRAINTS)
+
+
 def _as_the_server_checks(meta: object, base: Any) -> object:
     if not isinstance(meta, msgspec.Meta):
         return meta

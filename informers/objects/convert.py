@@ -8,7 +8,9 @@ from typing import Any, TypeVar
 import msgspec
 
 from informers.errors import InformersError
+from informers.objects.durations import Duration
 from informers.objects.metadata import ObjectMeta
+from informers.objects.quantities import Quantity
 from informers.objects.resource import holds_secrets, resource_type
 from informers.objects.secrets import noted
 from informers.objects.struct import per_class, replace
@@ -64,7 +66,20 @@ def _with_sorted_sets(value: Any) -> Any:
     return list(map(_with_sorted_sets, value)) if isinstance(value, list | tuple) else value
 
 
+def decode_other(cls: Any, value: Any) -> Any:
+    """The `dec_hook` of every decoder that reads a user's class."""
+    if cls is Quantity:
+        return value if isinstance(value, Quantity) else Quantity.from_json(value)
+    if cls is Duration:
+        if not isinstance(value, str | Duration):
+            raise ValueError("a duration is text with a unit, such as 90s")
+        return Duration(value)
+    raise NotImplementedError
+
+
 def _encode_other(value: Any) -> Any:
+    if isinstance(value, Quantity | Duration):
+        return value.to_json()
     if isinstance(value, Mapping):
         return dict(value)
     if hasattr(value, "openapi_types"):
@@ -89,7 +104,7 @@ def from_dict(cls: type[T], data: Mapping[str, Any]) -> T:
 
 @per_class
 def _decoder(cls: type) -> msgspec.json.Decoder[Any]:
-    return msgspec.json.Decoder(cls)
+    return msgspec.json.Decoder(cls, dec_hook=decode_other)
 
 
 def build_unstructured(cls: Any, content: dict[str, Any]) -> Any:

@@ -5,7 +5,7 @@ import copy
 import dataclasses
 import sys
 from collections import ChainMap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from types import SimpleNamespace
 from typing import (
@@ -116,7 +116,11 @@ class _StructMeta(msgspec.StructMeta):
         return cls
 
     def __call__(cls, *arguments: Any, **values: Any) -> Any:
-        return noted(super().__call__(*arguments, **_frozen(cls, values)))
+        try:
+            return noted(super().__call__(*arguments, **_frozen(cls, values)))
+        except TypeError:
+            _check_names(cls, values)
+            raise
 
 
 def _check_body(
@@ -304,7 +308,29 @@ def replace(obj: S, /, **changes: Any) -> S:
 
     `None` unsets a field, unless its type is `T | None` and its default is something else.
     """
-    return noted(msgspec.structs.replace(obj, **_frozen(type(obj), changes)))  # type: ignore[type-var]
+    try:
+        return noted(msgspec.structs.replace(obj, **_frozen(type(obj), changes)))  # type: ignore[type-var]
+    except TypeError:
+        _check_names(type(obj), changes)
+        raise
+
+
+def _check_names(cls: type, names: Iterable[str]) -> None:
+    known = getattr(cls, "__struct_fields__", None)
+    for name in names:
+        if known is not None and name not in known:
+            raise TypeError(no_such_field(cls, name)) from None
+
+
+def no_such_field(cls: type, name: str) -> str:
+    """The message for a misspelt field, with the nearest right name."""
+    import difflib
+
+    known = [each for each in _declarations(cls) if not each.startswith("_")]
+    by_letters = {each.replace("_", ""): each for each in known}  # so that podIP finds pod_ip
+    if near := difflib.get_close_matches(name.replace("_", "").lower(), by_letters, n=1):
+        return f"{cls.__name__} has no field {name}: did you mean {by_letters[near[0]]}?"
+    return f"{cls.__name__} has no field {name}, only {', '.join(known)}"
 
 
 class FieldInfo(NamedTuple):

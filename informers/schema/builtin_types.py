@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from informers.schema import curated
@@ -51,7 +52,8 @@ class _Module(Translator):
         classes = []
         for name in names:
             short, schema = _short(name), self._schemas[name]
-            classes.append(self.describe(short, schema, (short,), self._keywords(schema)))
+            cls = self.describe(short, schema, (short,), self._keywords(schema))
+            classes.append(replace(cls, base=curated.BASES.get(short, cls.base)))
         return module_source(
             f"The built-in types of {self._name.replace('_', '/')}. {_NOTICE}",
             classes,

@@ -60,3 +60,6 @@ EMPTY_IN_CONDITIONS = frozenset({"message", "observedGeneration", "reason", "sta
 
 # These fields hold credentials, so `repr` hides them.
 SECRET = _table(Secret="data stringData", TokenRequestStatus="token", TokenReviewSpec="token")
+
+# These classes get methods from a base of their own.
+BASES = {"Secret": "SecretValues"}

@@ -9,7 +9,7 @@ import msgspec
 
 from informers.objects import Struct
 from informers.objects.annotations import stored_type
-from informers.objects.convert import to_plain
+from informers.objects.convert import decode_other, to_plain
 from informers.objects.struct import FieldInfo
 from informers.schema.cel_preview import may_hold
 from informers.schema.declared import as_declared
@@ -29,7 +29,7 @@ def default_for(field: FieldInfo, schema: Schema, rules_above: Iterable[str]) ->
     if default in (None, "", [], {}):
         return None
     try:
-        msgspec.convert(default, stored_type(field.type))
+        msgspec.convert(default, stored_type(field.type), dec_hook=decode_other)
     except msgspec.ValidationError:
         return None
     parts = list(_parts(default, schema))

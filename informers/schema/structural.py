@@ -13,8 +13,17 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 import msgspec
 
 from informers.errors import UsageError
-from informers.objects import Condition, Resource, Struct, Unstructured
-from informers.objects.annotations import allows_none, without_alias
+from informers.objects import (
+    Condition,
+    Duration,
+    Quantity,
+    Resource,
+    Struct,
+    Unstructured,
+    durations,
+    quantities,
+)
+from informers.objects.annotations import allows_none, has_constraints, without_alias
 from informers.objects.convert import to_plain
 from informers.objects.struct import FieldInfo, fields_of
 from informers.schema import cel_checks, scalars
@@ -153,6 +162,11 @@ def _type(annotation: Any, place: _Place, most_items: float = math.inf) -> Schem
     bases = getattr(origin, "__mro__", ())
     if origin in (Union, UnionType, Literal) or enum.Enum in bases:
         return _choice(annotation, place)
+    if origin is Quantity:
+        spelling = {"pattern": quantities.PATTERN, "maxLength": quantities.LONGEST}
+        return _quantity(origin, place) | spelling
+    if origin is Duration:
+        return {"type": "string", "pattern": durations.PATTERN, "maxLength": durations.LONGEST}
     if schema := scalars.scalar_schema(origin):
         if origin is bytes and place.read_by_rule:
             scalars.set_format(schema, "byte")  # the rule then sees bytes, not their base64 text
@@ -166,7 +180,8 @@ def _type(annotation: Any, place: _Place, most_items: float = math.inf) -> Schem
         return _struct(origin, place)
     raise UsageError(
         f"{place.label}: a CRD cannot hold {getattr(annotation, '__name__', annotation)}. Use str, "
-        "int, float, bool, a Literal or Enum, a Struct, Sequence[T], Mapping[str, T] or Any"
+        "int, float, bool, Quantity, Duration, a Literal or Enum, a Struct, Sequence[T], "
+        "Mapping[str, T] or Any"
     )
 
 
@@ -174,6 +189,11 @@ def _annotated(base: Any, extras: tuple[Any, ...], place: _Place) -> Schema:
     metas = [each for each in extras if isinstance(each, msgspec.Meta)]
     rules = [each for each in extras if isinstance(each, ValidationRule)]
     place = place.under(rules)
+    if base in (Quantity, Duration) and any(map(has_constraints, metas)):
+        raise UsageError(
+            f"{place.label}: Meta cannot limit a {base.__name__}. Use a ValidationRule, such as "
+            '"duration(self) >= duration(\'1s\')" or "sign(quantity(string(self))) > 0"'
+        )
     limits = (meta.max_length for meta in metas if meta.max_length is not None)
     schema = _type(base, place, min(limits, default=math.inf))
     for meta in metas:
@@ -230,6 +250,8 @@ def _choice(annotation: Any, place: _Place) -> Schema:
     members = [each for each in get_args(annotation) if each is not NoneType]
     if get_origin(annotation) in (Union, UnionType) and len(members) == 1:
         schema = _type(members[0], place)
+    elif any(each is Quantity or each is Duration for each in members):
+        raise UsageError(f"{place.label}: a Quantity or Duration can be in a union only with None")
     else:
         schema = union(list(_alternatives(annotation, place)))
     if allows_none(annotation):

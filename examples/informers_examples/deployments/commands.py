@@ -182,7 +182,7 @@ async def tag(
     if alias:
         where, other, its_tag = _stream_tag(source)
         origin = ObjectReference(kind="ImageStreamTag", name=f"{other}:{its_tag}")
-        origin = replace(origin, namespace=where or None)
+        origin = replace(origin, namespace=where) if where else origin
     elif parse_reference(source):
         origin = ObjectReference(kind="DockerImage", name=source)
     else:

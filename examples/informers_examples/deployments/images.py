@@ -1,6 +1,6 @@
 """What a DeploymentConfig's spec should be, given its triggers and its pending request."""
 
-from informers import replace
+from informers import replace, replace_at
 
 from .api import DeploymentConfig, DeploymentConfigSpec, ImageChangeParams
 from .caches import Caches, Unresolved
@@ -66,7 +66,7 @@ def _rolled_back(spec: DeploymentConfigSpec, target: Version) -> DeploymentConfi
 
 def _triggered_by(trigger: ImageChangeParams, image: str) -> ImageChangeParams:
     same = trigger.last_triggered_image == image
-    return trigger if same else replace(trigger, last_triggered_image=image or None)
+    return trigger if same else replace_at(trigger, lambda t: t.last_triggered_image, image or None)
 
 
 def _with_triggers(

@@ -1,6 +1,6 @@
 """Find and move the tags of ImageStreams."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from informers import Cluster, Key, NotFound, ObjectMeta, replace
 from informers.api.core_v1 import ObjectReference
@@ -73,5 +73,5 @@ async def set_tag(cluster: Cluster, key: Key, tag: TagReference) -> None:
     await cluster.patch(stream, replace(stream, spec=replace(stream.spec, tags=tags)))
 
 
-def _flags(tag: TagReference) -> dict[str, bool]:
+def _flags(tag: TagReference) -> dict[str, Any]:
     return {"scheduled": tag.import_policy.scheduled, "insecure": tag.import_policy.insecure}

@@ -21,6 +21,7 @@ from msgspec.structs import replace
 from informers.cache.store import Store
 from informers.client.codec import MISFITS, codec_for
 from informers.objects import Key, Resource
+from informers.objects.convert import decode_other
 from informers.objects.struct import fields_of, slot_of
 
 S = TypeVar("S")
@@ -59,7 +60,8 @@ class StatusUpdates:
         self._store = store
         status = next(each for each in fields_of(cls) if each.name == "status")
         self._needs_status = status.required
-        self._read_outline = msgspec.json.Decoder(_Event[status.type]).decode  # type: ignore[name-defined]
+        outline = _Event[status.type]  # type: ignore[name-defined]
+        self._read_outline = msgspec.json.Decoder(outline, dec_hook=decode_other).decode
         self._read_event: Any = codec_for(cls).read_event
         self._status_of = slot_of(cls, "status").__get__
         self._salt = secrets.token_bytes(16)  # so that nobody can craft two objects with one digest
