@@ -27,6 +27,7 @@ from informers.client.scope import Fenced
 from informers.cluster import Cluster, connect
 from informers.controller.attempt import ReconcileLogFilter
 from informers.controller.context import Context
+from informers.controller.lifespans import Lifespan
 from informers.controller.outcomes import Blocked, NotOwned, Terminal
 from informers.controller.permissions import Permission
 from informers.errors import ConfigError, InformersError, StuckWork, UsageError
@@ -86,6 +87,7 @@ __all__ = [
     "Key",
     "LabelSelector",
     "LabelSelectorRequirement",
+    "Lifespan",
     "Manager",
     "NotFound",
     "NotOwned",

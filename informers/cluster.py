@@ -41,6 +41,7 @@ class InformerOptions(TypedDict, total=False):
     mode: Mode
     poll_interval: float
     sync_timeout: float | None
+    optional: bool
 
 
 def connect(
@@ -121,6 +122,8 @@ class Cluster(Client):
                 where the server can. "poll" only lists, for proxies or roles that cannot watch.
             poll_interval: Seconds between lists when polling. At least 1, and by default 5.
             sync_timeout: Seconds, by default 120. None waits for ever.
+            optional: The kind's CRD may come later or never. Until then the informer is synced
+                and empty, `is_served` is false, and it looks again every `poll_interval`.
         """
         return Informer(self.connection.cache(cls, **options))
 
@@ -192,8 +195,8 @@ class Connection:
             check_namespace(namespace)
         labels = label_selector_text(options.get("labels"))
         fields = field_selector_text(options.get("fields"))
-        transform = options.get("transform")
-        spec = WatchSpec(cls, namespace or "", labels, fields, transform, mode, interval)
+        transform, optional = options.get("transform"), options.get("optional", False)
+        spec = WatchSpec(cls, namespace or "", labels, fields, transform, mode, interval, optional)
         resync, sync_timeout = options.get("resync", 0), options.get("sync_timeout", 120)
         return Cache(self.watches, spec, namespaces, resync, sync_timeout)
 

@@ -6,7 +6,7 @@ A cache has its own namespaces, indexes, subscribers and resync. Its watches may
 import asyncio
 import functools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from informers.cache.partial import Partial, Share
@@ -19,7 +19,6 @@ from informers.errors import ConfigError, InformersError, UsageError
 from informers.objects import Key, LabelSelector, ObjectMeta, Resource, resource_type
 from informers.objects.resource import holds_secrets
 from informers.objects.selectors import failing_fields, identity_fields
-from informers.objects.unstructured import metadata_class
 from informers.tasks import Pacer, Signal, jittered, stop
 
 _HOPELESS = (
@@ -96,19 +95,19 @@ class Cache:
         for namespace in self.namespaces:
             self._add(namespace)
         self.running = True
-        self.watches.users.add(self._halt)
+        self.watches.users.add(self.halt)
         self._follow_namespaces()
         if self._resync:
             name = f"resync {self.spec}"
             self._resyncing = self.watches.tasks.spawn(self._resync_for_ever(), name)
 
     async def stop(self) -> None:
-        await stop(self._halt())
+        await stop(self.halt())
 
-    def _halt(self) -> list[asyncio.Task[None]]:
+    def halt(self) -> list[asyncio.Task[None]]:
         """The part of stopping that does not await, so that no cancellation leaves it half done."""
         self.running = self._filled = False
-        self.watches.users.discard(self._halt)
+        self.watches.users.discard(self.halt)
         ending = [self._remove(namespace) for namespace in list(self.reflectors)]
         if watch := self._namespace_watch:
             watch.progress.listeners.remove(self._follow_namespaces)
@@ -163,6 +162,9 @@ class Cache:
             return None, None
         return reflector.store.objects.get(key), reflector.store.misfits.get(key)
 
+    def keys(self) -> list[Key]:
+        return [key for reflector in self.reflectors.values() for key in reflector.store.objects]
+
     def misfits(self) -> list[Key]:
         return [key for reflector in self.reflectors.values() for key in reflector.store.misfits]
 
@@ -214,15 +216,11 @@ class Cache:
         labels, fields = self.spec.labels, self.spec.fields
         return f"{labels};{fields}" if fields != identity_fields(fields) else labels
 
-    def companion(self, accepts: Callable[[ObjectMeta], bool]) -> "Cache":
-        """The metadata of some objects, selected or not, always in the same namespaces as this."""
-        spec = self.spec._replace(
-            cls=metadata_class(self.kind),
-            labels="",
-            fields=identity_fields(self.spec.fields),
-            transform=None,
-            accepts=accepts,
-        )
+    def companion(self, **differences: Any) -> "Cache":
+        """A cache of other objects, always in the same namespaces as this one."""
+        spec = self.spec._replace(transform=None, **differences)
+        if resource_type(spec.cls).namespaced and not self.kind.namespaced:
+            spec = spec._replace(namespace="default")
         namespaces = (self.namespace_selector or self.namespaces) if self.several else None
         self._companions.append(Cache(self.watches, spec, namespaces, 0, self._sync_timeout))
         return self._companions[-1]
@@ -254,6 +252,10 @@ class Cache:
             self._filled = listed and all(r.store.synced or self._is_denied(r) for r in reflectors)
         return self._filled
 
+    @property
+    def is_served(self) -> bool:
+        return all(each.is_served for each in self.reflectors.values())
+
     def lacks(self, namespace: str) -> bool:
         """Whether a namespace that is watched apart has yet to be listed, or is degraded."""
         reflector = self.reflectors.get(namespace)
@@ -272,6 +274,10 @@ class Cache:
             return problem
         problems = (_problem(r) for r in self.reflectors.values() if not self._is_denied(r))
         return next(filter(None, problems), None)
+
+    def is_failing(self) -> bool:
+        """Whether a list or a watch has failed, and has not worked since."""
+        return any(each.health.failure for each in self.reflectors.values())
 
     def degraded(self) -> dict[str, str]:
         return {

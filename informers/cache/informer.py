@@ -138,6 +138,12 @@ class Informer(Generic[T]):
         self._cache.cover(namespaces)
 
     @property
+    def is_served(self) -> bool:
+        """False while the server lacks the kind, which only `optional=True` allows."""
+        self._cache.require_synced()
+        return self._cache.is_served
+
+    @property
     def problem(self) -> str | None:
         """Why the cache is unsynced or may be stale; None while it is healthy."""
         return self._cache.problem()

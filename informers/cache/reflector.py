@@ -52,7 +52,9 @@ class Reflector:
         self._watch_call = replace(self._list_call, verb="watch", accept=self.codec.accept_one)
         self.intake = Intake(spec, self.store, self._watch_call)
         self._recovery = Recovery()
-        self._streams = spec.mode == "stream"
+        self._streams = spec.mode == "stream" and not spec.optional
+        self.is_served = True
+        """False while an optional kind is missing, which is then polled for."""
         self._relist_cause: str | None = "initial"
         self._requests = RelistRequests()
         self._server_was_away = False
@@ -92,17 +94,20 @@ class Reflector:
             except _CannotStream as reason:
                 log.info("%s: listing instead of streaming: %s", self.spec, reason)
         if self._relist_cause:
-            await self._list()
+            await self._list_if_served()
         if self._requests.due:  # asked for again meanwhile
             return None
-        if self.spec.mode == "poll":
+        if self.spec.mode == "poll" or not self.is_served:
             return await self._wait_to_poll()
         return await self._watch()
 
     def _recover_from(self, error: Exception) -> NextStep:
         step = self._recovery.after(error)
         expected = isinstance(error, InformersError)
-        routine = step.cause == "expired" or str(error) == str(self.health.failure)
+        is_uninstalled = self.spec.optional and step.cause == "not_found"
+        routine = (
+            is_uninstalled or step.cause == "expired" or str(error) == str(self.health.failure)
+        )
         log.log(
             logging.INFO if routine else logging.WARNING,
             "%s: %s; trying again in %.1f s",
@@ -117,9 +122,20 @@ class Reflector:
             self._relist_cause = self._relist_cause or step.cause
         return step
 
-    async def _list(self) -> None:
-        snapshot, pacer = Snapshot(), Pacer()
+    async def _list_if_served(self) -> None:
         started, requests = now(), self._requests.start_list()
+        try:
+            snapshot = await self._list()
+        except errors.NotFound:
+            # A 404 may pass, so it never empties a cache.
+            if not self.spec.optional or self.store.objects or self.store.misfits:
+                raise
+            await self._adopt(Snapshot(), started, requests, is_served=False)
+        else:
+            await self._adopt(snapshot, started, requests)
+
+    async def _list(self) -> Snapshot:
+        snapshot, pacer = Snapshot(), Pacer()
         async for page in pages(self._transport.request_once, self._list_call):
             if page is None:
                 snapshot = Snapshot()
@@ -133,12 +149,15 @@ class Reflector:
             raise errors.ProtocolError(
                 f"cannot {self._list_call}: the list has no resource version"
             )
-        await self._adopt(snapshot, started, requests)
+        return snapshot
 
-    async def _adopt(self, snapshot: Snapshot, started: float, requests: int) -> None:
+    async def _adopt(
+        self, snapshot: Snapshot, started: float, requests: int, *, is_served: bool = True
+    ) -> None:
         self.health.lists[self._relist_cause or ""] += 1
         self.health.list_seconds.observe(now() - started)
         await self.store.replace(snapshot)
+        self.is_served = is_served
         self._requests.finish_list(requests)
         self._recovery.after_listing()
         self._relist_cause, self._server_was_away = None, False

@@ -31,6 +31,8 @@ class WatchSpec(NamedTuple):
     transform: Callable[[Any], Any] | None = None
     mode: Mode = "watch"
     poll_interval: float = 5.0
+    optional: bool = False
+    """Whether a kind that the server does not serve counts as having no objects."""
     accepts: Callable[[ObjectMeta], bool] | None = None
     """Keeps only some objects, judged before the rest of each is decoded."""
     deleted_elsewhere: Callable[[Key], None] | None = None
@@ -66,15 +68,18 @@ class WatchSpec(NamedTuple):
 
 def _needed_by_us(metadata: Any) -> dict[str, Any]:
     """What a transform may not drop, or deletions would hang and children not be pruned."""
-    ours = {k: v for k, v in (metadata.annotations or {}).items() if ".informers/" in k}
-    names = ["finalizers", "deletion_timestamp", *(["owner_references"] if ours else [])]
-    return {"annotations": ours} | {name: copy(getattr(metadata, name)) for name in names}
+    ours = {
+        part: {k: v for k, v in (getattr(metadata, part) or {}).items() if ".informers/" in k}
+        for part in ("annotations", "labels")
+    }
+    names = ["finalizers", "deletion_timestamp", *["owner_references"] * bool(ours["annotations"])]
+    return ours | {name: copy(getattr(metadata, name)) for name in names}
 
 
 def _with_metadata(obj: Any, needed: dict[str, Any]) -> Any:
     metadata = obj.metadata
-    if ours := needed["annotations"]:
-        needed["annotations"] = {**(getattr(metadata, "annotations", None) or {}), **ours}
+    for part in filter(needed.get, ("annotations", "labels")):
+        needed[part] = {**(getattr(metadata, part, None) or {}), **needed[part]}
     lost = {k: v for k, v in needed.items() if v and getattr(metadata, k, v) != v}
     if isinstance(obj, Resource):
         return replace(obj, metadata=replace(metadata, **lost)) if lost else obj

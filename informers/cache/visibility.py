@@ -73,7 +73,9 @@ def shows(reflector: Reflector, write: Write) -> Callable[[], bool] | None:
         return lambda: cached() is None
 
     def reached() -> bool:
-        return not is_older(store.resource_version, metadata.resource_version)
+        return reflector.is_served and not is_older(
+            store.resource_version, metadata.resource_version
+        )
 
     if _selects(reflector, write, metadata):
         return reached

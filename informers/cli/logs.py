@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from informers.controller.attempt import ReconcileLogFilter
 from informers.text import printable
 
-_FIELDS = ("controller", "key", "reconcile_id")
+_FIELDS = ("controller", "key", "reconcile_id", "trace_id", "span_id")
 
 
 def _time(record: logging.LogRecord) -> str:

@@ -116,6 +116,8 @@ async def _run(
 class _ProcessManager(Manager):
     """A manager that has the process to itself, and so may end it."""
 
+    _OWNS_THE_PROCESS = True
+
     async def run_as_the_process(self) -> int:
         try:
             await self.run()

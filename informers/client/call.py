@@ -23,6 +23,7 @@ class Call:
     body: bytes | None = field(default=None, repr=False)
     content_type: str = JSON
     accept: str = JSON
+    headers: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def method(self) -> str:

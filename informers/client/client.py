@@ -18,6 +18,7 @@ from informers.errors import UsageError
 from informers.objects import Key, Resource, Unstructured, from_dict, to_dict
 from informers.objects.applied import DEFAULT_MANAGER
 from informers.objects.convert import encode, to_plain
+from informers.objects.metadata import owner_uid
 from informers.objects.resource import R, holds_secrets, key_of, resource_type
 from informers.objects.secrets import note_secrets, noted
 from informers.objects.selectors import Fields, Labels, field_selector_text, label_selector_text
@@ -207,7 +208,7 @@ class Client:
                 if live is None or live["metadata"]["uid"] != obj.metadata.uid:
                     return False
                 current = from_dict(unstructured_class(kind), {"metadata": live["metadata"]})
-                if _controller_of(current) != _controller_of(obj):
+                if owner_uid(current.metadata) != owner_uid(obj.metadata):
                     raise
         return await self._delete(current, options, guarded=True)
 
@@ -283,10 +284,6 @@ def _write_options(*, strict: bool = True) -> dict[str, str]:
         "fieldValidation": "Strict" if strict else "Ignore",
         "fieldManager": scope.field_manager if scope else DEFAULT_MANAGER,
     }
-
-
-def _controller_of(obj: Any) -> list[str]:
-    return [owner.uid for owner in obj.metadata.owner_references or () if owner.controller]
 
 
 def _guard(obj: Resource, if_unchanged: bool) -> dict[str, str]:

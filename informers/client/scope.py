@@ -3,10 +3,11 @@
 A reconciler calls `cluster.patch` with nothing that names its reconcile. So whoever runs such code
 first sets the context variable `write_scope`, which tasks and threads inherit. The client asks the
 scope for permission just before each write leaves, and tells it afterwards what became of it.
-Only the client reads the variable.
+Only the client reads the variable. `request_tracer` reaches the client in the same way.
 """
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Literal
@@ -60,4 +61,8 @@ class WriteScope:
         pass
 
 
+request_tracer: ContextVar[Callable[[Call, str], AbstractContextManager[dict[str, str]]] | None] = (
+    ContextVar("request_tracer", default=None)
+)
+"""While tracing is on: surrounds a request to a host, and gives the headers to send with it."""
 write_scope: ContextVar[WriteScope | None] = ContextVar("write_scope", default=None)

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 import aiohttp
@@ -14,7 +14,7 @@ from informers.client.auth import NETWORK_ERRORS, Session
 from informers.client.call import Call
 from informers.client.event_lines import SILENCE_TIMEOUT, EventLines
 from informers.client.metrics import RequestMetrics
-from informers.client.scope import write_scope
+from informers.client.scope import request_tracer, write_scope
 from informers.tasks import Backoff, now
 from workqueue.limiters import Tokens
 
@@ -54,6 +54,12 @@ class Transport:
         raise AssertionError("unreachable")
 
     async def request_once(self, call: Call) -> bytes:
+        if (traced := request_tracer.get()) is None:
+            return await self._request_once(call)
+        with traced(call, self.session.host) as headers:
+            return await self._request_once(replace(call, headers=headers))
+
+    async def _request_once(self, call: Call) -> bytes:
         metrics, method = self.metrics, call.method
         if self.rate_limit is not None:
             metrics.limited[method].observe(await _take_token(self.rate_limit))
@@ -89,7 +95,7 @@ class Transport:
     async def _open(
         self, call: Call, deadline: aiohttp.ClientTimeout, head_timeout: float | None = None
     ) -> aiohttp.ClientResponse:
-        headers, payload, path = {"Accept": call.accept}, None, call.path
+        headers, payload, path = {"Accept": call.accept, **call.headers}, None, call.path
         scope = write_scope.get() if call.is_write else None
         fence = scope.before_write if scope else lambda: None
         fence()

@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import secrets
-from collections.abc import Callable, Coroutine
-from contextvars import ContextVar
+from collections.abc import Callable, Coroutine, Mapping
+from contextvars import Context, ContextVar
 from functools import cached_property
 from typing import Any, Literal
 
@@ -45,6 +45,12 @@ class Attempt(WriteScope):
     conditions: tuple[Condition, ...] = ()
     woken_by: tuple[tuple[Cause, Any, Any], ...] = ()
     """What happened while it ran, each with the object before and after."""
+    has_flushed = False
+    own_generations = 0
+    """How many times its own status writes have raised the generation of its object."""
+    watched: tuple[Any, ...] = ()
+    """The watches that it has asked for."""
+    trace_fields: Mapping[str, str] = {}
     coroutine: Coroutine[Any, Any, None] | None = None
 
     def __init__(
@@ -65,6 +71,8 @@ class Attempt(WriteScope):
         """As our own writes have left it."""
         self.started, self.worker = started, worker
         self.secrets, self.threads = SeenSecrets(), Threads()
+        self.context = Context()
+        """Its own, so that no variable that it sets reaches the next key."""
         self._may_write, self._on_write, self.field_manager = may_write, on_write, controller
 
     @cached_property
@@ -72,8 +80,8 @@ class Attempt(WriteScope):
         return secrets.token_hex(4)
 
     @cached_property
-    def applied(self) -> set[ObjectName]:
-        """The children that were given to `ctx.apply`."""
+    def applied(self) -> set[tuple[object, ObjectName]]:
+        """With their clusters, the children that were given to `ctx.apply`."""
         return set()
 
     @cached_property
@@ -83,7 +91,8 @@ class Attempt(WriteScope):
 
     @property
     def log_fields(self) -> dict[str, str]:
-        return {"controller": self.controller, "key": str(self.key), "reconcile_id": self.id}
+        fields = {"controller": self.controller, "key": str(self.key), "reconcile_id": self.id}
+        return {**fields, **self.trace_fields}
 
     def enter(self) -> None:
         """Make this the reconcile to which all code in the current context belongs."""
@@ -117,6 +126,7 @@ class ReconcileLogFilter(logging.Filter):
     """Add to a log handler, to tag every record made in a reconcile, by any logger.
 
     Each record gets the attributes `controller`, `key` and `reconcile_id`, empty outside one.
+    So it does `trace_id` and `span_id`, which are empty unless tracing is on.
     The values of the Secrets that the reconcile has seen are hidden in it.
     """
 
@@ -124,7 +134,7 @@ class ReconcileLogFilter(logging.Filter):
         """Add the attributes that `record` lacks. No record is ever dropped."""
         attempt = current_attempt.get()
         fields = attempt.log_fields if attempt else {}
-        for name in ("controller", "key", "reconcile_id"):
+        for name in ("controller", "key", "reconcile_id", "trace_id", "span_id"):
             vars(record).setdefault(name, fields.get(name, ""))
         # asyncio reports the error of a task that nobody awaited from outside that task.
         if seen := seen_lately if record.name == "asyncio" else secrets_seen.get():

@@ -1,32 +1,31 @@
-"""Apply an object's children, only when that would change something, and prune the rest.
+"""Apply an object's children, only when that would change something.
 
 What to do is decided from the cache, so every write names the version that was seen. If that was
 out of date the server refuses, and we decide again from the object as the server has it.
 """
 
-import base64
 import contextlib
 import logging
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from informers.cache.cache import Cache
-from informers.cache.informer import Index
 from informers.client.codec import codec_for
-from informers.client.errors import Conflict, InvalidRequest
-from informers.cluster import Cluster
+from informers.client.errors import Conflict, InvalidRequest, NotFound
 from informers.controller.attempt import Attempt, name_of
+from informers.controller.child import ApplyOptions, Child, Json, confirm_owner
 from informers.controller.declaration import Declaration
+from informers.controller.elsewhere import Elsewhere
 from informers.controller.leftovers import may_be_about_leftovers, remove_leftovers
-from informers.controller.outcomes import NotOwned
+from informers.controller.outcomes import Blocked, NotOwned
+from informers.controller.recreation import is_about_immutability, make_room
 from informers.controller.taken_names import Holder, TakenNames
+from informers.controller.watching import KeyWatches
 from informers.errors import UsageError
 from informers.objects import (
     Key,
     Resource,
-    ResourceType,
     controller_reference,
     from_dict,
     resource_type,
@@ -34,6 +33,7 @@ from informers.objects import (
 )
 from informers.objects.applied import (
     HASH_PREFIX,
+    WITHOUT_VALUES,
     applied_fields,
     as_sole_owner,
     fingerprint,
@@ -43,126 +43,134 @@ from informers.objects.applied import (
     with_hash,
 )
 from informers.objects.convert import encode
+from informers.objects.metadata import OWNER_ANNOTATION, OWNER_LABEL, owner_text, owner_uid
 from informers.objects.resource import holds_secrets, same_kind
 from informers.objects.unstructured import unstructured_class
 
 log = logging.getLogger("informers.controller")
-Json = dict[str, Any]
 
 FOREIGN_PREFIX = "foreign.informers/"
 """Marks an object that existed before we applied to it with `owned=False`. It is stored."""
-_SET_BY_THE_SERVER = (
-    "uid", "resourceVersion", "generation", "creationTimestamp", "managedFields",
-    "deletionTimestamp", "deletionGracePeriodSeconds",
-)  # fmt: skip
 _ONLY_IF_ABSENT = {"resourceVersion": "1"}
 """No object has this version, and the server ignores a version when it creates one."""
 _TRIES = 5
 _REMEMBERED = 10_000
 
 
-@dataclass
-class _Child:
-    """One call of `ctx.apply`."""
-
-    attempt: Attempt
-    home: Cluster
-    """Where the reconciled object lives."""
-    cluster: Cluster
-    kind: ResourceType
-    key: Key
-    body: Json
-    owned: bool
-    adopt: bool
-
-    def __str__(self) -> str:
-        return f"{self.kind.kind} {self.key}"
-
-    async def read(self) -> Any:
-        found = await self.cluster.connection.api.read(self.kind, self.key)
-        return found and codec_for(unstructured_class(self.kind)).decode(encode(found))
-
-
 class Children:
-    def __init__(self, declared: Declaration, caches: Sequence[Cache], names: TakenNames) -> None:
+    def __init__(
+        self,
+        declared: Declaration,
+        caches: Sequence[Cache],
+        names: TakenNames,
+        elsewhere: Elsewhere,
+        watches: KeyWatches,
+    ) -> None:
         self._declared, self._caches, self._names = declared, caches, names
-        self._manager = declared.name
+        self._manager, self._elsewhere, self._watches = declared.name, elsewhere, watches
         self._futile: OrderedDict[int, None] = OrderedDict()
         """Fingerprints of the writes that we know would achieve nothing."""
-        self._prunable = [
-            Index[str, Any](cache, cache.add_index(self._applied_for))
-            for cache in (declared.owns if declared.prune else ())
-        ]
 
-    async def apply(
-        self, attempt: Attempt, given: Any, cluster: Cluster, *, owned: bool, adopt: bool
-    ) -> Any:
+    async def apply(self, attempt: Attempt, given: Any, options: ApplyOptions) -> Any:
+        cluster = options.cluster
         cls, body, key = await cluster.connection.api.prepare(given)
         kind = resource_type(cls)
         namespace = key.namespace or attempt.key.namespace or cluster.namespace
         key = Key(namespace if kind.namespaced else "", key.name)
-        if not key.name:
-            raise UsageError(f"ctx.apply needs the {kind.kind}'s metadata.name")
-        attempt.applied.add(name_of(kind, key))
-        _tidy(body, kind, key)
-        child = _Child(attempt, self._declared.cluster, cluster, kind, key, body, owned, adopt)
-        if owned:
-            self._check_ownable(child)
-        cache = self._cache_of(child, cls)
-        live = await self._converge(child, cache)
+        child = Child(attempt, kind, key, body, options, cluster is self._declared.cluster)
+        if self._declared.prune:
+            attempt.applied.add((cluster, name_of(kind, key)))
+        child.by_label = options.owned and self._needs_a_label(child)
+        if child.by_label:
+            await self._elsewhere.ensure_witness(attempt)
+        cache, is_manifest = self._cache_of(child, cls), isinstance(given, Mapping)
+        # With `once`, `given` says nothing of what is stored, so it cannot fill the cache's gaps.
+        has_gaps = cache is None or cache.spec.transform or cache.spec.cls is not cls
+        needs_whole = options.once and has_gaps and not is_manifest
+        live = await self._converge(child, cache, may_use_cache=not needs_whole)
         if holds_secrets(kind):
             attempt.secrets.add([live])
+        if needs_whole:
+            return from_dict(cls, to_dict(live))
         # As the cache will show it, so that the result is the same with or without a write.
         if cache is not None and live is not cache.cached(key):
             live = cache.spec.transformed(from_dict(cache.spec.cls, to_dict(live)))
-        if isinstance(given, Mapping) or type(live) is cls:
+        if is_manifest or type(live) is cls:
             return live
         # What the cached class lacks is as we applied it, and `cls` may require it.
         return codec_for(cls).decode(encode(body | to_dict(live)))
 
-    async def prune(self, attempt: Attempt) -> None:
-        for index in self._prunable:
-            for child in index.get(attempt.object.metadata.uid):
-                is_wanted = name_of(resource_type(type(child)), child.key) in attempt.applied
-                if not is_wanted and applied_fields(managed_fields(child), self._manager):
-                    with contextlib.suppress(Conflict):  # that change will wake the owner
-                        await self._declared.cluster.delete(child)
-
-    async def _converge(self, child: _Child, cache: Cache | None) -> Any:
+    async def _converge(self, child: Child, cache: Cache | None, *, may_use_cache: bool) -> Any:
         """Returns the child once it is as wanted."""
+        # Nothing makes the caches show a daemon's writes before its next step.
         is_written = name_of(child.kind, child.key) in child.attempt.written
-        from_cache = cache is not None and cache.can_tell(child.key) and not is_written
+        is_behind = is_written or self._declared.is_daemon
+        from_cache = bool(may_use_cache and not is_behind and cache and cache.can_tell(child.key))
         live = cache.cached(child.key) if cache and from_cache else await child.read()
         for _ in range(_TRIES):
-            _check_not_revived(child, live)
+            child.check_not_revived(live)
             if not (refusal := self._why_not_ours(child, live)):
-                if child.owned and cache and live and not from_cache:
-                    await _bring_into_view(child, live, cache)
-                body = with_hash(await self._with_owner(child, live), self._manager)
-                if live is not None and self._is_up_to_date(body, live):
-                    return live
-                # A cache that lacks a Secret's values cannot tell whether they are the same.
-                unsure = from_cache and live and _lacks_values(body, live, self._manager)
-                if not unsure and (stored := await self._write(child, body, live)):
-                    return stored
+                if child.options.owned and cache and live and not from_cache:
+                    await child.bring_into_view(live, cache)
+                if result := await self._try(child, live, from_cache):
+                    return result
             elif not from_cache:
                 self._wake_when_changed(child, live)
                 raise NotOwned(f"{child} {refusal}")
             live, from_cache = await child.read(), False
         raise Conflict(f"{child} keeps changing while it is being applied", status=409)
 
-    def _why_not_ours(self, child: _Child, live: Any) -> str | None:
+    async def _try(self, child: Child, live: Any, from_cache: bool) -> Any:
+        """The child as it is stored, or None if we must look at it again."""
+        body = await self._with_owner(child, live)
+        if child.options.once and live is not None:
+            return await self._adopt_as_it_is(child, body, live)
+        body = with_hash(body, self._manager)
+        if live is not None and self._is_up_to_date(body, live):
+            return live
+        # A cache that lacks a Secret's values cannot tell whether they are the same.
+        if from_cache and live and _lacks_values(body, live, self._manager):
+            return None
+        return await self._write(child, body, live)
+
+    async def _adopt_as_it_is(self, child: Child, body: Json, live: Any) -> Any:
+        """Under `once`, an existing child gets at most its owner and labels."""
+        is_orphan = child.options.owned and not owner_uid(live.metadata)
+        if not is_orphan or child.attempt.object.metadata.deletion_timestamp:
+            return live
+        wanted = body["metadata"]
+        metadata = {name: wanted[name] for name in ("labels", "annotations") if name in wanted}
+        # This has the cache keep our managedFields entry, which proves that the child is ours.
+        if HASH_PREFIX + self._manager not in live.metadata.annotations:
+            mark = {HASH_PREFIX + self._manager: f"{WITHOUT_VALUES}unknown"}
+            metadata["annotations"] = metadata.get("annotations", {}) | mark
+        if references := wanted.get("ownerReferences"):
+            added = {each["uid"] for each in references}
+            others = (to_dict(each) for each in live.metadata.owner_references)
+            metadata["ownerReferences"] = [
+                *(o for o in others if o["uid"] not in added),
+                *references,
+            ]
+        with contextlib.suppress(Conflict, NotFound):
+            return await child.cluster.patch(live, {"metadata": metadata})
+        return None
+
+    def _why_not_ours(self, child: Child, live: Any) -> str | None:
         if live is None:
             return None
-        owner = child.attempt.object
-        if holder := live.metadata.controller:
-            if owner is not None and holder.uid == owner.metadata.uid:
+        owner, options = child.attempt.object, child.options
+        if uid := owner_uid(live.metadata):
+            if owner is not None and uid == owner.metadata.uid:
                 return None
-            whose = f"{holder.kind} {holder.name} (uid {holder.uid})"
-            return f"is controlled by {whose}, and was left alone"
-        if not child.owned or self._was_made_here(live):
+            holder, named = (
+                live.metadata.controller,
+                live.metadata.annotations.get(OWNER_ANNOTATION),
+            )
+            whose = f"{holder.kind} {holder.name}" if holder else named
+            return f"is controlled by {whose} (uid {uid}), and was left alone"
+        if not options.owned or self._was_made_here(live):
             return None
-        if child.adopt and not owner.metadata.deletion_timestamp:
+        if options.adopt and not owner.metadata.deletion_timestamp:
             return None
         return "already exists and was not made by this controller, so it was left alone"
 
@@ -171,37 +179,36 @@ class Children:
         is_foreign = FOREIGN_PREFIX + self._manager in live.metadata.annotations
         return not is_foreign and bool(applied_fields(managed_fields(live), self._manager))
 
-    async def _with_owner(self, child: _Child, live: Any) -> Json:
+    async def _with_owner(self, child: Child, live: Any) -> Json:
         owner, metadata = child.attempt.object, dict(child.body["metadata"])
-        if not child.owned:
+
+        def add(part: str, name: str, value: str) -> None:
+            metadata[part] = (metadata.get(part) or {}) | {name: value}
+
+        if not child.options.owned:
             if live is not None and not self._was_made_here(live):
-                mark = {FOREIGN_PREFIX + self._manager: "true"}
-                metadata["annotations"] = (metadata.get("annotations") or {}) | mark
+                add("annotations", FOREIGN_PREFIX + self._manager, "true")
             return {**child.body, "metadata": metadata}
         references = metadata.pop("ownerReferences", None) or ()
         references = [each for each in references if each.get("uid") != owner.metadata.uid]
-        is_orphan = live is not None and live.metadata.controller is None
+        is_orphan = live is not None and not owner_uid(live.metadata)
         if is_orphan and owner.metadata.deletion_timestamp:
-            # The deletion has set it free. With the reference back, it would be collected.
+            # The deletion has set it free. With its owner back, it would be deleted too.
             self._wake_when_changed(child, live)
         else:
             if is_orphan:
-                await self._confirm_owner(child)
-            references.append(to_dict(controller_reference(owner)))
+                await confirm_owner(child.attempt, self._declared.cluster)
+            reference = controller_reference(owner)
+            if child.by_label:
+                add("labels", OWNER_LABEL, reference.uid)
+                add("annotations", OWNER_ANNOTATION, owner_text(reference, child.attempt.key))
+            else:
+                references.append(to_dict(reference))
         if references:
             metadata["ownerReferences"] = references
         return {**child.body, "metadata": metadata}
 
-    async def _confirm_owner(self, child: _Child) -> None:
-        """If the cache is behind an orphaning delete, the collector would take what we adopt."""
-        owner, key = child.attempt.object, child.attempt.key
-        kind = resource_type(type(owner))
-        live = await child.cluster.connection.api.read(kind, key, by_list=True)
-        metadata = live["metadata"] if live else {}
-        if metadata.get("uid") != owner.metadata.uid or metadata.get("deletionTimestamp"):
-            raise Conflict(f"{child} was not adopted, as {key} has been deleted", status=409)
-
-    def _wake_when_changed(self, child: _Child, live: Any) -> None:
+    def _wake_when_changed(self, child: Child, live: Any) -> None:
         holder = Holder(child.cluster, child.kind, child.key, live.metadata.resource_version)
         self._names.add(child.attempt.key, holder)
 
@@ -213,7 +220,7 @@ class Children:
             self._remember(fingerprint(body, live, self._manager))
         return found
 
-    async def _write(self, child: _Child, body: Json, live: Any) -> Any:
+    async def _write(self, child: Child, body: Json, live: Any) -> Any:
         """The child as it is stored, or None if we must look at it again."""
         version = live and live.metadata.resource_version
         guard = {"uid": live.metadata.uid, "resourceVersion": version} if live else _ONLY_IF_ABSENT
@@ -234,7 +241,7 @@ class Children:
             self._remember(fingerprint(body, stored, self._manager))
         return stored
 
-    async def _take_over_fields(self, child: _Child, live: Resource) -> bool:
+    async def _take_over_fields(self, child: Child, live: Resource) -> bool:
         """Let this apply drop fields that we first set by a create. True if there are any."""
         entries = managed_fields(live)
         if as_sole_owner(entries, self._manager) == entries:
@@ -247,10 +254,17 @@ class Children:
         return True
 
     async def _clear_the_way(
-        self, child: _Child, body: Json, live: Resource, refusal: InvalidRequest
+        self, child: Child, body: Json, live: Resource, refusal: InvalidRequest
     ) -> bool:
         """Whether the child has changed, by us or by others, so that another try may work."""
         if any(field == "metadata.uid" for field, _ in refusal.causes):
+            return True
+        may_recreate = child.options.recreate and self._may_delete(child, live)
+        if may_recreate and is_about_immutability(refusal):
+            found = await make_room(child, body, live)
+            if found is not None and found.metadata.uid == live.metadata.uid:
+                self._wake_when_changed(child, found)
+                raise Blocked("Recreating", f"{child} is made again once the old one is gone")
             return True
         version = live.metadata.resource_version
         search = hash((version, fingerprint(body, live, self._manager)))
@@ -261,7 +275,7 @@ class Children:
             return True
         cls, removed = unstructured_class(child.kind), []
         entries = whole["metadata"].get("managedFields", [])
-        if child.owned or not has_other_authors(entries, self._manager):
+        if child.options.owned or not has_other_authors(entries, self._manager):
             removed = await remove_leftovers(child.cluster, cls, whole, body, refusal)
         if removed:
             message = "removed %s from %s, as the server refused what we apply beside that"
@@ -270,68 +284,65 @@ class Children:
             self._remember(search)
         return bool(removed)
 
+    def _may_delete(self, child: Child, live: Resource) -> bool:
+        """An ownerless object must be of our making, unless we were asked to adopt it."""
+        if child.options.owned and child.attempt.object.metadata.deletion_timestamp:
+            return bool(owner_uid(live.metadata))
+        return child.options.owned or self._was_made_here(live)
+
     def _remember(self, futile: int) -> None:
         self._futile[futile] = None
         if len(self._futile) > _REMEMBERED:
             self._futile.popitem(last=False)
 
-    def _applied_for(self, child: Resource) -> list[str]:
-        metadata = child.metadata
-        ours = HASH_PREFIX + self._manager in metadata.annotations
-        owner = metadata.controller
-        return [owner.uid] if ours and owner and not metadata.deletion_timestamp else []
-
-    def _cache_of(self, child: _Child, cls: type) -> Cache | None:
+    def _cache_of(self, child: Child, cls: type) -> Cache | None:
         """The informer that shows the child best: one that selects it, and of its own class."""
+        owning = self._owning_caches(child, by_label=child.by_label)
         caches = [
             cache
-            for cache in (*self._declared.owns, *self._caches)
+            for cache in dict.fromkeys((*owning, *self._caches))
             if cache.kind == child.kind
             and cache.watches is child.cluster.connection.watches
             and issubclass(cache.spec.cls, Resource)
             and cache.has_listed(child.key.namespace)
         ]
         if len(caches) > 1:
-            rank = {c: (c not in self._declared.owns, c.spec.cls is not cls) for c in caches}
+            rank = {cache: (cache not in owning, cache.spec.cls is not cls) for cache in caches}
             caches.sort(key=lambda cache: (bool(cache.misses(child.body)), rank[cache]))
         return caches[0] if caches else None
 
-    def _check_ownable(self, child: _Child) -> None:
-        attempt, declared = child.attempt, self._declared
+    def _owning_caches(self, child: Child, *, by_label: bool) -> list[Cache]:
+        declared = self._declared
+        owns = [(cache, declared.cluster) for cache in declared.owns]
+        placed = declared.owns_elsewhere if by_label else owns + self._watches.of(child.attempt.key)
+        return [
+            c for c, where in placed if where is child.cluster and same_kind(c.kind, child.kind)
+        ]
+
+    def _needs_a_label(self, child: Child) -> bool:
+        """Raises `UsageError` unless the child can have an owner, and its changes would be seen."""
+        attempt, informer = child.attempt, f"[manager.informer({child.kind.kind})]"
         what = f"ctx.apply cannot make {attempt.key} the owner of {child}"
         if attempt.object is None:
             raise UsageError(f"{what}, as there is no such object: pass owned=False")
-        is_beside = attempt.key.namespace in ("", child.key.namespace)
-        if child.cluster is not declared.cluster or not is_beside:
-            raise UsageError(f"{what}, which is not in its namespace and cluster: pass owned=False")
-        caches = [cache for cache in declared.owns if same_kind(cache.kind, child.kind)]
-        if not caches:
-            fix = f"add owns=[manager.informer({child.kind.kind})] to the controller"
-            raise UsageError(f"{what}: {fix}")
-        if all(missed := [cache.misses(child.body) for cache in caches]):
-            raise UsageError(f"{what}, which its informer in owns= would never see: {missed[0]}")
-
-
-def _check_not_revived(child: _Child, live: Any) -> None:
-    """An apply to the reconciled object itself must not create it again."""
-    obj = child.attempt.object
-    if obj is None or child.key != child.attempt.key or child.cluster is not child.home:
-        return
-    is_gone = live is None or live.metadata.uid != obj.metadata.uid
-    if is_gone and same_kind(child.kind, resource_type(type(obj))):
-        raise Conflict(f"{child} has been deleted", status=409)
-
-
-async def _bring_into_view(child: _Child, live: Any, cache: Cache) -> None:
-    """A child that lost its label looked absent to the reconciler, which may have made it anew.
-
-    So it gets back only its labels, and the reconciler runs again and sees it.
-    """
-    stored, labels = to_dict(live), child.body["metadata"].get("labels") or {}
-    labelled = stored | {"metadata": stored["metadata"] | {"labels": live.metadata.labels | labels}}
-    if live.metadata.controller and cache.misses(stored) and not cache.misses(labelled):
-        await child.cluster.patch(live, {"metadata": {"labels": labels}})
-        raise Conflict(f"{child} had lost its labels, and has them again", status=409)
+        is_beside = child.is_at_home and attempt.key.namespace in ("", child.key.namespace)
+        beside = self._owning_caches(child, by_label=False) if is_beside else []
+        if any(not cache.misses(child.body) for cache in beside):
+            return False
+        elsewhere = self._owning_caches(child, by_label=True)
+        if any(not cache.misses(child.body) for cache in elsewhere):
+            return True
+        if caches := beside or elsewhere:
+            option, why = "owns" if beside else "owns_elsewhere", caches[0].misses(child.body)
+            raise UsageError(f"{what}, which its informer in {option}= would never see: {why}")
+        if self._declared.is_daemon:
+            raise UsageError(f"{what} in a daemon: apply it in a controller, or pass owned=False")
+        if is_beside:
+            raise UsageError(f"{what}: add owns={informer} to the controller")
+        raise UsageError(
+            f"{what}, which is not in its namespace and cluster: "
+            f"add owns_elsewhere={informer} to the controller, or pass owned=False"
+        )
 
 
 def _lacks_values(body: Json, live: Resource, manager: str) -> bool:
@@ -341,17 +352,3 @@ def _lacks_values(body: Json, live: Resource, manager: str) -> bool:
     if not (same_shape and holds_secrets(resource_type(type(live)))):
         return False
     return not to_dict(live).get("data", {}).keys() >= (body.get("data") or {}).keys()
-
-
-def _tidy(body: Json, kind: ResourceType, key: Key) -> None:
-    body.pop("status", None)
-    for name in _SET_BY_THE_SERVER:
-        body["metadata"].pop(name, None)
-    if kind.namespaced:
-        body["metadata"]["namespace"] = key.namespace
-    # The server moves stringData into data, where no manager would own it or notice it change.
-    if holds_secrets(kind) and (text := body.pop("stringData", None)):
-        if not all(isinstance(value, str) for value in text.values()):
-            raise UsageError(f"every value in the stringData of Secret {key} must be text")
-        encoded = {name: base64.b64encode(value.encode()).decode() for name, value in text.items()}
-        body["data"] = {**(body.get("data") or {}), **encoded}

@@ -3,21 +3,26 @@
 import contextvars
 import logging
 import math
-from collections.abc import Mapping
-from typing import Any, overload
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar, overload
 
+from informers.cache.informer import Informer
 from informers.cluster import Cluster
 from informers.controller.attempt import Attempt, ReconcileLogFilter
+from informers.controller.child import ApplyOptions
 from informers.controller.children import Children
 from informers.controller.declaration import Declaration
 from informers.controller.events import Recorder
 from informers.controller.outcomes import as_text, check_reason
-from informers.controller.status import wire_names
+from informers.controller.status import StatusWriter, wire_names
+from informers.controller.watching import KeyWatches
 from informers.errors import UsageError
 from informers.objects import Condition, Key
 from informers.objects.checked import Kind, OfKind, takes_status_fields
 from informers.objects.resource import R
+from informers.objects.selectors import Fields, Labels
 
+T = TypeVar("T")
 _LONGEST_CONDITION = 32_768
 _HIDE_SECRETS = ReconcileLogFilter()
 
@@ -38,16 +43,22 @@ class _ReconcileLog(logging.LoggerAdapter[logging.Logger]):
         context.run(self.logger.log, level, msg, *args, **options)
 
 
+class Parts(NamedTuple):
+    """What the contexts of one controller act through."""
+
+    children: Children
+    recorder: Recorder
+    status: StatusWriter
+    watches: KeyWatches
+
+
 class Context(OfKind[Kind]):
     """One reconcile's means to act. It is good only until that reconcile returns."""
 
-    __slots__ = ("_attempt", "_children", "_declared", "_recorder")
+    __slots__ = ("_attempt", "_declared", "_parts")
 
-    def __init__(
-        self, attempt: Attempt, declared: Declaration, children: Children, recorder: Recorder
-    ) -> None:
-        self._attempt, self._declared = attempt, declared
-        self._children, self._recorder = children, recorder
+    def __init__(self, attempt: Attempt, declared: Declaration, parts: Parts) -> None:
+        self._attempt, self._declared, self._parts = attempt, declared, parts
 
     @property
     def key(self) -> Key:
@@ -66,7 +77,14 @@ class Context(OfKind[Kind]):
 
     @overload
     async def apply(
-        self, child: R, *, owned: bool = ..., cluster: Cluster | None = ..., adopt: bool = ...
+        self,
+        child: R,
+        *,
+        owned: bool = ...,
+        cluster: Cluster | None = ...,
+        adopt: bool = ...,
+        once: bool = ...,
+        recreate: bool = ...,
     ) -> R: ...
     @overload
     async def apply(
@@ -76,25 +94,86 @@ class Context(OfKind[Kind]):
         owned: bool = ...,
         cluster: Cluster | None = ...,
         adopt: bool = ...,
+        once: bool = ...,
+        recreate: bool = ...,
     ) -> Any: ...
     async def apply(
-        self, child: Any, *, owned: bool = True, cluster: Cluster | None = None, adopt: bool = False
+        self,
+        child: Any,
+        *,
+        owned: bool = True,
+        cluster: Cluster | None = None,
+        adopt: bool = False,
+        once: bool = False,
+        recreate: bool = False,
     ) -> Any:
         """Make a child, given as an object or a manifest, exist with these fields.
 
         This is a forced server-side apply under the controller's name, and is skipped if the cache
-        shows that it would change nothing. Fields that others set are kept. The child goes in the
-        reconciled object's namespace and is owned by it, so an informer in `owns=` must select it;
-        pass `owned=False` for another namespace or `cluster`.
+        shows that it would change nothing. Fields that others set are kept. Returns the live child
+        with the fields that its informer caches; for a manifest, as that informer's class.
 
         Raises `NotOwned` if the name is taken by another's child, or by an object without an owner
-        that this controller never applied. `adopt=True` takes over such an ownerless object.
-        Returns the live child with the fields that its informer caches; for a manifest, as that
-        informer's class.
+        that this controller never applied.
+
+        Args:
+            child: It goes in the reconciled object's namespace, unless it names another.
+            owned: The reconciled object owns the child, so an informer in `owns=` or
+                `owns_elsewhere=` must select it. With False it has no owner, and is never deleted.
+            cluster: An attached cluster to put it on.
+            adopt: Take over an object that has no owner.
+            once: Create it if it is absent, and otherwise return it as it is stored.
+            recreate: If a field that cannot be changed differs, delete the child and make it again.
+        """
+        self._check_running()
+        options = ApplyOptions(
+            cluster=cluster or self.cluster, owned=owned, adopt=adopt, once=once, recreate=recreate
+        )
+        return await self._parts.children.apply(self._attempt, child, options)
+
+    async def watch(
+        self,
+        cls: type[T],
+        *,
+        namespace: str | None = None,
+        labels: Labels = None,
+        fields: Fields = None,
+        when: Callable[[T], object] | None = None,
+        optional: bool = False,
+        cluster: Cluster | None = None,
+    ) -> Informer[T]:
+        """A synced informer for a kind that is known only now. Its changes wake this key.
+
+        Ask for it in every reconcile that needs it: it stops once no key's last reconcile did.
+        `ctx.apply` may own the children that it selects. Raises `Blocked` while the kind is missing
+        or cannot be listed, and the key runs again once that has changed.
+
+        Args:
+            cls: Such as the result of `Unstructured.of` or `ctx.cluster.discover`.
+            namespace: By default that of the reconciled object. The empty name means all.
+            labels: A label selector, as for `Cluster.informer`.
+            fields: A field selector, likewise.
+            when: A quick test of an object. Only changes to those that pass wake this key.
+            optional: For a kind that is missing, return an informer whose `is_served` is false.
+            cluster: An attached cluster to watch.
         """
         self._check_running()
         cluster = cluster or self.cluster
-        return await self._children.apply(self._attempt, child, cluster, owned=owned, adopt=adopt)
+        where = self.key.namespace if namespace is None else namespace
+        cache = cluster.connection.cache(
+            cls, namespace=where, labels=labels, fields=fields, optional=True
+        )
+        watches = self._parts.watches
+        return await watches.watch(self._attempt, cluster, cache, when, optional=optional)
+
+    async def flush_status(self) -> None:
+        """Write the staged status and conditions now, so that a long step can show its progress.
+
+        They are then no longer staged. The write goes through even if the object has changed
+        meanwhile, and does not wake this key.
+        """
+        self._object("flush_status")
+        await self._parts.status.flush(self._attempt)
 
     @takes_status_fields
     def set_status(self, **fields: Any) -> None:
@@ -131,7 +210,7 @@ class Context(OfKind[Kind]):
         subject = self._object("event") if on is None else on
         level = "Warning" if warning else "Normal"
         message = self._attempt.hide_secrets(str(message))
-        self._recorder.record(subject, level, check_reason(reason), message)
+        self._parts.recorder.record(subject, level, check_reason(reason), message)
 
     def requeue_after(self, seconds: float) -> None:
         """Reconcile again in this long at the latest. The shortest of several calls counts.

@@ -13,17 +13,19 @@ from informers.cache.changes import Predicate
 from informers.cluster import Cluster
 from informers.controller.permissions import Permission
 from informers.errors import UsageError
-from informers.objects import Key, Resource, Struct, Unstructured
-from informers.objects.resource import describe_kind
+from informers.objects import Key, Resource, ResourceType, Struct, Unstructured
+from informers.objects.resource import describe_kind, same_kind
 from informers.objects.struct import fields_of
 from workqueue import Limiter, Queue
 
 Handler = Callable[[Any, Any], Awaitable[None]]
 Mapper = Callable[[Any], Iterable[Key]]
 EVENTS = describe_kind("v1", "Event", None, None)
-# These two are followed by the controller's name, and stored on users' objects: never change them.
+WITNESSES = describe_kind("apps/v1", "ControllerRevision", None, None)
+# These are followed by the controller's name, and stored on users' objects: never change them.
 FINALIZER_PREFIX = "finalizers.informers/"
 CLAIM_PREFIX = "selected.informers/"
+WITNESS_PREFIX = "witness.informers/"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,8 +36,10 @@ class Declaration:
     reconcile: Handler
     source: Cache | None
     by_key: bool = False
+    is_daemon: bool = False
     workers: int = 1
     owns: Sequence[Cache] = ()
+    owns_elsewhere: Sequence[tuple[Cache, Cluster]] = ()
     watches: Sequence[tuple[Cache, Mapper]] = ()
     when: Sequence[Predicate] = ()
     finalize: Handler | None = None
@@ -50,7 +54,8 @@ class Declaration:
 
     def __post_init__(self) -> None:
         if problem := self._problem():
-            raise UsageError(f"controller {self.name!r}: {problem}")
+            what = "daemon" if self.is_daemon else "controller"
+            raise UsageError(f"{what} {self.name!r}: {problem}")
         Queue(self.name, limiter=self.limiter, debounce=self.debounce)  # it checks these two
 
     @cached_property
@@ -72,7 +77,16 @@ class Declaration:
 
     @property
     def caches(self) -> list[Cache]:
-        return [*filter(None, [self.source]), *self.owns, *(cache for cache, _ in self.watches)]
+        return [*filter(None, [self.source]), *self.owns, *self.whole_caches]
+
+    @property
+    def whole_caches(self) -> list[Cache]:
+        """Those in which any object may concern any key, so that shards cannot divide them."""
+        return [cache for cache, _ in (*self.watches, *self.owns_elsewhere)]
+
+    def may(self, verb: str, kind: ResourceType, subresource: str = "") -> bool:
+        needs = (need for need, _ in self.placed_needs if same_kind(need.kind, kind))
+        return any(need.subresource == subresource and verb in need.verbs for need in needs)
 
     @property
     def placed_needs(self) -> list[tuple[Permission, Cache | None]]:
@@ -81,7 +95,10 @@ class Declaration:
         # A cluster-scoped owner has no namespace: its children are where their informer looks.
         home = self.source if self.source and self.source.kind.namespaced else None
         verbs = ("get", "create", "patch", "delete")
-        return placed + [(Permission(cache.kind, *verbs), home or cache) for cache in self.owns]
+        placed += [(Permission(cache.kind, *verbs), home or cache) for cache in self.owns]
+        return placed + [
+            (Permission(cache.kind, *verbs), cache) for cache, _ in self.owns_elsewhere
+        ]
 
     def _own_needs(self) -> list[Permission]:
         needs = [*self.permissions]
@@ -96,6 +113,9 @@ class Declaration:
             needs.append(Permission(kind, "patch", subresource="status", optional=is_optional))
         if self.finalize:
             needs.append(Permission(kind, "patch"))
+        if self.owns_elsewhere:
+            verbs = ("get", "list", "watch", "create", "patch", "delete")
+            needs.append(Permission(WITNESSES, *verbs, namespace=where))
         if self.owns:  # asked for by clusters that guard blockOwnerDeletion
             needs.append(Permission(kind, "update", subresource="finalizers", optional=True))
         return needs
@@ -121,10 +141,12 @@ class Declaration:
                 return f"{name} must be a number of seconds above 0, not {value!r}"
         if self.source is None and (self.owns or self.when):
             return "owns= and when= need a source= informer"
-        if self.prune and not self.owns:
+        if self.prune and not (self.owns or self.owns_elsewhere):
             return "prune=True needs owns=, which says where to look for children"
         if self.prune and not all(issubclass(cache.spec.cls, Resource) for cache in self.owns):
             return "prune=True needs owns= to use classes from informers.api, not V1... models"
+        if not all(issubclass(cache.spec.cls, Resource) for cache, _ in self.owns_elsewhere):
+            return "owns_elsewhere= needs classes from informers.api, not V1... models"
         if self.condition and "conditions" not in (self._status_fields() or ()):
             return "condition= needs a class whose status field derives from ResourceStatus"
         if not all(isinstance(each, Permission) for each in self.permissions):

@@ -14,7 +14,7 @@ from typing import Any
 from informers.client.errors import Conflict, Forbidden, NotFound
 from informers.client.scope import WriteScope, write_scope
 from informers.controller.attempt import Attempt
-from informers.controller.declaration import CLAIM_PREFIX, Declaration
+from informers.controller.declaration import CLAIM_PREFIX, WITNESS_PREFIX, Declaration
 from informers.coordination.ownership import Keys, Ownership
 from informers.errors import InformersError, UsageError
 from informers.objects import Key, LabelSelector, ObjectMeta, to_dict
@@ -41,8 +41,13 @@ class Finalizers:
         source = declared.source
         self._selector = source.changeable_selector() if source else ""
         self._claim = self._selector if declared.finalize else ""
-        self.strays = source.companion(self._awaits_us) if source and self._claim else None
+        self.strays = None
         """The deleted objects that have our finalizer, whether or not the source selects them."""
+        if source and self._claim:
+            cls, fields = metadata_class(source.kind), identity_fields(source.spec.fields)
+            self.strays = source.companion(
+                cls=cls, labels="", fields=fields, accepts=self._awaits_us
+            )
 
     def forget(self, key: Key) -> None:
         self._reclaimed.discard(key)
@@ -87,6 +92,10 @@ class Finalizers:
             is_shared = claim and key in self._reclaimed and _selects(claim, to_dict(obj))
             if claim != self._claim and not is_shared:
                 changes["annotations"] = {self._annotation: self._claim}
+        if declared.owns_elsewhere and may_add and not deleting:
+            witness = WITNESS_PREFIX + declared.name
+            if witness not in (metadata.annotations or ()):
+                changes["annotations"] = {**changes.get("annotations", {}), witness: "true"}
         return changes
 
     async def store(self, attempt: Attempt, changes: dict[str, Any]) -> None:
@@ -117,7 +126,8 @@ class Finalizers:
         declared, source = self._declared, self._declared.source
         own = (p for p in declared.permissions if source and same_kind(p.kind, source.kind))
         may_patch = any("patch" in each.verbs and not each.subresource for each in own)
-        return bool(self._selector) and may_patch and not (declared.finalize or declared.by_key)
+        is_plain = not (declared.finalize or declared.by_key or declared.is_daemon)
+        return bool(self._selector) and may_patch and is_plain
 
     async def release_unused(self, keys: Keys, ownership: Ownership) -> None:
         """List the kind's metadata once, and free the objects that have left the selector."""

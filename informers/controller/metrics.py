@@ -57,3 +57,16 @@ class ReconcileMetrics(Hooks):
         for cause, count in status.events_dropped.items():
             by_cause = {**labels, "cause": cause}
             report.counter("controller_events_dropped_total", "Events lost", by_cause, count)
+
+
+class DaemonMetrics(ReconcileMetrics):
+    """Daemons have series of their own, as they would look like reconciles that are stuck."""
+
+    def report(self, report: Report, status: ControllerStatus) -> None:
+        labels, failures = {"daemon": self._declared.name}, self.results["error"]
+        if self._declared.cluster.name:
+            labels["cluster"] = self._declared.cluster.name
+        starts = status.running + sum(self.results.values())
+        report.gauge("daemon_running", "Objects whose daemon runs", labels, status.running)
+        report.counter("daemon_starts_total", "Daemons started", labels, starts)
+        report.counter("daemon_failures_total", "Daemons that raised", labels, failures)

@@ -36,6 +36,10 @@ class KeyStatus:
     awaited_write: Expectation | None
     awaited_cache: str | None
     """The cache of its namespace that has yet to be filled, and why."""
+    awaited_daemon: str | None
+    """The daemon that must end before the object is finalized."""
+    watches: tuple[str, ...]
+    """What it has asked for with `ctx.watch`."""
     metadata: Any
     """Of its object, or None if no cache has one."""
     is_wanted: bool

@@ -12,16 +12,19 @@ from informers.client.errors import ApiError, Conflict, InvalidRequest
 from informers.client.scope import Fenced
 from informers.controller.attempt import Attempt
 from informers.controller.children import Children
-from informers.controller.context import Context
+from informers.controller.context import Context, Parts
 from informers.controller.declaration import Declaration, Handler
+from informers.controller.elsewhere import Elsewhere
 from informers.controller.events import Recorder
 from informers.controller.failures import condition_for
 from informers.controller.finalizers import Finalizers
 from informers.controller.outcomes import AwaitedCancelled, Blocked, NotOwned, explanation_of
+from informers.controller.pruning import Pruner
 from informers.controller.secret_hashes import OldSecretHashes
 from informers.controller.status import StatusWriter, stored_condition
 from informers.controller.taken_names import TakenNames
 from informers.controller.triggers import Wake
+from informers.controller.watching import KeyWatches
 from informers.errors import InformersError, UsageError
 from informers.objects import (
     Condition,
@@ -43,10 +46,12 @@ class Reconciler:
     def __init__(self, declared: Declaration, caches: Sequence[Cache], wake: Wake) -> None:
         self._declared = declared
         self.recorder = Recorder(declared.name, declared.cluster)
-        self.taken_names = TakenNames(declared.owns, wake)
-        self._children = Children(declared, caches, self.taken_names)
-        self.finalizers = Finalizers(declared)
-        self._status = StatusWriter(declared.cluster)
+        owning = [*declared.owns, *(cache for cache, _ in declared.owns_elsewhere)]
+        self.taken_names, self.watches = TakenNames(owning, wake), KeyWatches(declared, wake)
+        self.finalizers, self.elsewhere = Finalizers(declared), Elsewhere(declared)
+        self._status, self._pruner = StatusWriter(declared), Pruner(declared)
+        children = Children(declared, caches, self.taken_names, self.elsewhere, self.watches)
+        self._parts = Parts(children, self.recorder, self._status, self.watches)
         self._old_hashes = OldSecretHashes(declared, caches)
         self._finalizing: set[Key] = set()
         """The keys whose condition has said that `finalize` has begun."""
@@ -62,6 +67,7 @@ class Reconciler:
         self._finalizing.discard(key)
         self.finalizers.forget(key)
         self.taken_names.forget(key)
+        self.watches.release(key)
 
     def run(self, attempt: Attempt) -> Coroutine[Any, Any, None]:
         return self._run_then_migrate(attempt) if self._old_hashes.indexes else self._run(attempt)
@@ -97,7 +103,11 @@ class Reconciler:
             await self._call(handler, attempt)
             # A pass that is to be continued may not have named all its children.
             if declared.prune and attempt.requeue_after is None and obj and not deleting:
-                await self._children.prune(attempt)
+                await self._pruner.prune(attempt, self.watches.of(attempt.key))
+            if finalizing and declared.owns_elsewhere and attempt.requeue_after is None:
+                await self.elsewhere.finalize(attempt)
+            if declared.is_daemon:  # a conflict over its last status must not start it again
+                await self._status.flush(attempt)
         except Exception as error:
             await self._write_status_despite(attempt, error)
             raise
@@ -147,11 +157,12 @@ class Reconciler:
         raise Blocked("InvalidObject", problem)
 
     async def _store_finalizer(self, attempt: Attempt) -> None:
+        before = attempt.latest
+        await self.elsewhere.retire_witness(attempt)
         if changes := self.finalizers.changes_for(attempt.latest, attempt.key, may_add=True):
-            before = attempt.latest
             await self.finalizers.store(attempt, changes)
-            if attempt.latest is not before:
-                self._refresh(attempt)
+        if attempt.latest is not before:
+            self._refresh(attempt)
 
     async def _announce_deletion(self, attempt: Attempt) -> None:
         """Once, as the condition goes on to tell how `finalize` fares."""
@@ -176,6 +187,7 @@ class Reconciler:
 
     def _refresh(self, attempt: Attempt) -> None:
         """Hand the user's function the version that our own writes made, to guard its writes."""
+        attempt.own_generations = 0
         source, latest = self._declared.source, attempt.latest
         assert source is not None
         if type(latest) is source.spec.cls:
@@ -187,13 +199,15 @@ class Reconciler:
 
     async def _call(self, handler: Handler, attempt: Attempt) -> None:
         declared, worker = self._declared, attempt.worker
-        context = Context(attempt, declared, self._children, self.recorder)
+        context = Context(attempt, declared, self._parts)
         # Not always zero: before Python 3.13, a TaskGroup that fails can leave the count raised.
         cancellations = worker.cancelling() if worker else 0
         try:
             work: Any = handler(attempt.key if declared.by_key else attempt.object, context)
             if not inspect.isawaitable(work):
-                raise UsageError("a reconciler must be an `async def` function")
+                raise UsageError(
+                    "a reconciler must be an `async def`: run blocking work with asyncio.to_thread"
+                )
             if declared.timeout is not None:
                 work = _within(declared.timeout, work, attempt)
             returned = await work

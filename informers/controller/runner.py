@@ -2,10 +2,9 @@
 
 import asyncio
 import contextlib
-import contextvars
 import logging
 from collections.abc import AsyncIterator, Iterator, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from prometheus_client import CollectorRegistry
 
@@ -20,7 +19,7 @@ from informers.controller.schedule import Schedule
 from informers.controller.stacks import whereabouts
 from informers.controller.triggers import Cause, Trigger, Wake, triggers_for
 from informers.controller.writes import WriteLog, judged
-from informers.coordination.ownership import Keys, Ownership
+from informers.coordination.ownership import Keys, Ownership, every_key
 from informers.objects import Key
 from informers.shutdown import Shutdown
 from informers.tasks import POLL_INTERVAL, TaskSet, in_context, now
@@ -29,7 +28,16 @@ from workqueue import QueueClosed
 log = logging.getLogger("informers.controller")
 
 _ECHOES_JUDGED = 64
+_LOOK_FOR_DAEMONS_EVERY = 0.1
 _TIME_FOR_LAST_EVENTS = 1.5
+
+
+class Daemon(Protocol):
+    declared: Declaration
+
+    def end(self, key: Key, uid: str) -> bool: ...
+
+    def is_at_work(self, key: Key) -> bool: ...
 
 
 class Runner:
@@ -44,13 +52,16 @@ class Runner:
         hooks: Sequence[Hooks],
         shutdown: Shutdown,
         registry: CollectorRegistry | None,
+        daemons: Sequence[Daemon] = (),
     ) -> None:
-        """`caches` and `watches` are all those of the manager."""
-        self.declared = declared
+        """`caches` and `watches` are all those of the manager. `daemons` run for the same kind."""
+        self.declared, self._daemons = declared, daemons
+        self._clock = asyncio.get_running_loop().time
         self._ownership, self._hooks, self._shutdown = ownership, hooks, shutdown
         reconciler = self._reconciler = Reconciler(declared, caches, self.wake)
         self._finalizers, self.taken_names = reconciler.finalizers, reconciler.taken_names
-        self.own_caches = [self._finalizers.strays] if self._finalizers.strays else []
+        self._watches = reconciler.watches
+        self.own_caches = [*filter(None, [self._finalizers.strays, reconciler.elsewhere.witnesses])]
         """Those that the controller needs for itself, to be started with the declared ones."""
         # A reconciler may read any informer on a cluster that it uses.
         used = {declared.cluster.connection.watches, *(each.watches for each in declared.caches)}
@@ -85,6 +96,7 @@ class Runner:
     def close(self) -> None:
         self._schedule.queue.close()
         self._schedule.gate.close()
+        self._watches.release_all(every_key)
 
     async def run_once(self, key: Key) -> Attempt | None:
         """Reconcile one key, without starting the controller."""
@@ -105,7 +117,11 @@ class Runner:
             self._schedule.add(key, cause, old, new)
 
     async def catch_up(self) -> None:
-        await catch_up(self._caches, "handover")
+        await catch_up([*self._caches, *self.chosen_caches()], "handover")
+
+    def chosen_caches(self) -> list[Cache]:
+        """Those that reconciles have asked for, and that could list now."""
+        return self._watches.working()
 
     async def take_up(self, keys: Keys) -> None:
         """Queue every one of `keys` that we missed, or that the caches lead to."""
@@ -129,6 +145,7 @@ class Runner:
                 age = now() - attempt.started
                 log.warning("still running after %.0f s: cancelling", age, extra=attempt.log_fields)
                 attempt.interrupted = attempt.worker.cancel()
+        self._watches.release_all(keys)
 
     def unfinished(self, keys: Keys) -> list[str]:
         return [
@@ -154,6 +171,7 @@ class Runner:
             causes += tuple(judged(*each, attempt.writes) for each in attempt.woken_by)
         misfit = source.find(key)[1] if source else None
         metadata = self._reconciler.metadata_of(key)
+        at_work = (each.declared.name for each in self._daemons if each.is_at_work(key))
         return KeyStatus(
             is_owned=self._ownership.owns(key),
             attempt=attempt or self._lingering.get(key),
@@ -163,6 +181,10 @@ class Runner:
             is_failing=key in schedule.failing,
             awaited_write=schedule.gate.unmet(key) if key in schedule.gate.held else None,
             awaited_cache=lacking.why_unlisted(key.namespace) if lacking else None,
+            awaited_daemon=next(at_work, None)
+            if metadata and metadata.deletion_timestamp
+            else None,
+            watches=tuple(sorted(str(w.cache.spec) for w in self._watches.by_key.get(key, ()))),
             metadata=metadata,
             is_wanted=self.declared.wants(metadata),
             misfit=misfit.reason if misfit else None,
@@ -189,7 +211,8 @@ class Runner:
         )
 
     def _triggers(self, wake: Wake) -> list[Trigger]:
-        return triggers_for(self.declared, self.own_caches, wake, self.taken_names.waiting_for)
+        strays, waiting = self._finalizers.strays, self.taken_names.waiting_for
+        return triggers_for(self.declared, strays, wake, waiting)
 
     async def _start(self, triggers: list[Trigger], tasks: TaskSet) -> None:
         name = self.declared.name
@@ -201,30 +224,44 @@ class Runner:
         recording = self._reconciler.recorder.run(lambda: self._ownership.fence(None)())
         tasks.spawn(recording, f"{name} events")
         tasks.spawn(self.taken_names.run(), f"{name} taken names")
-        numbers = range(self.declared.workers)
-        self._workers = [tasks.spawn(self._work(), f"{name} worker {each}") for each in numbers]
+        if self.declared.owns_elsewhere:
+            tasks.spawn(self._reconciler.elsewhere.sweep(self._ownership), f"{name} witnesses")
+        for cache in (each for each in self._caches if each.spec.optional):
+            tasks.spawn(self._follow_optional(cache), f"{name} follows {cache.spec}")
+        self._workers = self._start_workers()
         log.info("started", extra={"controller": name})
 
+    async def _follow_optional(self, cache: Cache) -> None:
+        """A kind that comes or goes concerns every key, though it may bring no object with it."""
+        while True:
+            was_served = cache.is_served
+            await cache.progress.until(lambda: cache.is_served != was_served)  # noqa: B023
+            for key in self.declared.source.keys() if self.declared.source else ():
+                self.wake(key, Cause("kind"))
+
+    def _start_workers(self) -> list[asyncio.Task[None]]:
+        name, numbers = self.declared.name, range(self.declared.workers)
+        return [self._tasks.spawn(self._work(), f"{name} worker {each}") for each in numbers]
+
     async def _work(self) -> None:
-        queue, worker = self._schedule.queue, asyncio.current_task()
-        clock, is_stopping = asyncio.get_running_loop().time, self._shutdown.begun.is_set
-        while not is_stopping():
-            try:
-                key = await queue.get()
-            except QueueClosed:
-                return
-            attempt = None
-            try:
-                if not is_stopping() and (attempt := self._begin(key, worker, clock())):
-                    await self._reconcile(attempt)
-                    attempt.duration = clock() - attempt.started
-                    self._finish(attempt)
-            finally:
-                if attempt and attempt.threads.are_busy(has_awaited=attempt.has_awaited):
-                    self._linger(attempt)
-                else:
-                    queue.done(key)
-            del key, attempt  # an idle worker must not keep its last object alive
+        queue, is_stopping = self._schedule.queue, self._shutdown.begun.is_set
+        with contextlib.suppress(QueueClosed):
+            while not is_stopping():
+                await self._work_on(await queue.get())
+
+    async def _work_on(self, key: Key) -> None:
+        attempt, clock = None, self._clock
+        try:
+            is_stopping = self._shutdown.begun.is_set()
+            if not is_stopping and (attempt := self._begin(key, asyncio.current_task(), clock())):
+                await self._reconcile(attempt)
+                attempt.duration = clock() - attempt.started
+                self._finish(attempt)
+        finally:
+            if attempt and attempt.threads.are_busy(has_awaited=attempt.has_awaited):
+                self._linger(attempt)
+            else:
+                self._schedule.queue.done(key)
 
     def _begin(self, key: Key, worker: "asyncio.Task[Any] | None", now: float) -> Attempt | None:
         """None if the key must wait, or has nothing to be reconciled."""
@@ -245,10 +282,18 @@ class Runner:
         if is_irregular and misfit is None and (delay := self._finalizers.stray_delay(key)) > 0:
             schedule.add_later(key, Cause("stray"), delay)
             return None
+        if self._daemons and not self._end_daemons(key, metadata):
+            schedule.add_later(key, Cause("daemon"), _LOOK_FOR_DAEMONS_EVERY)
+            return None
         causes, fence = schedule.causes.pop(key, ()), self._ownership.fence(key)
         attempt = Attempt(declared.name, key, obj, causes, now, worker, fence, self._note_write)
         attempt.needs_live_read = is_irregular
         return attempt
+
+    def _end_daemons(self, key: Key, metadata: Any) -> bool:
+        """Whether the object is alive, or else its daemons have all ended."""
+        is_deleted = metadata is not None and metadata.deletion_timestamp
+        return not (is_deleted and [d for d in self._daemons if not d.end(key, metadata.uid)])
 
     async def _reconcile(self, attempt: Attempt) -> None:
         self._running[attempt.key] = attempt
@@ -256,8 +301,7 @@ class Runner:
             hooks.started(attempt)
         attempt.coroutine = self._reconciler.run(attempt)
         try:
-            # A context of its own, so that no variable that it sets reaches the next key.
-            await in_context(attempt.coroutine, contextvars.Context(), attempt.note_await)
+            await in_context(attempt.coroutine, attempt.context, attempt.note_await)
             attempt.result = "success"
         except Exception as error:
             attempt.result, attempt.error = result_of(error), error
@@ -278,7 +322,9 @@ class Runner:
             log_failure(attempt, attempt.error)
         for hooks in self._hooks:
             hooks.finished(attempt)
-        if attempt.interrupted:
+        if self._watches.by_key:
+            self._watches.after(attempt)
+        if attempt.interrupted and not self._ownership.owns(attempt.key):
             self._leave_to_others(attempt.key, attempt.causes)
         for cause, old, new in attempt.woken_by:
             self.wake(attempt.key, judged(cause, old, new, attempt.writes), old, new)

@@ -64,6 +64,8 @@ class Schedule:
         """The latest few reasons why each waiting key is to run."""
         self.failing: dict[Key, _Failures] = {}
         self._declared, self._watches = declared, watches
+        self._flushed: dict[Key, str] = {}
+        """The keys whose last reconcile called `flush_status`, with their objects' UIDs."""
         # Enqueued keys are kept apart, so that a flood of changes cannot push them out.
         self._missed = OrderedDict[Key, Cause](), OrderedDict[Key, Cause]()
 
@@ -71,20 +73,21 @@ class Schedule:
         if expected := self.gate.expected.get(key):
             cause = judged(cause, old, new, (each.write for each in expected))
         # If its own writes woke a key that has failed, it would never back off.
-        if cause.is_echo and (key in self.failing or self._slipped_past_when(old, new)):
+        if cause.is_echo and (key in self.failing or self._is_own_status(key, cause, old, new)):
             return
         self._remember(key, cause)
         background = cause is INITIAL or cause is RESYNC
         self.queue.add(key, priority=BACKGROUND_PRIORITY if background else 0)
 
     def add_later(self, key: Key, cause: Cause, delay: float) -> None:
-        """For a key that a worker holds, which keeps its priority."""
+        """For a key that a worker holds. A retry keeps its priority, but a timer is on time."""
         self._remember(key, cause)
-        self.queue.add(key, delay=delay, priority=self.queue.priority(key))
+        priority = self.queue.priority(key) if cause.what in ("retry", "conflict") else 0
+        self.queue.add(key, delay=delay, priority=priority)
 
     def discard(self, key: Key) -> None:
         self.queue.discard(key)
-        for by_key in (self.causes, self.failing, self.gate.held):
+        for by_key in (self.causes, self.failing, self.gate.held, self._flushed):
             by_key.pop(key, None)
 
     def miss(self, key: Key, cause: Cause) -> None:
@@ -105,14 +108,20 @@ class Schedule:
     def after(self, attempt: Attempt) -> None:
         """Queue the next run of a key, if the way its reconcile ended calls for one."""
         key, every = attempt.key, self._declared.every
+        if attempt.has_flushed:
+            self._flushed[key] = attempt.latest.metadata.uid
+        elif self._flushed:
+            self._flushed.pop(key, None)
+        if attempt.interrupted:
+            return
         if attempt.result in ("success", "blocked"):
-            self._forget_failures(key)
+            self.forget_failures(key)
             if attempt.requeue_after is not None:
                 self._run_again(attempt, "requeue_after", attempt.requeue_after)
         elif attempt.result != "terminal":
             self._retry(attempt, self.failing.setdefault(key, _Failures()))
         elif attempt.latest is None:  # no deletion will come to clear what we remember
-            self._forget_failures(key)
+            self.forget_failures(key)
         else:
             self.failing.setdefault(key, _Failures())
         if every is not None and attempt.result != "terminal" and not wait_asked_by(attempt.error):
@@ -133,8 +142,12 @@ class Schedule:
             if due_in is not None and due_in <= _IMMINENT.get(cause.what, 1):
                 yield f"{key} is queued ({cause.what})"
 
-    def _slipped_past_when(self, old: Any, new: Any) -> bool:
-        """Without the status subresource, writing the status raises the generation."""
+    def _is_own_status(self, key: Key, cause: Cause, old: Any, new: Any) -> bool:
+        """Whether an echo is of a status write that must not wake its key."""
+        # The next reconcile would show its progress again, and so wake the one after it.
+        if self._flushed.get(key) == cause.uid:
+            return True
+        # Without the status subresource the write raises the generation, and so passes `when=`.
         if not (self._declared.when and old and new):
             return False
         before, after = (to_dict(each) | {"metadata": None, "status": None} for each in (old, new))
@@ -149,7 +162,7 @@ class Schedule:
         else:
             self.causes[key] = _ONLY_INITIAL if cause is INITIAL else (cause,)
 
-    def _forget_failures(self, key: Key) -> None:
+    def forget_failures(self, key: Key) -> None:
         if key in self.failing:
             del self.failing[key]
             self.queue.forget(key)

@@ -54,6 +54,6 @@ def share_of(
 ) -> ShardShare | None:
     """None if every replica needs all of the cache."""
     declared = [runner.declared for runner in runners]
-    is_mapped = any(cache is watched for each in declared for watched, _ in each.watches)
+    is_mapped = any(cache in each.whole_caches for each in declared)
     is_divisible = any(cache is each.source or cache in each.owns for each in declared)
     return ShardShare(cache, runners, is_ours) if is_divisible and not is_mapped else None

@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from informers.client.errors import Conflict, InvalidRequest, NotFound
-from informers.cluster import Cluster
 from informers.controller.attempt import Attempt
-from informers.controller.declaration import status_class
+from informers.controller.declaration import Declaration, status_class
+from informers.controller.writes import judged
 from informers.errors import UsageError
 from informers.objects import (
     Condition,
@@ -22,9 +22,11 @@ from informers.objects import (
 )
 from informers.objects.builtin_kinds import BUILTIN_KINDS
 from informers.objects.convert import includes, to_plain
+from informers.objects.metadata import is_older
 from informers.objects.struct import fields_of, no_such_field
 
 Json = dict[str, Any]
+_FLUSH_TRIES = 5
 _OBSERVED = "observedGeneration"
 _FILLED_BY_US = re.compile(
     r"status\.(observedGeneration|conditions\[\]\.(observedGeneration|lastTransitionTime|message|reason))"
@@ -34,11 +36,34 @@ _FILLED_BY_US = re.compile(
 class StatusWriter:
     """Learns from the server's refusals what the kind's schema lacks, and then does without."""
 
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+    def __init__(self, declared: Declaration) -> None:
+        self._cluster, self._source = declared.cluster, declared.source
         self._has_subresource = True
         self._unknown: set[str] = set()
         """Such as `conditions[].observedGeneration`."""
+
+    async def flush(self, attempt: Attempt) -> None:
+        """Write what is staged, also if the object has changed, so as not to end a long step."""
+        source, uid = self._source, attempt.latest.metadata.uid
+        assert source is not None
+        cached, known = source.cached(attempt.key), attempt.latest.metadata.resource_version
+        is_same = cached is not None and cached.metadata.uid == uid
+        if is_same and is_older(known, cached.metadata.resource_version):
+            attempt.latest = cached
+        for tries_left in reversed(range(_FLUSH_TRIES)):
+            try:
+                attempt.has_flushed |= await self.write(attempt, observed=False)
+                break
+            except Conflict:
+                api = self._cluster.connection.api
+                live = await api.read(source.kind, attempt.key, by_list=True)
+                if not (tries_left and live and live["metadata"]["uid"] == uid):
+                    raise
+                attempt.latest = from_dict(source.spec.cls, live)
+        attempt.status, attempt.conditions = None, ()
+        # There is room for only so many changes to be judged when the reconcile ends.
+        causes = ((judged(*each, attempt.writes), each) for each in attempt.woken_by)
+        attempt.woken_by = tuple(each for c, each in causes if not (c.is_echo and c.uid == uid))
 
     async def write(self, attempt: Attempt, *, observed: bool) -> bool:
         """Whether there was anything new. With `observed`, also sets `observedGeneration`."""
@@ -57,6 +82,7 @@ class StatusWriter:
                 # The main resource ignores the status once the CRD has gained the subresource.
                 ignored = stored.metadata.resource_version == before.metadata.resource_version
                 if self._has_subresource or not (ignored and await self._learn_subresource(before)):
+                    attempt.own_generations += not (self._has_subresource or ignored)
                     return True
         return False
 
@@ -77,7 +103,7 @@ class StatusWriter:
         """The object with all that was staged; the very same, if there is nothing new to say."""
         obj = attempt.latest
         cls, kind, status_type = type(obj), resource_type(type(obj)), status_class(type(obj))
-        generation = (attempt.object or obj).metadata.generation
+        generation = (attempt.object or obj).metadata.generation + attempt.own_generations
         built_in = (kind.api, kind.kind) in BUILTIN_KINDS
         body = to_dict(obj)
         stored = body["status"] if isinstance(body.get("status"), dict) else {}

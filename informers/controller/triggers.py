@@ -1,7 +1,7 @@
 """Turn changes in caches into keys to reconcile. Each change is mapped before any merging."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Protocol
 
 import msgspec
@@ -11,6 +11,7 @@ from informers.cache.changes import Change
 from informers.cache.spec import Subscriber
 from informers.controller.declaration import Declaration, Mapper
 from informers.objects import Key, ObjectMeta, ResourceType
+from informers.objects.metadata import OWNER_ANNOTATION
 from informers.objects.secrets import Callback
 
 log = logging.getLogger("informers.controller")
@@ -124,6 +125,17 @@ class OwnerTrigger(Trigger):
                 yield Key((child.namespace or "") if kind.namespaced else "", reference.name)
 
 
+class LabelledOwnerTrigger(OwnerTrigger):
+    """For `owns_elsewhere=`, whose children name their owner in an annotation."""
+
+    def _owner(self, child: Any) -> Iterator[Key]:
+        assert self._declaration.source is not None
+        kind = self._declaration.source.kind
+        named, _, key = child.annotations.get(OWNER_ANNOTATION, "").partition(" ")
+        if key and named == f"{kind.kind}.{kind.group}".rstrip("."):
+            yield Key.parse(key)
+
+
 class MappedTrigger(Trigger):
     def __init__(self, declaration: Declaration, cache: Cache, wake: Wake, mapper: Mapper) -> None:
         super().__init__(declaration, cache, wake)
@@ -144,12 +156,13 @@ class MappedTrigger(Trigger):
 
 
 def triggers_for(
-    declaration: Declaration, strays: Sequence[Cache], wake: Wake, waiting: Waiting
+    declaration: Declaration, strays: Cache | None, wake: Wake, waiting: Waiting
 ) -> list[Trigger]:
-    source = declaration.source
+    source, elsewhere = declaration.source, declaration.owns_elsewhere
     return [
         *([SourceTrigger(declaration, source, wake)] if source else []),
-        *(StrayTrigger(declaration, cache, wake) for cache in strays),
+        *([StrayTrigger(declaration, strays, wake)] if strays else []),
         *(OwnerTrigger(declaration, cache, wake, waiting) for cache in declaration.owns),
+        *(LabelledOwnerTrigger(declaration, cache, wake, waiting) for cache, _ in elsewhere),
         *(MappedTrigger(declaration, cache, wake, mapper) for cache, mapper in declaration.watches),
     ]

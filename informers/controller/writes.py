@@ -18,11 +18,10 @@ from informers.controller.gate import Gate
 from informers.controller.triggers import Cause
 from informers.objects import InvalidObject, to_dict
 from informers.objects.convert import includes
-from informers.objects.resource import same_kind
 from informers.objects.unstructured import unstructured_class
 
 log = logging.getLogger("informers.controller")
-_WRITES_KEPT = 1000
+_WRITES_KEPT, _WRITES_KEPT_OF_A_DAEMON = 1000, 10
 _ANYTHING = object()
 _SET_BY_EVERY_WRITE = dict.fromkeys(("resourceVersion", "generation", "managedFields"), _ANYTHING)
 _SET_BY_A_DELETE = dict.fromkeys(
@@ -40,8 +39,9 @@ class WriteLog:
     def note(self, attempt: Attempt, write: Write) -> None:
         self._gate.expect(attempt.key, write)
         self._warn_if_undeclared(attempt, write)
-        attempt.writes = (*attempt.writes[-_WRITES_KEPT:], write)
-        if write.outcome != "rejected":
+        kept = _WRITES_KEPT_OF_A_DAEMON if self._declared.is_daemon else _WRITES_KEPT
+        attempt.writes = (*attempt.writes[-kept:], write)
+        if write.outcome != "rejected" and not self._declared.is_daemon:
             attempt.written.add(name_of(write.kind, write.key))
         # A later write to the same object must be guarded by the version that this one made.
         obj, written, source = attempt.latest, write.metadata, self._declared.source
@@ -59,8 +59,7 @@ class WriteLog:
         if (verb, str(kind), subresource) in self._checked:
             return
         self._checked.add((verb, str(kind), subresource))
-        needs = (each for each, _ in self._declared.placed_needs if same_kind(each.kind, kind))
-        if not any(need.subresource == subresource and verb in need.verbs for need in needs):
+        if not self._declared.may(verb, kind, subresource):
             more = f", subresource={subresource!r}" if subresource else ""
             log.warning(
                 "the right to %s is not declared: add permissions=[Permission(%s, %r%s)]",

@@ -13,12 +13,14 @@ _TIMERS = {
     "conflict": "the retry after a conflict",
     "requeue_after": "the time given to ctx.requeue_after",
     "every": "the period given as every=",
+    "daemon": "the wait for its daemon to end",
     "stray": "the wait for another manager to claim it",
 }
 _WITHOUT_OBJECT = {
     **_TIMERS,
     "initial": "the first pass over the cache",
     "resync": "a periodic resync",
+    "kind": "a kind that it watches came or went",
     "enqueued": "a call of enqueue()",
 }
 _LONGEST = 500

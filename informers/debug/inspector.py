@@ -2,9 +2,10 @@
 
 import heapq
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
+from informers.controller.lifespans import DeclaredLifespan
 from informers.controller.metrics import ReconcileMetrics
 from informers.controller.observing import KeyStatus
 from informers.controller.runner import Runner
@@ -31,7 +32,9 @@ class Inspector:
         hot_loops: HotLoops,
         metrics: ReconcileMetrics,
         replica: Replica,
+        lifespans: Sequence[DeclaredLifespan],
     ) -> None:
+        self._lifespans = lifespans
         self.runner, self.hot_loops = runner, hot_loops
         self._declared, self._history, self._metrics = runner.declared, history, metrics
         self._replica, self._reminders = replica, Reminders()
@@ -41,7 +44,7 @@ class Inspector:
         return ControllerState(
             name=declared.name,
             kind=declared.source.kind.kind if declared.source else None,
-            workers=declared.workers,
+            workers=summary.running if declared.is_daemon else declared.workers,
             running=summary.running,
             queued=summary.ready,
             delayed=summary.delayed,
@@ -53,6 +56,8 @@ class Inspector:
     def standing(self, key: Key) -> Standing:
         status = self.runner.status(key)
         state, summary = self._active(key, status) or self._resting(key, status)
+        if status.watches:
+            summary += safe_text(f" It watches {', '.join(status.watches)}.")
         hot_loop = self.hot_loops.verdict(key, now())
         return Standing(self._declared.name, str(key), state, summary, hot_loop)
 
@@ -92,14 +97,15 @@ class Inspector:
 
     def warn_of_hangs(self) -> None:
         summary = self.runner.summary()
+        what = "cancelled daemon" if self._declared.is_daemon else "reconcile"
         for attempt in summary.attempts:
             age = now() - attempt.started
             # A longer `timeout=` says that long reconciles are expected, unless keys wait for them.
             is_expected = age < (self._declared.timeout or 0) and not summary.ready
             if age > _HUNG and not is_expected and self._reminders.due(str(attempt.key), now()):
                 log.warning(
-                    "the reconcile of %s has not ended after %.0f s, and %s; %d keys are queued",
-                    *(attempt.key, age, whereabouts(attempt), summary.ready),
+                    "the %s of %s has not ended after %.0f s, and %s; %d keys are queued",
+                    *(what, attempt.key, age, whereabouts(attempt), summary.ready),
                     extra=attempt.log_fields,
                 )
 
@@ -108,6 +114,8 @@ class Inspector:
         if attempt := status.attempt:
             age = duration(now() - attempt.started)
             return "running", f"It has been running for {age}, and {whereabouts(attempt)}."
+        if opening := next((each.name for each in self._lifespans if not each.held), None):
+            return "not_started", safe_text(f"It waits for the lifespan {opening!r} to open.")
         if not status.is_owned:
             return "other_replica", self._whose(key)
         summary = self.runner.summary()
@@ -123,6 +131,8 @@ class Inspector:
             )
         if status.awaited_cache:
             return "not_started", safe_text(f"It waits for {status.awaited_cache}")
+        if status.awaited_daemon:
+            return "queued", f"It is finalized once its daemon {status.awaited_daemon} has ended."
         if status.is_ready:
             return "queued", (
                 f"It is waiting for a worker: {summary.running} of {self._declared.workers} "
@@ -160,6 +170,8 @@ class Inspector:
             return "backing_off", f"It has failed {times}, and is retried {again}. {last.error}"
         ago = duration(now() - last.started - last.duration)
         state: State = "idle" if due_in is None else "scheduled"
+        if self._declared.is_daemon and due_in is None:
+            return state, f"It ended {ago} ago, and starts again with the next generation."
         return state, f"It succeeded {ago} ago, and runs again {again}."
 
     def _without_history(self, status: KeyStatus) -> Verdict:

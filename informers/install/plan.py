@@ -11,6 +11,7 @@ from informers.api.coordination_v1 import Lease
 from informers.cache.cache import Cache
 from informers.cluster import Cluster
 from informers.controller.declaration import Declaration
+from informers.controller.lifespans import DeclaredLifespan
 from informers.controller.permissions import Permission
 from informers.controller.tasks import BackgroundTask
 from informers.coordination.leases import LeaseSettings
@@ -41,6 +42,7 @@ class Plan:
     controllers: list[Declaration] = field(default_factory=list)
     tasks: list[BackgroundTask] = field(default_factory=list)
     checks: list[BackgroundTask] = field(default_factory=list)
+    lifespans: list[DeclaredLifespan] = field(default_factory=list)
     namespaces: Sequence[str] | LabelSelector | None = None
     """The default for informers, in place of `namespace`."""
     lease: LeaseSettings | None = None
@@ -63,7 +65,9 @@ class Plan:
             raise UsageError("shards divide the keys of controllers, and none is declared")
         connected = self.cluster.connection.is_open
         home = self.namespace or (self.cluster.namespace if connected else "default")
-        name = self.lease.name or re.sub("[_.]", "-", self.controllers[0].name)
+        # Adding a daemon must not rename the Lease.
+        first = min(self.controllers, key=lambda each: each.is_daemon, default=self.lease)
+        name = self.lease.name or re.sub("[_.]", "-", first.name)
         return replace(self.lease, name=name, namespace=self.lease.namespace or home)
 
     def needs(self) -> Iterator[Need]:
@@ -76,9 +80,13 @@ class Plan:
                 yield Need(cluster, Permission(_NAMESPACES, "list", "watch"), "")
         for declared in self.controllers:
             for permission, where in declared.placed_needs:
-                yield from self._placed(declared.cluster, permission, where)
-        for task in (*self.tasks, *self.checks):
-            for permission in task.permissions:
+                cluster = self.cluster_of(where) if where else declared.cluster
+                yield from self._placed(cluster, permission, where)
+        for permissions in (
+            *(task.permissions for task in (*self.tasks, *self.checks)),
+            *(lifespan.permissions for lifespan in self.lifespans),
+        ):
+            for permission in permissions:
                 yield from self._placed(self.cluster, permission, None)
         if lease := self.lease_settings():
             verbs, names = ["get", "patch"], [lease.name]

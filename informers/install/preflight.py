@@ -32,7 +32,7 @@ async def preflight(plan: Plan, *, installing: bool) -> None:
     """Asks only about the declared kinds and namespaces, and only of the main cluster."""
     needs = _needs(plan, installing)
     installed_here = {resource_type(cls) for cls in plan.crds}
-    kinds = {cache.kind for cache in plan.caches_on(plan.cluster)}
+    kinds = {cache.kind for cache in plan.caches_on(plan.cluster) if not cache.spec.optional}
     kinds -= installed_here if installing else set()
     denied, problems = await _look(plan.cluster, list(needs), kinds, installed_here)
     if problems or any(needs[need] for need in denied):

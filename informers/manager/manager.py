@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from functools import partial
 from typing import Any, Self, TypedDict, TypeVar, Unpack
 
@@ -14,6 +15,7 @@ from informers.cache.informer import Informer
 from informers.cluster import Cluster, InformerOptions, connect
 from informers.controller.context import Context
 from informers.controller.declaration import FINALIZER_PREFIX, Declaration, handler_problem
+from informers.controller.lifespans import DeclaredLifespan, Lifespan
 from informers.controller.permissions import Permission
 from informers.controller.tasks import BackgroundTask
 from informers.coordination.leases import LeaseSettings
@@ -24,10 +26,11 @@ from informers.objects import Key, LabelSelector, Resource
 from informers.schema.crd import crd_for
 from informers.schema.markers import Column, ScaleSubresource
 from informers.shutdown import Shutdown
-from workqueue import Limiter
+from workqueue import Exponential, Jitter, Limiter
 
 T = TypeVar("T")
 _DEFAULT_RESYNC = 10 * 3600
+_DAEMON_BACKOFF = (0.25, 60)
 
 
 class ControllerOptions(TypedDict, total=False):
@@ -94,6 +97,8 @@ class Manager:
             stops after two thirds of that.
     """
 
+    _OWNS_THE_PROCESS = False
+
     def __init__(
         self,
         cluster: Cluster | None = None,
@@ -130,10 +135,12 @@ class Manager:
             install_crds=install_crds,
             allow_narrowing=allow_narrowing,
             preflight=preflight,
+            owns_the_process=self._OWNS_THE_PROCESS,
         )
         self._shutdown = Shutdown(grace_period)
         self._runtime = Runtime(self.plan, options, self._shutdown)
         self._caches: dict[Informer[Any], Cache] = {}
+        self._lifespans: list[Lifespan[Any]] = []
         self._used = False
 
     @property
@@ -238,6 +245,7 @@ class Manager:
         condition: str | None = None,
         finalize: Callable[[T, Context], Awaitable[None]] | None = None,
         finalizer: str | None = None,
+        owns_elsewhere: Sequence[Informer[Any]] = (),
         **options: Unpack[ControllerOptions],
     ) -> Controller:
         """Call `reconcile(obj, ctx)` for each object of `source`, at start and after each change.
@@ -252,6 +260,9 @@ class Manager:
             finalize: Called in place of `reconcile` once the object is being deleted, which waits
                 until this succeeds. The finalizer is stored before the first `reconcile`.
             finalizer: Its name, by default `finalizers.informers/<name>`.
+            owns_elsewhere: Informers of children that an owner reference cannot reach: in other
+                namespaces, cluster-scoped, or on attached clusters. A label names their owner, and
+                the finalizer deletes them after `finalize`, unless the deletion orphans them.
             workers: Reconciles that may run at once. By default 1.
             owns: Informers of children. A change to one wakes its controlling owner.
             watches: For each further informer, a function from an object to the keys it wakes.
@@ -267,11 +278,17 @@ class Manager:
                 jitter.
             debounce: Seconds of quiet to wait for before a reconcile; ten times that at most.
         """
+        if not isinstance(owns_elsewhere, Sequence):
+            raise UsageError("write owns_elsewhere=[informer, ...]")
+        elsewhere = [(c, self.plan.cluster_of(c)) for c in map(self._own_cache, owns_elsewhere)]
+        finalize = finalize or (_nothing if elsewhere else None)
         if finalizer and not finalize:
             raise UsageError(f"controller {name!r}: finalizer= only names the one of finalize=")
         rest = {"condition": condition, "finalize": finalize, "reconcile": reconcile}
         finalizer = finalizer or f"{FINALIZER_PREFIX}{name}"
-        return self._add_controller(name, source, options, finalizer=finalizer, **rest)
+        return self._add_controller(
+            name, source, options, finalizer=finalizer, owns_elsewhere=elsewhere, **rest
+        )
 
     def key_controller(
         self,
@@ -287,6 +304,51 @@ class Manager:
         Here `when` filters deletes too.
         """
         return self._add_controller(name, source, options, reconcile=reconcile, by_key=True)
+
+    def daemon(
+        self,
+        name: str,
+        source: Informer[T],
+        run: Callable[[T, Context], Awaitable[None]],
+        *,
+        permissions: Sequence[Permission] = (),
+    ) -> None:
+        """Keep `run(obj, ctx)` running for each object of `source` that this replica owns.
+
+        It is cancelled when the object is deleted, and has ended before any `finalize` runs. It is
+        cancelled and started again when the object's generation changes. If it raises, it starts
+        again with backoff. If it returns or raises `Terminal`, it waits for the next generation.
+        """
+        limiter = Jitter(Exponential(*_DAEMON_BACKOFF))
+        options: ControllerOptions = {"permissions": permissions, "limiter": limiter}
+        self._add_controller(name, source, options, reconcile=run, is_daemon=True)
+
+    def lifespan(
+        self,
+        open: Callable[[], AbstractAsyncContextManager[T]],
+        *,
+        name: str | None = None,
+        permissions: Sequence[Permission] = (),
+    ) -> Lifespan[T]:
+        """Enter `open()` before any other work starts, and leave it after all has ended.
+
+        This happens on every replica. The cluster is connected by then, but no informer is synced.
+        Lifespans open in the order of their declaration and close in reverse. If one raises, at any
+        time, the manager stops and raises the same. `name` is by default the function's.
+        """
+        self._check_unused()
+        if not callable(open) or isinstance(open, AbstractAsyncContextManager):
+            raise UsageError("setup only declares, so pass a function: lifespan(lambda: ...)")
+        name = name or getattr(open, "__name__", "<lambda>")
+        name = f"number {len(self._lifespans) + 1}" if name == "<lambda>" else str(name)
+        self.plan.lifespans.append(declared := DeclaredLifespan(name, open, permissions))
+        self._lifespans.append(Lifespan(declared))
+        return self._lifespans[-1]
+
+    @property
+    def lifespans(self) -> Sequence[Lifespan[Any]]:
+        """Those declared so far, in order. A test can call `replace` on them after `setup`."""
+        return tuple(self._lifespans)
 
     def task(
         self,
@@ -363,7 +425,7 @@ class Manager:
         if unknown := options.keys() - ControllerOptions.__annotations__.keys():
             raise TypeError(f"a controller takes no keyword argument {min(unknown)!r}")
         if any(each.name == name for each in plan.controllers):
-            raise UsageError(f"there is already a controller named {name!r}")
+            raise UsageError(f"there is already a controller or a daemon named {name!r}")
         owns, watches = options.get("owns", ()), options.get("watches", {})
         if not isinstance(owns, Sequence) or not isinstance(watches, Mapping):
             raise UsageError("write owns=[informer, ...] and watches={informer: function, ...}")
@@ -404,3 +466,7 @@ class Manager:
     def _check_unused(self) -> None:
         if self._used:
             raise UsageError("the manager has already been started: declare everything before that")
+
+
+async def _nothing(obj: object, ctx: Context) -> None:
+    """The `finalize` of a controller that needs its finalizer only for `owns_elsewhere`."""

@@ -28,6 +28,8 @@ class Probes:
     def unready(self) -> list[str]:
         if self._shutdown.requested.is_set():
             return ["stopping"]
+        if opening := next((each.name for each in self._plan.lifespans if not each.held), None):
+            return [f"the lifespan {opening!r} is opening"]
         caches = self._plan.caches_on(self._plan.cluster)
         problems = [f"{cache.spec}: {why}" for cache in caches if (why := cache.problem())]
         return list(dict.fromkeys(problems)) or ([] if self.has_started else ["starting"])
@@ -60,7 +62,7 @@ class Probes:
         if declared.timeout is not None:
             if max(ages, default=0) > declared.timeout + OVERDUE_AFTER:
                 yield f"a reconcile of {declared.name} ignores its timeout"
-        elif summary.running == declared.workers and summary.ready:
+        elif summary.running == declared.workers and summary.ready and not declared.is_daemon:
             # Reconciles may be waiting for the API server, so time without it does not count.
             held = min(*ages, now() - self._last_server_trouble)
             if held > STUCK_AFTER:

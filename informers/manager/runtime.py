@@ -17,7 +17,9 @@ import anyio
 from informers.cache.cache import Cache, catch_up
 from informers.cleanup import finish
 from informers.controller.attempt import current_attempt
-from informers.controller.metrics import ReconcileMetrics
+from informers.controller.daemons import DaemonRunner
+from informers.controller.declaration import Declaration
+from informers.controller.metrics import DaemonMetrics, ReconcileMetrics
 from informers.controller.runner import Runner
 from informers.controller.shares import share_of
 from informers.controller.tasks import TaskRunner, in_leader_task
@@ -33,7 +35,9 @@ from informers.install.plan import Plan
 from informers.install.preflight import preflight, with_retries
 from informers.manager.outages import reporting_outages
 from informers.manager.probes import Probes
+from informers.manager.telemetry import Telemetry
 from informers.objects import Key
+from informers.objects.resource import same_kind
 from informers.shutdown import Shutdown
 from informers.tasks import TaskSet, poll, stop
 from informers.threads import follow_threads
@@ -53,12 +57,14 @@ class Options:
     install_crds: bool
     allow_narrowing: bool
     preflight: bool
+    owns_the_process: bool
 
 
 class Runtime:
     def __init__(self, plan: Plan, options: Options, shutdown: Shutdown) -> None:
         self._plan, self._options, self._shutdown = plan, options, shutdown
         self._stack = AsyncExitStack()
+        self._telemetry = Telemetry(owns_the_process=options.owns_the_process)
         self.url: str | None = None
         self.replica: Replica | None = None
         self.runners: dict[str, Runner] = {}
@@ -70,12 +76,14 @@ class Runtime:
         """Each is started before the next is built, and may rely on those above it."""
         plan, shutdown = self._plan, self._shutdown
         yield self._connections()
+        yield self._telemetry.running()
         replica = self.replica = self._replica()
         inspectors: list[Inspector] = []
         yield self._controllers_built(replica, inspectors)
         debugger = Debugger(inspectors, plan.clusters, replica, self.probes)
         yield debugger.running(plan.registry)
         yield self._server(debugger)
+        yield from (lifespan.running(shutdown) for lifespan in plan.lifespans)
         yield self._installation()
         yield self._caches(replica)
         yield reporting_outages(plan, shutdown)
@@ -150,7 +158,9 @@ class Runtime:
             yield from (f"{name}: {work}" for work in runner.pending_work())
 
     def _all_caches(self) -> list[Cache]:
-        return [*self._plan.caches, *(c for each in self.runners.values() for c in each.own_caches)]
+        runners = self.runners.values()
+        own = (cache for each in runners for cache in (*each.own_caches, *each.chosen_caches()))
+        return [*self._plan.caches, *own]
 
     @contextlib.asynccontextmanager
     async def _connections(self) -> AsyncIterator[None]:
@@ -178,17 +188,26 @@ class Runtime:
         plan = self._plan
         watches = [cluster.connection.watches for cluster in plan.clusters]
         with contextlib.ExitStack() as stack:
-            for declared in plan.controllers:
+            daemons: list[DaemonRunner] = []
+            for declared in sorted(plan.controllers, key=lambda each: not each.is_daemon):
                 # With no informer, keys come only from `enqueue`, which no other replica hears.
                 ownership = replica.ownership(sharded=bool(declared.caches))
-                metrics, history, loops = ReconcileMetrics(declared), History(), HotLoops(declared)
-                hooks = metrics, history, loops
-                runner = self.runners[declared.name] = Runner(
-                    declared, plan.caches, watches, ownership, hooks, self._shutdown, plan.registry
-                )
+                metrics = (DaemonMetrics if declared.is_daemon else ReconcileMetrics)(declared)
+                history, loops = History(), HotLoops(declared)
+                hooks = metrics, history, loops, *self._telemetry.hooks_for(declared)
+                parts = declared, plan.caches, watches, ownership, hooks, self._shutdown
+                runner: Runner
+                if declared.is_daemon:  # the queue's metrics would show each of them as stuck
+                    daemons.append(runner := DaemonRunner(*parts, None))
+                else:
+                    beside = [d for d in daemons if _have_the_same_objects(d.declared, declared)]
+                    runner = Runner(*parts, plan.registry, beside)
+                self.runners[declared.name] = runner
                 stack.callback(runner.close)
                 stack.callback(expose(plan.registry, partial(_report, metrics, runner)))
-                inspectors.append(Inspector(runner, history, loops, metrics, replica))
+                inspectors.append(
+                    Inspector(runner, history, loops, metrics, replica, plan.lifespans)
+                )
             for controller, key in self._enqueued_early:
                 self.enqueue(controller, key)
             self._enqueued_early.clear()
@@ -270,6 +289,11 @@ async def _working(
             await shutdown.wait(lambda: not unfinished(), end_by)
             if stuck := unfinished():
                 shutdown.give_up(f"cannot stop {'; '.join(stuck)}")
+
+
+def _have_the_same_objects(one: Declaration, other: Declaration) -> bool:
+    is_same_kind = one.source and other.source and same_kind(one.source.kind, other.source.kind)
+    return bool(is_same_kind) and one.cluster is other.cluster
 
 
 def _report(metrics: ReconcileMetrics, runner: Runner, report: Report) -> None:

@@ -5,6 +5,9 @@ from typing import Any
 
 from informers.objects.struct import REDACTED, Struct, never_null
 
+# These two name the owner of a child in `owns_elsewhere=`. They are stored: never change them.
+OWNER_LABEL = "owner.informers/uid"
+OWNER_ANNOTATION = "owner.informers/key"
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
@@ -52,6 +55,20 @@ class ObjectMeta(Struct):
             # kubectl copies the whole object here, even if it is a Secret.
             hide = name == "annotations" and _LAST_APPLIED in value
             yield name, {**value, _LAST_APPLIED: REDACTED} if hide else value
+
+
+def owner_uid(metadata: Any) -> str | None:
+    """Of the controlling owner, whether a reference names it or our label."""
+    for reference in metadata.owner_references or ():
+        if reference.controller:
+            return reference.uid  # type: ignore[no-any-return]
+    return (metadata.labels or {}).get(OWNER_LABEL)
+
+
+def owner_text(owner: OwnerReference, key: object) -> str:
+    """The value of `OWNER_ANNOTATION`, such as `Tenant.example.com shop/main`."""
+    group = owner.api_version.rpartition("/")[0]
+    return f"{owner.kind}.{group}".rstrip(".") + f" {key}"
 
 
 def is_older(version: str, other: str) -> bool:

@@ -60,6 +60,7 @@ async def reconcile_once(
     *others: Resource | Mapping[str, Any],
     controller: str | None = None,
     settings: Struct | None = None,
+    lifespans: Sequence[Any] = (),
 ) -> Outcome[T]:
     """Reconcile `subject` once, while the informers hold it and `others`. Nothing is sent.
 
@@ -68,10 +69,15 @@ async def reconcile_once(
     neither validated nor defaulted. Any exception but `Blocked` and `Terminal` is raised.
 
     A `setup` that takes settings gets `settings`, or their defaults. The environment is not read.
+    No lifespan is opened: `lifespans` gives their values, in the order of their declaration.
     """
     cluster = OfflineCluster(others if isinstance(subject, Key) else (subject, *others))
     manager = Manager(cluster)
     _declare(setup, manager, settings)
+    if len(lifespans) > len(manager.lifespans):
+        raise UsageError(f"setup declares {len(manager.lifespans)} lifespans, not {len(lifespans)}")
+    for lifespan, value in zip(manager.lifespans, lifespans, strict=False):
+        lifespan.replace(value)
     declared = _choose(manager.plan, controller, subject)
     if isinstance(subject, Key):
         key: Key = subject
@@ -104,6 +110,8 @@ def _choose(plan: Plan, name: str | None, subject: object) -> Declaration:
     def fits(declared: Declaration) -> bool:
         if name is not None:
             return declared.name == name
+        if declared.is_daemon:
+            return False
         source, is_key = declared.source, isinstance(subject, Key)
         return is_key or (source is not None and source.kind == resource_type(type(subject)))
 
