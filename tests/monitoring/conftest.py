@@ -7,6 +7,7 @@ import pytest
 from informers import Key, Manager, connect
 from informers.api.core_v1 import ConfigMap
 from tests.support import config_map, eventually
+from tests.writes.support import nothing
 
 
 @pytest.fixture
@@ -50,6 +51,7 @@ async def busy_manager(cluster, cluster_name, fault_proxy, namespace):
     proxied = connect(fault_proxy.kubeconfig, name=cluster_name)
     manager = Manager(proxied, namespace=namespace, listen="127.0.0.1:0", lease=lease, shards=2)
     manager.key_controller("shop", reconcile, source=manager.informer(ConfigMap, labels="role=in"))
+    manager.daemon("idle", manager.informer(ConfigMap, labels="role=in"), nothing)
     manager.informer(ConfigMap, namespaces=[namespace], labels="role=none")
     async with manager:
         fault_proxy.throttle(0, times=1, verb="get", resource="configmaps")

@@ -1,0 +1,131 @@
+"""Watches that a reconcile asks for, and kinds that may never exist."""
+
+import asyncio
+
+import pytest
+
+from informers import Permission, Unstructured
+from informers.api.core_v1 import ConfigMap, Secret
+from tests.support import Widget, eventually, fetch, probe
+from tests.writes.support import login
+
+MAY_WATCH = [Permission(Secret, "list", "watch")]
+
+
+def watched(manager):
+    families = (each for each in manager.registry.collect() if each.name == "informer_objects")
+    return sorted(sample.labels["resource"] for each in families for sample in each.samples)
+
+
+async def test_it_is_shared_wakes_its_keys_and_stops_with_the_last(admin, fault_proxy):
+    manager, seen = admin.manager(listen="127.0.0.1:0"), []
+
+    async def reconcile(obj, ctx):
+        if name := obj.data.get("secret"):
+            cls = await ctx.cluster.discover(obj.data["kind"])
+            informer = await ctx.watch(cls, when=lambda each: each.metadata.name == name)
+            seen.append((obj.metadata.name, name in informer))
+
+    manager.controller("c", manager.informer(ConfigMap), reconcile, permissions=MAY_WATCH)
+    for name in "ab":
+        await admin.create(ConfigMap, name, data={"kind": "secrets", "secret": name})
+    async with manager:
+        await eventually(lambda: len(seen) == 2)
+        assert [each.resource for each in fault_proxy.requests if each.verb == "list"].count(
+            "secrets"
+        ) == 1
+        await admin.create(Secret, "a")
+        await manager.settle()
+        assert sorted(seen) == [("a", False), ("a", True), ("b", False)]
+        _, text = await fetch(manager, "/debug/explain", controller="c", key=str(admin.key("a")))
+        assert "It watches Secret in" in text
+        await admin.edit(ConfigMap, "a", {"data": None})
+        await manager.settle()
+        assert watched(manager) == ["configmaps", "secrets"]
+        await admin.delete(ConfigMap, "b")
+        await manager.settle()
+        assert watched(manager) == ["configmaps"]
+
+
+async def test_its_objects_can_be_children(manager, admin):
+    async def reconcile(obj, ctx):
+        if obj.data:
+            await ctx.watch(Secret)
+            await ctx.apply(login(name=obj.data["child"]))
+
+    owns = [manager.informer(Widget)]
+    manager.controller("c", manager.informer(ConfigMap), reconcile, owns=owns, prune=True)
+    await admin.create(ConfigMap, "owner", data={"child": "first"})
+    async with manager:
+        await manager.settle()
+        await admin.delete(Secret, "first")
+        await admin.until(Secret, "first")
+        await admin.edit(ConfigMap, "owner", {"data": None})
+        await admin.until_gone(Secret, "first")
+
+
+async def test_a_missing_kind_blocks_the_key_until_it_comes(manager, admin):
+    cls = Unstructured.of("chosen.example.com/v1", "Latecomer")
+
+    async def reconcile(obj, ctx):
+        await ctx.watch(cls)
+
+    manager.controller("c", manager.informer(Widget), reconcile, condition="Ready")
+    await admin.create(Widget, "w")
+    async with manager:
+        assert (await admin.condition(Widget, "w")).reason == "KindNotServed"
+        await admin.define(cls)
+        await admin.condition(Widget, "w", lambda ready: ready.status == "True")
+
+
+async def test_a_forbidden_kind_blocks_the_key_and_not_the_replica(admin, fault_proxy):
+    manager = admin.manager(listen="127.0.0.1:0")
+
+    async def reconcile(obj, ctx):
+        await ctx.watch(Secret)
+
+    manager.controller("c", manager.informer(Widget), reconcile, condition="Ready")
+    denial = fault_proxy.fail(403, resource="secrets")
+    await admin.create(Widget, "w")
+    async with manager:
+        await manager.settle()
+        ready = await admin.condition(Widget, "w")
+        assert ready.reason == "WatchFailed" and "cannot list secrets" in ready.message
+        assert await probe(manager, "/readyz") == "ok"
+        denial.lift()
+        await admin.condition(Widget, "w", lambda ready: ready.status == "True")
+
+
+@pytest.mark.parametrize("mode", ["watch", "stream"])
+async def test_an_optional_kind_may_come_and_go(admin, caplog, mode):
+    cls, seen = Unstructured.of(f"optional-{mode}.example.com/v1", "Monitor"), []
+    manager = admin.manager(listen="127.0.0.1:0")
+    monitors = manager.informer(cls, optional=True, poll_interval=1, mode=mode)
+
+    async def reconcile(obj, ctx):
+        seen.append((monitors.is_served, len(monitors)))
+        if monitors.is_served and not seen.count((True, 1)):
+            body = {"apiVersion": f"optional-{mode}.example.com/v1", "kind": "Monitor"}
+            await ctx.apply({**body, "metadata": {"name": "m"}})
+
+    manager.controller("c", manager.informer(ConfigMap), reconcile, owns=[monitors])
+    await admin.create(ConfigMap, "c")
+    async with manager:
+        await manager.settle()
+        await asyncio.sleep(1.2)
+        assert (seen, await probe(manager, "/readyz")) == ([(False, 0)], "ok")
+        assert "WARNING" not in caplog.text
+        await admin.define(cls)
+        await eventually(lambda: seen[-1] == (True, 1))
+        await admin.kubectl("delete", "crd", f"monitors.optional-{mode}.example.com")
+        await eventually(lambda: seen[-1] == (False, 0))
+        assert await probe(manager, "/readyz") == "ok"
+
+
+async def test_a_passing_404_does_not_empty_an_optional_cache(admin, proxied, fault_proxy):
+    await admin.create(Widget, "w")
+    async with proxied.informer(Widget, namespace=admin.namespace, optional=True) as widgets:
+        missing = fault_proxy.fail(404, resource="widgets")
+        fault_proxy.drop(verb="watch")
+        await eventually(lambda: missing.hits > 2)
+        assert len(widgets) == 1 and widgets.is_served
