@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test soak lint bench bench-gateway bench-shards generate surface
+.PHONY: demo test soak lint bench bench-gateway bench-shards generate surface images
 
 demo: .venv/.demo
 	$(BIN)/informers-examples demo
@@ -29,6 +29,9 @@ lint: .venv/.dev
 
 generate: .venv/.demo
 	$(BIN)/python scripts/generate.py
+
+images: .venv/.demo
+	$(BIN)/python -m scripts.images
 
 surface: .venv/.dev
 	$(BIN)/python -m scripts.surface

@@ -4,17 +4,21 @@ import contextlib
 import re
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 import click
 from click.core import ParameterSource
 
 from informers.cli import pod_settings
+from informers.cli.files import write_folder
 from informers.cli.hiding import hiding_secrets
 from informers.cli.options import selected_namespaces
+from informers.cli.pod_options import PodOptions, object_name, pod_options
 from informers.cli.run import RunParser, run
 from informers.cli.setups import Setup, flags_of
 from informers.errors import InformersError, UsageError
-from informers.install.manifests import PORT, PodExtras, access, deployment
+from informers.install.helm import Chart
+from informers.install.manifests import PORT, access, deployment
 from informers.manager.manager import Manager
 from informers.objects import is_dns_label
 from informers.schema.yaml_text import dump_documents
@@ -39,6 +43,13 @@ _RUN = RunParser("run", params=run.params)
 @click.option(
     "--settings-secret", metavar="NAME", help="Holds the secret settings; by default NAME-settings."
 )
+@click.option(
+    "--helm",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    help="Write a Helm chart into this new folder, and print nothing.",
+)
+@pod_options
 def manifests(
     setup: Setup,
     run_flags: tuple[str, ...],
@@ -51,6 +62,8 @@ def manifests(
     shards: int | None,
     replicas: int,
     settings_secret: str | None,
+    helm: Path | None,
+    pod: PodOptions,
 ) -> None:
     """Print the CRDs, the least RBAC and, given an image, a Deployment. Contacts no cluster.
 
@@ -60,14 +73,19 @@ def manifests(
     """
     try:
         name = _label("--name", name or _name_for(setup.reference))
-        secret = settings_secret or f"{name}-settings"
-        home = _label("the namespace", install_in or namespace or "default")
+        secret = object_name("--settings-secret", settings_secret or f"{name}-settings")
+        if not image and (flag := "--helm" if helm else pod.first_flag()):
+            raise UsageError(f"{flag} is for the Deployment, so give --image too")
+        extras = pod.extras(pod_settings.secret_variables(setup.target, secret))
+        chart = Chart()
+        anywhere = chart.release_namespace if helm else "default"
+        home = _label("the namespace", install_in or namespace or anywhere)
         lease = lease or (name if image or shards else None)
         lease = lease if lease is None or "/" in lease else f"{home}/{lease}"
         selector = selected_namespaces(namespace_selector, namespace)
         with (
             contextlib.redirect_stdout(sys.stderr),  # a stray print would end up in kubectl
-            pod_settings.environment_of_the_pod(setup.target, {}),
+            pod_settings.environment_of_the_pod(setup.target, pod.variables()),
             _parse_run_flags(setup.reference, run_flags, image) as parsed,
             hiding_secrets(parsed),
         ):
@@ -94,10 +112,15 @@ def manifests(
             *(f"{flag}={value}" for flag, value in flags.items() if value),
         ]
         arguments += run_flags
-        extras = PodExtras(env=pod_settings.secret_variables(setup.target, secret))
         grace = given["grace_period"]
         documents.append(deployment(name, home, image, arguments, replicas, grace, extras))
-    click.echo(dump_documents(documents), nl=False)
+    if helm is None:
+        click.echo(dump_documents(documents), nl=False)
+        return
+    try:
+        write_folder(helm, chart.files(name, documents))
+    except InformersError as error:
+        raise click.ClickException(str(error)) from None
 
 
 def _parse_run_flags(setup: str, flags: Sequence[str], image: str | None) -> click.Context:
@@ -111,6 +134,8 @@ def _parse_run_flags(setup: str, flags: Sequence[str], image: str | None) -> cli
         raise UsageError("flags after -- are for the Deployment, so give --image too")
     if given["listen"] is not None:
         raise UsageError(f"leave out --listen: the Deployment's probes need port {PORT}")
+    if given["reload"]:
+        raise UsageError("leave out --reload: the files in an image never change")
     if given["all_namespaces"]:
         raise UsageError("leave out -A: without -n, it works in all namespaces")
     for name in _FLAGS_THAT_AFFECT_RBAC:

@@ -13,6 +13,8 @@ from informers.cli.hiding import hiding_secrets
 from informers.cli.loading import ManagerBody, Target
 from informers.cli.logs import log_to_stderr
 from informers.cli.options import ClusterOptions, cluster_options, selected_namespaces
+from informers.cli.registry import WithDefaultRegistry
+from informers.cli.reloading import run_with_reload
 from informers.cli.settings import with_settings
 from informers.cli.setups import Setup, SetupCommand, flags_of
 from informers.cluster import connect
@@ -38,8 +40,8 @@ _MANAGER_FLAGS = (
 def manager_command(setup: Callable[..., object]) -> Callable[..., None]:
     """Make `setup(manager, **your_options)` the body of a click command that runs controllers.
 
-    The command gets every flag of `informers run`, and those of the function's settings. Its own
-    `MODULE:name` can be given wherever MODULE:setup can.
+    The command gets every flag of `informers run` but --reload, and those of the function's
+    settings. Its own `MODULE:name` can be given wherever MODULE:setup can.
     """
     setup = with_settings(setup)
 
@@ -102,7 +104,9 @@ async def _run(
 ) -> int:
     limits = {"qps": options.pop("qps") or None, "burst": options.pop("burst")}
     manager = _ProcessManager(
-        connect(target.kubeconfig, context=target.context, **limits),
+        connect(
+            target.kubeconfig, context=target.context, registry=WithDefaultRegistry(), **limits
+        ),
         namespace=None if target.all_namespaces else target.namespace,
         namespaces=selected_namespaces(options.pop("namespace_selector"), target.namespace),
         **{flag: options.pop(flag) for flag in _MANAGER_FLAGS},
@@ -143,19 +147,37 @@ class RunParser(SetupCommand):
 
 
 class _RunCommand(RunParser):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        values = self.known_values(ctx, args)
+        wants_help = not set(ctx.help_option_names).isdisjoint(args)
+        if values["reload"] and values["setup"] and not (wants_help or ctx.resilient_parsing):
+            _start_logging(ctx, values)
+            try:
+                others = [each for each in args if each != "--reload"]
+                run_with_reload(values["setup"], others, values["grace_period"] or 0)
+            except InformersError as error:
+                raise click.ClickException(str(error)) from None
+            ctx.exit()
+        return super().parse_args(ctx, args)
+
     def importing(
         self, ctx: click.Context, values: Mapping[str, Any]
     ) -> contextlib.AbstractContextManager[object]:
         """Our logging is set up first, so that the module can add to it."""
-        log_to_stderr(values["log_level"] or "info", values["log_format"] or "text")
-        ctx.meta[_LOGGING_IS_SET] = True
+        _start_logging(ctx, values)
         return contextlib.nullcontext()
+
+
+def _start_logging(ctx: click.Context, values: Mapping[str, Any]) -> None:
+    log_to_stderr(values["log_level"] or "info", values["log_format"] or "text")
+    ctx.meta[_LOGGING_IS_SET] = True
 
 
 @click.command(cls=_RunCommand)
 @click.argument("setup", metavar="MODULE:setup")
+@click.option("--reload", is_flag=True, help="Start again whenever a Python file is saved.")
 @manager_command
-def run(manager: Manager, setup: Setup) -> None:
+def run(manager: Manager, setup: Setup, reload: bool) -> None:
     """Run the controllers that a setup function declares, in all namespaces by default.
 
     If it takes settings, their flags follow MODULE:setup, and --help there lists them.

@@ -1,13 +1,15 @@
 """Everything that a cluster needs in order to run a plan."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from informers.install.plan import Plan
 from informers.install.rbac import Manifest, binding, roles
 
 PORT = 8080
 _SECONDS_AFTER_GRACE = 10
+DEFAULT_REQUESTS = {"cpu": "100m", "memory": "128Mi"}
+_USER = 65532
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,23 @@ class PodExtras:
     """What the user adds to the Pod, in the form of its manifest."""
 
     env: Sequence[Manifest] = ()
+    env_from: Sequence[Manifest] = ()
+    resources: Manifest = field(default_factory=lambda: {"requests": DEFAULT_REQUESTS})
+    volumes: Sequence[Manifest] = ()
+    mounts: Sequence[Manifest] = ()
+
+    def add_to(self, pod: Manifest) -> None:
+        container = pod["containers"][0]
+        for holder, key, items in (
+            (container, "env", self.env),
+            (container, "envFrom", self.env_from),
+            (container, "volumeMounts", self.mounts),
+            (pod, "volumes", self.volumes),
+        ):
+            if items:
+                holder[key] = [*holder.get(key, ()), *items]
+        if any("persistentVolumeClaim" in each for each in self.volumes):
+            pod["securityContext"]["fsGroup"] = _USER  # or only root could write to it
 
 
 def access(plan: Plan, name: str, namespace: str) -> list[Manifest]:
@@ -45,7 +64,6 @@ def deployment(
         "command": ["informers", "run"],
         # Kubernetes would expand $(NAME) in an argument.
         "args": [each.replace("$", "$$") for each in (*arguments, "--listen", f":{PORT}")],
-        **({"env": list(extras.env)} if extras.env else {}),
         "ports": [{"name": "metrics", "containerPort": PORT}],
         "readinessProbe": {"httpGet": {"path": "/readyz", "port": "metrics"}, "timeoutSeconds": 5},
         "livenessProbe": {
@@ -53,7 +71,7 @@ def deployment(
             "timeoutSeconds": 5,
             "failureThreshold": 6,
         },
-        "resources": {"requests": {"cpu": "100m", "memory": "128Mi"}},
+        "resources": extras.resources,
         "securityContext": {
             "allowPrivilegeEscalation": False,
             "capabilities": {"drop": ["ALL"]},
@@ -73,12 +91,13 @@ def deployment(
         "terminationGracePeriodSeconds": round(grace) + _SECONDS_AFTER_GRACE,
         "securityContext": {
             "runAsNonRoot": True,
-            "runAsUser": 65532,
+            "runAsUser": _USER,
             "seccompProfile": {"type": "RuntimeDefault"},
         },
         "topologySpreadConstraints": [spread],
         "containers": [container],
     }
+    extras.add_to(pod)
     return {
         "apiVersion": "apps/v1",
         "kind": "Deployment",

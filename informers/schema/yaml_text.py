@@ -1,7 +1,7 @@
 """Write YAML that kubectl reads back as the same values."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import yaml
@@ -21,5 +21,12 @@ _Dumper.add_implicit_resolver(
 )
 
 
-def dump_documents(documents: Iterable[Any]) -> str:
-    return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, width=2**30)
+def dump_documents(documents: Iterable[Any], quoted: Collection[str] = ()) -> str:
+    """A string that holds any of `quoted` is written in double quotes."""
+
+    class Dumper(_Dumper):
+        def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> Any:
+            needs_quotes = any(each in value for each in quoted)
+            return super().represent_scalar(tag, value, '"' if needs_quotes else style)
+
+    return yaml.dump_all(documents, Dumper=Dumper, sort_keys=False, width=2**30)
