@@ -1,0 +1,1 @@
+"""Build the Containerfiles and run the images, with no container engine: `make images`."""
