@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypedDict, TypeVar, Unpack
 
 from prometheus_client import CollectorRegistry
@@ -20,6 +21,7 @@ from informers.client.codec import codec_for
 from informers.client.discovery import Discovery
 from informers.client.transport import Transport
 from informers.errors import UsageError
+from informers.objects.durations import in_seconds
 from informers.objects.selectors import Fields, Labels, field_selector_text, label_selector_text
 from workqueue.exposition import Report, expose
 from workqueue.limiters import Tokens
@@ -36,11 +38,11 @@ class InformerOptions(TypedDict, total=False):
     namespaces: Namespaces | None
     labels: Labels
     fields: Fields
-    resync: float
+    resync: float | timedelta
     transform: Callable[[Any], Any] | None
     mode: Mode
-    poll_interval: float
-    sync_timeout: float | None
+    poll_interval: float | timedelta
+    sync_timeout: float | timedelta | None
     optional: bool
 
 
@@ -51,7 +53,7 @@ def connect(
     name: str = "",
     qps: float | None = 200,
     burst: int = 400,
-    timeout: float = 55,
+    timeout: float | timedelta = 55,
     registry: CollectorRegistry | None = None,
 ) -> "Cluster":
     """A cluster to enter with `async with`. Nothing is read or sent before that.
@@ -67,14 +69,15 @@ def connect(
             as it is never silent for this long.
         registry: Where metrics appear. By default a new one, `cluster.registry`.
     """
-    if not 0 < timeout < math.inf:
+    limit = in_seconds(timeout)
+    if not 0 < limit < math.inf:
         raise UsageError(f"timeout must be a number of seconds above 0, not {timeout}")
     if qps is not None and not (qps > 0 and burst >= 1):
         raise UsageError(f"qps must be above 0 and burst at least 1, not {qps} and {burst}")
 
     async def open_api(log_in: bool) -> Api:
         session = await open_session(kubeconfig, context, log_in=log_in)
-        transport = Transport(session, timeout, None if qps is None else Tokens(qps, burst))
+        transport = Transport(session, limit, None if qps is None else Tokens(qps, burst))
         return Api(transport, Discovery(transport), session.namespace)
 
     return Cluster(Connection(name, registry or CollectorRegistry(), open_api))
@@ -186,7 +189,7 @@ class Connection:
             raise UsageError("give namespace= or namespaces=, not both")
         if not codec_for(cls).kind.namespaced:
             namespace = namespaces = None
-        mode, interval = options.get("mode", "watch"), options.get("poll_interval", 5.0)
+        mode, interval = options.get("mode", "watch"), in_seconds(options.get("poll_interval", 5.0))
         if mode not in ("watch", "stream", "poll"):
             raise UsageError(f"mode must be 'watch', 'stream' or 'poll', not {mode!r}")
         if not 1 <= interval < math.inf:
@@ -197,7 +200,8 @@ class Connection:
         fields = field_selector_text(options.get("fields"))
         transform, optional = options.get("transform"), options.get("optional", False)
         spec = WatchSpec(cls, namespace or "", labels, fields, transform, mode, interval, optional)
-        resync, sync_timeout = options.get("resync", 0), options.get("sync_timeout", 120)
+        resync = in_seconds(options.get("resync", 0))
+        sync_timeout = in_seconds(options.get("sync_timeout", 120))
         return Cache(self.watches, spec, namespaces, resync, sync_timeout)
 
     def report(self, report: Report) -> None:

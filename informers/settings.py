@@ -8,10 +8,19 @@ import re
 import sys
 from collections import abc
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import timedelta
 from types import NoneType, SimpleNamespace, UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    NamedTuple,
+    TypeVar,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 import msgspec
 
@@ -33,8 +42,7 @@ _SYSTEM_VARIABLES = {"HOME", "HOSTNAME", "LANG", "PATH", "PWD", "SHELL", "TERM",
 _SYSTEM_VARIABLES |= {"KUBERNETES_PORT", "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT"}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Setting:
+class Setting(NamedTuple):
     """One field of the settings."""
 
     name: str
@@ -166,8 +174,7 @@ def _is_struct(kind: Any) -> bool:
     return isinstance(kind, type) and issubclass(kind, Struct)
 
 
-@dataclass(frozen=True)
-class SettingsParameter:
+class SettingsParameter(NamedTuple):
     """The parameter through which a `setup` function takes its settings."""
 
     name: str

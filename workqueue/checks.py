@@ -1,5 +1,6 @@
 """Argument checks whose errors name the argument."""
 
+from datetime import timedelta
 from math import isfinite
 
 
@@ -11,8 +12,12 @@ def finite(name: str, value: object) -> float:
     return float(value)
 
 
+def signed_seconds(name: str, value: object) -> float:
+    return value.total_seconds() if isinstance(value, timedelta) else finite(name, value)
+
+
 def seconds(name: str, value: object) -> float:
-    number = finite(name, value)
+    number = signed_seconds(name, value)
     if number < 0:
         raise ValueError(f"{name} must be 0 seconds or more, not {value!r}")
     return number

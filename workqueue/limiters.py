@@ -4,6 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import Hashable
+from datetime import timedelta
 from random import Random
 from typing import Any, Protocol, runtime_checkable
 
@@ -52,7 +53,7 @@ class _PerKey:
 class Exponential(_PerKey):
     """Wait `base` seconds, doubling with each failure of the key, up to `cap`. No jitter."""
 
-    def __init__(self, base: float = 0.001, cap: float = 1000.0) -> None:
+    def __init__(self, base: float | timedelta = 0.001, cap: float | timedelta = 1000.0) -> None:
         super().__init__()
         self._base = checks.seconds("base", base)
         self._cap = checks.seconds("cap", cap)
@@ -68,7 +69,7 @@ class Exponential(_PerKey):
 class FastSlow(_PerKey):
     """Wait `fast` seconds after each of a key's first `attempts` failures, then `slow` seconds."""
 
-    def __init__(self, fast: float, slow: float, attempts: int) -> None:
+    def __init__(self, fast: float | timedelta, slow: float | timedelta, attempts: int) -> None:
         super().__init__()
         self._fast = checks.seconds("fast", fast)
         self._slow = checks.seconds("slow", slow)
@@ -161,7 +162,7 @@ class _Wrapper:
 class MaxWait(_Wrapper):
     """Wait as `limiter` says, but never more than `cap` seconds."""
 
-    def __init__(self, limiter: Limiter, cap: float) -> None:
+    def __init__(self, limiter: Limiter, cap: float | timedelta) -> None:
         super().__init__(limiter)
         self._cap = checks.seconds("cap", cap)
 

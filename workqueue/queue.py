@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Callable, Hashable
+from datetime import timedelta
 from typing import Generic, TypeVar
 
 from prometheus_client import CollectorRegistry
@@ -78,9 +79,9 @@ class Queue(Generic[K]):
         name: str,
         *,
         limiter: Limiter | None = None,
-        debounce: float = 0.0,
-        max_debounce: float | None = None,
-        aging: float | None = 10.0,
+        debounce: float | timedelta = 0.0,
+        max_debounce: float | timedelta | None = None,
+        aging: float | timedelta | None = 10.0,
         group: Callable[[K], Hashable] | None = None,
         registry: CollectorRegistry | None = None,
     ) -> None:
@@ -93,9 +94,9 @@ class Queue(Generic[K]):
         self._limiter = Jitter(Exponential(0.005)) if limiter is None else checked(limiter)
         self._debounce = checks.seconds("debounce", debounce)
         self._max_debounce = checks.seconds(
-            "max_debounce", 10 * debounce if max_debounce is None else max_debounce
+            "max_debounce", 10 * self._debounce if max_debounce is None else max_debounce
         )
-        if self._max_debounce < debounce:
+        if self._max_debounce < self._debounce:
             raise ValueError(f"max_debounce ({max_debounce}) is less than debounce ({debounce})")
         self._group = group
 
@@ -127,14 +128,15 @@ class Queue(Generic[K]):
             f"{len(self._delayed.entries)} delayed, {len(self._held)} held>"
         )
 
-    def add(self, key: K, *, delay: float = 0, priority: int = 0) -> None:
+    def add(self, key: K, *, delay: float | timedelta = 0, priority: int = 0) -> None:
         """Ask for a run of `key` in `delay` seconds. Never blocks; ignored after `close`.
 
         A delay of 0 or less is a plain add: it replaces a pending delay, and is debounced.
         """
         if not isinstance(priority, int):
             raise TypeError(f"priority must be an integer, not {priority!r}")
-        delayed = delay != 0 and checks.finite("delay", delay) > 0
+        delay = 0 if delay == 0 else checks.signed_seconds("delay", delay)
+        delayed = delay > 0
         if self._closed:
             return
         if self._group is not None:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from datetime import timedelta
 from typing import Any, Generic, Self, TypeVar
 
 from informers.cache.cache import Cache, NotSynced
@@ -9,6 +10,7 @@ from informers.cache.changes import Backlog, Changes
 from informers.cache.store import IndexTable
 from informers.errors import UsageError
 from informers.objects import InvalidObject, Key
+from informers.objects.durations import in_seconds
 from informers.objects.secrets import note_secrets
 
 T = TypeVar("T")
@@ -104,7 +106,7 @@ class Informer(Generic[T]):
         key: Key | str,
         condition: Callable[[T], object] | None = None,
         *,
-        timeout: float | None = None,
+        timeout: float | timedelta | None = None,
     ) -> T:
         """Return the object once it exists and meets `condition`.
 
@@ -116,10 +118,12 @@ class Informer(Generic[T]):
             obj = self.get(key)
             return obj is not None and (condition is None or bool(condition(obj)))
 
-        await self._wait(met, timeout, f"{key} was not as awaited")
+        await self._wait(met, in_seconds(timeout), f"{key} was not as awaited")
         return self.get(key)  # type: ignore[return-value]
 
-    async def wait_for_deletion(self, key: Key | str, *, timeout: float | None = None) -> None:
+    async def wait_for_deletion(
+        self, key: Key | str, *, timeout: float | timedelta | None = None
+    ) -> None:
         """Return once the object now under `key`, if any, is gone. Times out as `wait_for`."""
 
         def uid() -> str | None:
@@ -127,7 +131,7 @@ class Informer(Generic[T]):
             return None if obj is None else obj.metadata.uid
 
         if (awaited := uid()) is not None:
-            await self._wait(lambda: uid() != awaited, timeout, f"{key} still existed")
+            await self._wait(lambda: uid() != awaited, in_seconds(timeout), f"{key} still existed")
 
     def set_namespaces(self, namespaces: Iterable[str]) -> None:
         """Change the list given as `namespaces=`. Objects that leave it are seen as deleted."""

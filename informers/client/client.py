@@ -4,6 +4,7 @@ import builtins
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any, Literal, TypeVar, overload
 
 import msgspec
@@ -18,6 +19,7 @@ from informers.errors import UsageError
 from informers.objects import Key, Resource, Unstructured, from_dict, to_dict
 from informers.objects.applied import DEFAULT_MANAGER
 from informers.objects.convert import encode, to_plain
+from informers.objects.durations import whole_seconds
 from informers.objects.metadata import owner_uid
 from informers.objects.resource import R, holds_secrets, key_of, resource_type
 from informers.objects.secrets import note_secrets, noted
@@ -183,7 +185,7 @@ class Client:
         *,
         if_unchanged: bool = False,
         propagation: Literal["Background", "Foreground", "Orphan"] = "Background",
-        grace_period: int | None = None,
+        grace_period: int | timedelta | None = None,
     ) -> bool:
         """Delete an object, and never a newer one of its name. False if it was already gone.
 
@@ -192,7 +194,8 @@ class Client:
         In a reconcile or a task, it also does so if the object's controlling owner has changed.
         `grace_period` is in seconds, and by default the object's own.
         """
-        options = {"propagationPolicy": propagation, "gracePeriodSeconds": grace_period}
+        seconds = whole_seconds(grace_period)
+        options = {"propagationPolicy": propagation, "gracePeriodSeconds": seconds}
         if if_unchanged or write_scope.get() is None or not obj.metadata.resource_version:
             return await self._delete(obj, options, guarded=if_unchanged)
         # A precondition cannot name the owner, so it names the version that had this owner.

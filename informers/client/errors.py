@@ -3,12 +3,14 @@
 import random
 import re
 from collections.abc import Sequence
+from datetime import timedelta
 
 import msgspec
 
 from informers.client.call import Call
 from informers.errors import InformersError
 from informers.objects import ResourceType
+from informers.objects.durations import in_seconds
 from informers.objects.secrets import SeenSecrets
 from informers.text import printable
 
@@ -20,14 +22,19 @@ class ApiError(InformersError):
     """Of the request, as RBAC names it: `get`, `watch`, `patch` and so on."""
 
     def __init__(
-        self, message: str, *, status: int = 0, reason: str = "", retry_after: float | None = None
+        self,
+        message: str,
+        *,
+        status: int = 0,
+        reason: str = "",
+        retry_after: float | timedelta | None = None,
     ) -> None:
         super().__init__(message)
         self.status: int = status
         """The HTTP status code."""
         self.reason: str = reason
         """The server's one-word reason, such as `AlreadyExists`; may be empty."""
-        self.retry_after: float | None = retry_after
+        self.retry_after: float | None = in_seconds(retry_after)
         """The seconds that the server asked us to wait, if it did; at most 300."""
 
 

@@ -4,6 +4,7 @@ import contextvars
 import logging
 import math
 from collections.abc import Callable, Mapping
+from datetime import timedelta
 from typing import Any, NamedTuple, TypeVar, overload
 
 from informers.cache.informer import Informer
@@ -19,6 +20,7 @@ from informers.controller.watching import KeyWatches
 from informers.errors import UsageError
 from informers.objects import Condition, Key
 from informers.objects.checked import Kind, OfKind, takes_status_fields
+from informers.objects.durations import in_seconds
 from informers.objects.resource import R
 from informers.objects.selectors import Fields, Labels
 
@@ -212,13 +214,14 @@ class Context(OfKind[Kind]):
         message = self._attempt.hide_secrets(str(message))
         self._parts.recorder.record(subject, level, check_reason(reason), message)
 
-    def requeue_after(self, seconds: float) -> None:
+    def requeue_after(self, seconds: float | timedelta) -> None:
         """Reconcile again in this long at the latest. The shortest of several calls counts.
 
         An error's backoff takes its place. It says that the work is not finished, so this pass
         prunes nothing, and in `finalize` it keeps the finalizer for now.
         """
         self._check_running()
+        seconds = in_seconds(seconds)
         if not isinstance(seconds, int | float) or not math.isfinite(seconds):
             raise UsageError(f"requeue_after takes a number of seconds, not {seconds!r}")
         asked = self._attempt.requeue_after

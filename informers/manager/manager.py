@@ -4,6 +4,7 @@ import asyncio
 import math
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
+from datetime import timedelta
 from functools import partial
 from typing import Any, Self, TypedDict, TypeVar, Unpack
 
@@ -23,6 +24,7 @@ from informers.errors import UsageError
 from informers.install.plan import Plan
 from informers.manager.runtime import Options, Runtime
 from informers.objects import Key, LabelSelector, Resource
+from informers.objects.durations import in_seconds, whole_seconds
 from informers.schema.crd import crd_for
 from informers.schema.markers import Column, ScaleSubresource
 from informers.shutdown import Shutdown
@@ -38,12 +40,12 @@ class ControllerOptions(TypedDict, total=False):
     owns: Sequence[Informer[Any]]
     watches: Mapping[Informer[Any], Callable[[Any], Iterable[Key]]]
     when: Predicate | Sequence[Predicate]
-    timeout: float | None
+    timeout: float | timedelta | None
     prune: bool
-    every: float | None
+    every: float | timedelta | None
     permissions: Sequence[Permission]
     limiter: Limiter
-    debounce: float
+    debounce: float | timedelta
 
 
 class Controller:
@@ -110,11 +112,12 @@ class Manager:
         install_crds: bool = False,
         allow_narrowing: bool = False,
         preflight: bool = True,
-        grace_period: float = 20,
+        grace_period: float | timedelta = 20,
         lease: str | None = None,
         shards: int | None = None,
-        lease_duration: int = 15,
+        lease_duration: int | timedelta = 15,
     ) -> None:
+        grace_period = in_seconds(grace_period)
         if not 0 <= grace_period < math.inf:
             raise UsageError(f"grace_period must be a number of seconds, not {grace_period}")
         if namespaces is not None and (namespace or isinstance(namespaces, str)):
@@ -127,7 +130,7 @@ class Manager:
             cluster.registry,
             [cluster],
             namespaces=namespaces,
-            lease=LeaseSettings.parse(lease, shards, lease_duration),
+            lease=LeaseSettings.parse(lease, shards, whole_seconds(lease_duration)),
         )
         options = Options(
             listen=listen,
@@ -406,7 +409,7 @@ class Manager:
         """Ask `run` to end gracefully. Returns at once."""
         self._shutdown.request()
 
-    async def settle(self, timeout: float = 30) -> None:
+    async def settle(self, timeout: float | timedelta = 30) -> None:
         """For tests: wait until the caches equal the server and no controller has work left.
 
         It does not wait for `requeue_after`, for retries more than a second away, or for what
@@ -415,7 +418,7 @@ class Manager:
         await asyncio.sleep(0)  # `run` may have just been made a task
         if not self._used:
             raise UsageError("the manager is not running: settle inside `async with manager:`")
-        await self._runtime.settle(timeout)
+        await self._runtime.settle(in_seconds(timeout))
 
     def _add_controller(
         self, name: str, source: Informer[Any] | None, options: ControllerOptions, **rest: Any
@@ -438,12 +441,12 @@ class Manager:
             owns=[self._own_cache(informer) for informer in owns],
             watches=[(self._own_cache(informer), mapper) for informer, mapper in watches.items()],
             when=when if isinstance(when, Sequence) else [when],
-            timeout=options.get("timeout"),
+            timeout=in_seconds(options.get("timeout")),
             prune=options.get("prune", False),
-            every=options.get("every"),
+            every=in_seconds(options.get("every")),
             permissions=options.get("permissions", ()),
             limiter=options.get("limiter"),
-            debounce=options.get("debounce", 0),
+            debounce=in_seconds(options.get("debounce", 0)),
             **rest,
         )
         plan.controllers.append(declared)

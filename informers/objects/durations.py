@@ -1,11 +1,13 @@
 """Durations as Go writes them, such as 90s and 1h30m."""
 
+import math
 import re
 from datetime import timedelta
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from informers.objects.quantities import number_text, scaled
 
+T = TypeVar("T")
 # Each unit has room for Go's longest duration, and the sum can never overflow a timedelta.
 _DIGITS = {"h": 7, "m": 9, "s": 10, "ms": 13, "(us|µs|μs)": 16, "ns": 19}
 _PART = "|".join(rf"([0-9]{{1,{n}}}(\.[0-9]*)?|\.[0-9]+){unit}" for unit, n in _DIGITS.items())
@@ -86,6 +88,16 @@ class Duration(timedelta):
 
     def __truediv__(self, divisor: Any) -> Any:
         return _kept(super().__truediv__(divisor))
+
+
+def in_seconds(value: T | timedelta) -> T | float:
+    """A `timedelta` as seconds. Anything else is left for the caller to check."""
+    return value.total_seconds() if isinstance(value, timedelta) else value
+
+
+def whole_seconds(value: T | timedelta) -> T | int:
+    """As `in_seconds`, but rounded up, for where Kubernetes takes no fraction."""
+    return math.ceil(value.total_seconds()) if isinstance(value, timedelta) else value
 
 
 def _kept(result: Any) -> Duration:

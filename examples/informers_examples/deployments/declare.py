@@ -9,6 +9,7 @@ image-stream   ImageStream status
 
 import math
 from collections.abc import Collection
+from datetime import timedelta
 
 from informers import Column, ConfigError, Manager, Permission, ScaleSubresource, is_dns_label
 from informers.api.core_v1 import Secret
@@ -44,7 +45,7 @@ def setup(
     *,
     allow_namespaces: Collection[str] = SHARED_NAMESPACES,
     allow_registries: Collection[str] = (),
-    import_interval: float = IMPORT_INTERVAL,
+    import_interval: float | timedelta = IMPORT_INTERVAL,
 ) -> None:
     """Declare the DeploymentConfig and ImageStream controllers and their CRDs.
 
@@ -61,6 +62,8 @@ def setup(
     for name in allow_namespaces:
         if not is_dns_label(name):
             raise ConfigError(f"{name!r} is not the name of a namespace")
+    if isinstance(import_interval, timedelta):
+        import_interval = import_interval.total_seconds()
     if not 0 < import_interval < math.inf:
         raise ConfigError(f"the import interval is seconds above 0, not {import_interval}")
     registries = allow_list(allow_registries)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 from informers import Cluster, UsageError, finish
@@ -14,6 +15,10 @@ from .targets import Target
 from .view import View
 
 
+def _seconds(time: float | timedelta | None) -> float | None:
+    return time.total_seconds() if isinstance(time, timedelta) else time
+
+
 class Waiter:
     """Waits for rollouts on a connected cluster. It holds nothing while no wait is running.
 
@@ -21,15 +26,15 @@ class Waiter:
     that needs it. With `poll`, it lists every so many seconds, at least 1, and never watches.
     """
 
-    def __init__(self, cluster: Cluster, *, poll: float | None = None) -> None:
-        self._cluster, self._poll = cluster, poll
+    def __init__(self, cluster: Cluster, *, poll: float | timedelta | None = None) -> None:
+        self._cluster, self._poll = cluster, _seconds(poll)
         self._sources: dict[tuple[type[Any], str], Source[Any]] = {}
 
     async def wait(
         self,
         target: Target | str,
         *,
-        timeout: float | None = 600,
+        timeout: float | timedelta | None = 600,
         on_progress: Callable[[Report], object] | None = None,
     ) -> Report:
         """Wait until `target`, such as "deployment/web", is ready, has failed or is deleted.
@@ -41,6 +46,7 @@ class Waiter:
         Raises an `InformersError` only if there can be no verdict: the server cannot be reached at
         the start, or it does not serve the target's kind, or denies listing or watching it.
         """
+        timeout = _seconds(timeout)
         if timeout is not None and not timeout > 0:
             raise UsageError(f"timeout must be above 0 seconds, or None, not {timeout}")
         target = Target.parse(target) if isinstance(target, str) else target

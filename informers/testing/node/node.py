@@ -8,6 +8,7 @@ import random
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from datetime import timedelta
 from typing import Any, Self
 
 from informers import (
@@ -24,6 +25,7 @@ from informers import (
 )
 from informers.api.core_v1 import Binding, Node, ObjectReference, Pod
 from informers.cleanup import finish
+from informers.objects.durations import in_seconds
 from informers.testing.node.containers import (
     FailureKind,
     Json,
@@ -43,7 +45,7 @@ PERMISSIONS = (
     Permission(Pod, "patch", subresource="status"),
     Permission(Pod, "delete"),
 )
-Seconds = float | Callable[[Pod], float]
+Seconds = float | timedelta | Callable[[Pod], float] | Callable[[Pod], timedelta]
 
 
 class SimulatedNode:
@@ -216,7 +218,7 @@ class SimulatedNode:
 
 
 def _seconds(value: Seconds, pod: Pod) -> float:
-    return value(pod) if callable(value) else value
+    return in_seconds(value(pod) if callable(value) else value)
 
 
 def _daemon_node(pod: Pod) -> str | None:

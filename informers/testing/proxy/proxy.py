@@ -6,12 +6,14 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, Literal, Self, Unpack
 
 import yaml
 
 from informers.errors import ConfigError, UsageError
+from informers.objects.durations import in_seconds, whole_seconds
 from informers.testing.control_plane.credentials import save_kubeconfig
 from informers.testing.control_plane.plane import ControlPlane, finish_in_thread
 from informers.testing.proxy.exchange import Server
@@ -113,17 +115,20 @@ class FaultProxy:
         """
         return self._add(Hold(None), where, times)
 
-    def delay(self, seconds: float, *, times: int | None = None, **where: Unpack[Where]) -> Fault:
+    def delay(
+        self, seconds: float | timedelta, *, times: int | None = None, **where: Unpack[Where]
+    ) -> Fault:
         """Deliver each response and each watch event `seconds` after the server sent it."""
+        seconds = in_seconds(seconds)
         if not seconds >= 0:
             raise UsageError(f"cannot delay by {seconds} seconds: give 0 or more")
         return self._add(Hold(seconds), where, times)
 
     def throttle(
-        self, retry_after: int = 1, *, times: int | None = None, **where: Unpack[Where]
+        self, retry_after: int | timedelta = 1, *, times: int | None = None, **where: Unpack[Where]
     ) -> Fault:
         """Answer 429 with `Retry-After` and a body that is not JSON, as a busy server does."""
-        return self._add(throttled_answer(retry_after), where, times)
+        return self._add(throttled_answer(whole_seconds(retry_after)), where, times)
 
     def fail(self, status: int = 500, *, times: int | None = None, **where: Unpack[Where]) -> Fault:
         """Answer with `status` and a Status body. The server never sees the request."""
