@@ -83,11 +83,10 @@ def environment_of_the_pod(target: Target, given: Mapping[str, str]) -> Iterator
     try:
         yield
     except Exception as error:
-        if stand_ins := [f"${name}" for name, value in changes.items() if value == STAND_IN]:
-            error.add_note(
-                f"If this is for want of {', '.join(stand_ins)}, set any valid value for this "
-                "command. It is not printed."
-            )
+        stand_ins = ", ".join(f"${name}" for name, value in changes.items() if value == STAND_IN)
+        if stand_ins and not isinstance(error, click.ClickException | UsageError):
+            advice = "If that is the cause, set any valid value here; it is not printed."
+            click.echo(f"setup got a stand-in for {stand_ins}. {advice}", err=True)
         raise
     finally:
         _set_variables(before)

@@ -160,6 +160,12 @@ def test_manifests_need_no_secret_and_refuse_one():
         assert "s3cr3t" not in result.stderr
 
 
+def test_a_failure_under_a_stand_in_says_how_to_avoid_it():
+    result = informers(f"manifests {SETUP} --mode fast --tier gold")
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert "setup got a stand-in for $DATABASE_URL" in result.stderr
+
+
 def test_a_manager_command_is_printed_as_a_deployment_that_runs_it():
     result = informers("manifests tests.cli.tenants:command --image x --kind secrets -vv")
     (container,) = pod_of(result)["containers"]
