@@ -83,8 +83,14 @@ def node(control_plane: ControlPlane, namespace: str) -> Iterator[SimulatedNode]
 
 @pytest.fixture
 def manager(fault_proxy: FaultProxy, namespace: str) -> Manager:
-    """A manager to declare on and enter. It installs CRDs, and works in `namespace`."""
+    """A manager to declare on and enter. It installs CRDs and webhooks, in `namespace`."""
     from informers import Manager, connect
 
     cluster = connect(fault_proxy.kubeconfig)
-    return Manager(cluster, namespace=namespace, install_crds=True, allow_narrowing=True)
+    return Manager(
+        cluster,
+        namespace=namespace,
+        install_crds=True,
+        allow_narrowing=True,
+        webhook_listen="127.0.0.1:0",
+    )

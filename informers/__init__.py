@@ -61,8 +61,10 @@ from informers.objects import (
 from informers.objects.checked import replace
 from informers.schema.markers import Column, ScaleSubresource, ValidationRule
 from informers.settings import read_settings
+from informers.webhooks.admission import Admission, Denied
 
 __all__ = [
+    "Admission",
     "AlreadyExists",
     "ApiError",
     "Blocked",
@@ -76,6 +78,7 @@ __all__ = [
     "Context",
     "Controller",
     "CredentialError",
+    "Denied",
     "Duration",
     "Fenced",
     "Forbidden",

@@ -4,7 +4,7 @@ import importlib
 
 import click
 
-_COMMANDS = ("watch", "run", "manifests", "types", "explain", "cluster")
+_COMMANDS = ("watch", "run", "manifests", "migrate", "types", "explain", "cluster")
 
 
 class _Commands(click.Group):

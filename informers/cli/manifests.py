@@ -15,6 +15,7 @@ from informers.cli.run import RunParser, run
 from informers.cli.setups import Setup, flags_of
 from informers.errors import InformersError, UsageError
 from informers.install.manifests import PORT, PodExtras, access, deployment
+from informers.install.webhook_manifests import with_webhooks
 from informers.manager.manager import Manager
 from informers.objects import is_dns_label
 from informers.schema.yaml_text import dump_documents
@@ -80,6 +81,9 @@ def manifests(
                 shards=shards,
                 grace_period=given["grace_period"],
                 lease_duration=given["lease_duration"],
+                webhook_url=given["webhook_url"],
+                webhook_certs=given["webhook_certs"],
+                webhook_service=f"{home}/{name}",
             )
             _RUN.setup_of(parsed)(manager)
         plan = manager.plan
@@ -97,7 +101,7 @@ def manifests(
         extras = PodExtras(env=pod_settings.secret_variables(setup.target, secret))
         grace = given["grace_period"]
         documents.append(deployment(name, home, image, arguments, replicas, grace, extras))
-    click.echo(dump_documents(documents), nl=False)
+    click.echo(dump_documents(with_webhooks(plan, documents)), nl=False)
 
 
 def _parse_run_flags(setup: str, flags: Sequence[str], image: str | None) -> click.Context:
@@ -111,6 +115,8 @@ def _parse_run_flags(setup: str, flags: Sequence[str], image: str | None) -> cli
         raise UsageError("flags after -- are for the Deployment, so give --image too")
     if given["listen"] is not None:
         raise UsageError(f"leave out --listen: the Deployment's probes need port {PORT}")
+    if given["webhook_listen"] or given["webhook_service"]:
+        raise UsageError("leave out --webhook-listen and --webhook-service: the Service sets both")
     if given["all_namespaces"]:
         raise UsageError("leave out -A: without -n, it works in all namespaces")
     for name in _FLAGS_THAT_AFFECT_RBAC:

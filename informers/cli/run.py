@@ -32,6 +32,10 @@ _MANAGER_FLAGS = (
     "lease",
     "shards",
     "lease_duration",
+    "webhook_listen",
+    "webhook_url",
+    "webhook_certs",
+    "webhook_service",
 )
 
 
@@ -70,6 +74,10 @@ def manager_command(setup: Callable[..., object]) -> Callable[..., None]:
         show_default=True,
         help="How long a silent replica keeps its Leases.",
     )
+    @click.option("--webhook-listen", metavar="HOST:PORT", help="Serve the webhooks here.")
+    @click.option("--webhook-url", metavar="URL", help="Where the API server reaches them.")
+    @click.option("--webhook-certs", metavar="DIR", help="Use the tls.crt and tls.key in DIR.")
+    @click.option("--webhook-service", metavar="NAMESPACE/NAME", help="In a Pod, its Service.")
     @click.option("--qps", default=200.0, show_default=True, help="Requests a second; 0 for any.")
     @click.option("--burst", default=400, show_default=True, help="Requests before --qps applies.")
     @click.option(
@@ -108,7 +116,8 @@ async def _run(
         **{flag: options.pop(flag) for flag in _MANAGER_FLAGS},
     )
     setup(manager, **options)
-    if not (manager.plan.controllers or manager.plan.tasks or manager.plan.caches):
+    plan = manager.plan
+    if not (plan.controllers or plan.tasks or plan.caches or plan.webhooks.need_server):
         raise UsageError("setup declared nothing to run: call manager.controller(...) in it")
     return await manager.run_as_the_process()
 

@@ -110,12 +110,13 @@ class Codec:
         self.accept_list = self.accept_one = JSON
         self.read_event: Callable[[bytes], Any] | None = None
         """Decodes a whole watch line in one step, where the class allows that."""
-        self._read: Callable[[Json], Any]
+        self.read: Callable[[Json], Any]
+        """Decodes one object, or raises one of `MISFITS`."""
         if issubclass(cls, Unstructured):
-            self._read = lambda data: build_unstructured(cls, msgspec.json.decode(data))
+            self.read = lambda data: build_unstructured(cls, msgspec.json.decode(data))
         elif issubclass(cls, Resource):
             check_projection(cls)
-            self._read = msgspec.json.Decoder(cls, dec_hook=decode_other).decode
+            self.read = msgspec.json.Decoder(cls, dec_hook=decode_other).decode
             event = msgspec.defstruct("Event", [("type", str), ("object", cls)], gc=False)
             self.read_event = msgspec.json.Decoder(event, dec_hook=decode_other).decode
             if len(fields_of(cls)) == 1:
@@ -124,12 +125,12 @@ class Codec:
         else:
             from informers.client.auth.bridge import ModelDecoder  # slow to import
 
-            self._read = ModelDecoder(cls).decode
+            self.read = ModelDecoder(cls).decode
 
     def decode(self, data: Json) -> Any:
         """Raises `InvalidObject` if the object does not fit the class."""
         try:
-            obj = self._read(data)
+            obj = self.read(data)
         except MISFITS as error:
             metadata = read_header(data).metadata or ObjectMeta()
             deep = isinstance(error, RecursionError)

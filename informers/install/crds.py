@@ -13,6 +13,8 @@ from informers.tasks import Backoff
 
 log = logging.getLogger("informers.manager")
 _SECONDS_TO_ESTABLISH = 60
+MIGRATED_FROM = "informers/migrated-from"
+"""The annotation in which `informers migrate` lists the versions that may now be dropped."""
 
 
 class CrdError(InformersError):
@@ -22,8 +24,9 @@ class CrdError(InformersError):
 async def install_crds(cluster: Cluster, crds: list[dict[str, Any]], *, narrow: bool) -> None:
     """Returns once all are served. If one would narrow what is installed, none is touched."""
     installed = [await _read(cluster, crd) for crd in crds]
-    if not narrow:
-        for crd, live in zip(crds, installed, strict=True):
+    for crd, live in zip(crds, installed, strict=True):
+        _refuse_dropping_stored(crd, live)
+        if not narrow:
             _refuse_narrowing(crd, live)
     for crd, live in zip(crds, installed, strict=True):
         try:
@@ -48,7 +51,8 @@ async def _install(cluster: Cluster, crd: dict[str, Any], live: Any, narrow: boo
                 if not narrow:
                     _refuse_narrowing(crd, live)
                 metadata = {"annotations": {EXACT_TYPES: "true"}}
-                await cluster.patch(live, {"metadata": metadata, "spec": crd["spec"]})
+                spec = {**crd["spec"], "conversion": _conversion_patch(crd)}
+                await cluster.patch(live, {"metadata": metadata, "spec": spec})
                 log.info("updated the CRD %s", crd["metadata"]["name"])
             written = True
         except (AlreadyExists, Conflict):  # another replica is starting too
@@ -79,8 +83,53 @@ async def _read(cluster: Cluster, crd: dict[str, Any]) -> Unstructured | None:
         return None
 
 
+def _conversion_patch(crd: dict[str, Any]) -> dict[str, Any]:
+    """A merge patch has to name what it removes."""
+    if (wanted := crd["spec"].get("conversion")) is None:
+        return {"strategy": "None", "webhook": None}
+    config = {"url": None, "service": None, **wanted["webhook"]["clientConfig"]}
+    return {**wanted, "webhook": {**wanted["webhook"], "clientConfig": config}}
+
+
+def _address(spec: dict[str, Any]) -> dict[str, Any]:
+    """Where the conversion webhook is. It is empty if there is none."""
+    config = spec.get("conversion", {}).get("webhook", {}).get("clientConfig", {})
+    return {name: config[name] for name in ("url", "service") if name in config}
+
+
+def _refuse_dropping_stored(crd: dict[str, Any], live: Unstructured | None) -> None:
+    stored = live.get("status", {}).get("storedVersions", ()) if live else ()
+    declared = [version["name"] for version in crd["spec"]["versions"]]
+    if dropped := [name for name in stored if name not in declared]:
+        raise CrdError(
+            f"the CRD {crd['metadata']['name']} may still have objects stored as "
+            f"{' and '.join(dropped)}. Keep that with manager.version(), run the operator and "
+            "`informers migrate MODULE:setup`, and only then drop it."
+        )
+
+
+def _without_retired(live: Unstructured, crd: dict[str, Any]) -> dict[str, Any]:
+    """`live`, as if the versions that were retired on purpose had been so already."""
+    installed, wanted = to_dict(live), {each["name"]: each for each in crd["spec"]["versions"]}
+    migrated = live.metadata.annotations.get(MIGRATED_FROM, "").split(",")
+    spec = installed["spec"]
+    spec["versions"] = [
+        {**each, "served": each["served"] and wanted.get(each["name"], each)["served"]}
+        for each in spec["versions"]
+        if each["name"] in wanted or (each["served"] and each["name"] not in migrated)
+    ]
+    if len(spec["versions"]) == 1 and len(live["spec"]["versions"]) > 1:
+        spec.pop("conversion", None)
+    return installed
+
+
 def _refuse_narrowing(crd: dict[str, Any], live: Unstructured | None) -> None:
-    if live is not None and (losses := narrowings(to_dict(live), crd)):
+    if live is None:
+        return
+    losses = narrowings(_without_retired(live, crd), crd)
+    if "service" in _address(live["spec"]) and "url" in _address(crd["spec"]):
+        losses.append("conversions would leave the installed operator, and fail once this one ends")
+    if losses:
         shown = "".join(f"\n  - {loss}" for loss in losses[:20])
         more = f"\n  and {len(losses) - 20} more" if len(losses) > 20 else ""
         raise CrdError(
@@ -95,6 +144,7 @@ def _is_current(live: Unstructured, crd: dict[str, Any]) -> bool:
     return (
         all(spec["names"].get(name) == value for name, value in wanted["names"].items())
         and spec["versions"] == wanted["versions"]
+        and _address(spec) == _address(wanted)
         and EXACT_TYPES in live.metadata.annotations
     )
 

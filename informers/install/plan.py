@@ -18,6 +18,8 @@ from informers.coordination.leases import LeaseSettings
 from informers.errors import UsageError
 from informers.objects import LabelSelector
 from informers.objects.resource import describe_kind
+from informers.webhooks.declared import Webhooks
+from informers.webhooks.site import Site
 
 _NAMESPACES = describe_kind("v1", "Namespace", None, None)
 
@@ -47,6 +49,7 @@ class Plan:
     """The default for informers, in place of `namespace`."""
     lease: LeaseSettings | None = None
     """As it was asked for; `lease_settings` fills in the defaults."""
+    webhooks: Webhooks = field(default_factory=Webhooks)
 
     @property
     def shards(self) -> int:
@@ -63,12 +66,19 @@ class Plan:
             return None
         if not (self.lease.name or self.controllers):
             raise UsageError("shards divide the keys of controllers, and none is declared")
-        connected = self.cluster.connection.is_open
-        home = self.namespace or (self.cluster.namespace if connected else "default")
         # Adding a daemon must not rename the Lease.
         first = min(self.controllers, key=lambda each: each.is_daemon, default=self.lease)
         name = self.lease.name or re.sub("[_.]", "-", first.name)
-        return replace(self.lease, name=name, namespace=self.lease.namespace or home)
+        return replace(self.lease, name=name, namespace=self.lease.namespace or self._home)
+
+    def webhook_site(self) -> Site | None:
+        """None if nothing that was declared needs a webhook."""
+        return self.webhooks.site(self._home) if self.webhooks.need_server else None
+
+    @property
+    def _home(self) -> str:
+        connected = self.cluster.connection.is_open
+        return self.namespace or (self.cluster.namespace if connected else "default")
 
     def needs(self) -> Iterator[Need]:
         """Every permission that informers, controllers and tasks need, with repeats."""
@@ -87,6 +97,9 @@ class Plan:
             *(lifespan.permissions for lifespan in self.lifespans),
         ):
             for permission in permissions:
+                yield from self._placed(self.cluster, permission, None)
+        if site := self.webhook_site():
+            for permission in self.webhooks.permissions(site):
                 yield from self._placed(self.cluster, permission, None)
         if lease := self.lease_settings():
             verbs, names = ["get", "patch"], [lease.name]

@@ -33,6 +33,8 @@ async def preflight(plan: Plan, *, installing: bool) -> None:
     needs = _needs(plan, installing)
     installed_here = {resource_type(cls) for cls in plan.crds}
     kinds = {cache.kind for cache in plan.caches_on(plan.cluster) if not cache.spec.optional}
+    for custom in plan.webhooks.kinds:
+        installed_here.update(resource_type(each.cls) for each in custom.others.values())
     kinds -= installed_here if installing else set()
     denied, problems = await _look(plan.cluster, list(needs), kinds, installed_here)
     if problems or any(needs[need] for need in denied):
@@ -54,6 +56,8 @@ def _needs(plan: Plan, installing: bool) -> dict[Need, bool]:
         names = [crd["metadata"]["name"] for crd in plan.crds.values()]
         needs.append(Need(plan.cluster, Permission(_CRDS, "get", "patch", names=names), ""))
         needs.append(Need(plan.cluster, Permission(_CRDS, "create"), ""))
+    if installing and (site := plan.webhook_site()):
+        needs += (Need(plan.cluster, p, "") for p in plan.webhooks.permissions_to_register(site))
     may_degrade = {name for cache in plan.caches if cache.several for name in cache.namespaces}
     found: dict[Need, bool] = {}
     for need in needs:

@@ -26,9 +26,15 @@ from informers.objects import Key, LabelSelector, Resource
 from informers.schema.crd import crd_for
 from informers.schema.markers import Column, ScaleSubresource
 from informers.shutdown import Shutdown
+from informers.webhooks.admission import Admission
+from informers.webhooks.declared import Webhooks
+from informers.webhooks.handlers import AdmissionOptions
+from informers.webhooks.site import WebhookSettings
+from informers.webhooks.versions import Version
 from workqueue import Exponential, Jitter, Limiter
 
 T = TypeVar("T")
+R = TypeVar("R", bound=Resource)
 _DEFAULT_RESYNC = 10 * 3600
 _DAEMON_BACKOFF = (0.25, 60)
 
@@ -95,6 +101,13 @@ class Manager:
             `lease` then defaults to the first controller's name.
         lease_duration: Seconds after which others take over from a silent replica. Its own work
             stops after two thirds of that.
+        webhook_listen: `HOST:PORT` for the webhooks, if any are declared. With `install_crds`,
+            they are registered at that address for as long as the manager runs.
+        webhook_url: Where the API server reaches that address, if not directly.
+        webhook_certs: A directory with `tls.crt`, `tls.key` and `ca.crt`, which is reloaded. By
+            default the replicas make their own certificates and share them in a Secret.
+        webhook_service: `NAMESPACE/NAME` of the Service that `informers manifests` printed. It
+            says that this is a Pod behind it, and `webhook_listen` then defaults to ":9443".
     """
 
     _OWNS_THE_PROCESS = False
@@ -114,12 +127,19 @@ class Manager:
         lease: str | None = None,
         shards: int | None = None,
         lease_duration: int = 15,
+        webhook_listen: str | None = None,
+        webhook_url: str | None = None,
+        webhook_certs: str | None = None,
+        webhook_service: str | None = None,
     ) -> None:
         if not 0 <= grace_period < math.inf:
             raise UsageError(f"grace_period must be a number of seconds, not {grace_period}")
         if namespaces is not None and (namespace or isinstance(namespaces, str)):
             raise UsageError("give one namespace=, or else a list or LabelSelector as namespaces=")
         cluster = connect() if cluster is None else cluster
+        serving = WebhookSettings(
+            listen=webhook_listen, url=webhook_url, certs=webhook_certs, service=webhook_service
+        )
         # All that has been declared, from which commands print manifests. It is not for users.
         self.plan = Plan(
             cluster,
@@ -128,6 +148,7 @@ class Manager:
             [cluster],
             namespaces=namespaces,
             lease=LeaseSettings.parse(lease, shards, lease_duration),
+            webhooks=Webhooks(serving, [namespace] if namespace else namespaces),
         )
         options = Options(
             listen=listen,
@@ -204,10 +225,11 @@ class Manager:
 
         No other class ever becomes a CRD. One with a `status` field gets that subresource, and
         `columns` are followed by Age. `selectable_fields` are paths, such as ".spec.color", that
-        field selectors may then name. Raises `UsageError` for a class or path that cannot work.
+        field selectors may then name. `cls` is the stored version, and `version` adds others.
+        Raises `UsageError` for a class or path that cannot work.
         """
         self._check_unused()
-        self.plan.crds[cls] = crd_for(
+        crd = crd_for(
             cls,
             short_names=short_names,
             categories=categories,
@@ -215,6 +237,70 @@ class Manager:
             scale=scale,
             selectable_fields=selectable_fields,
         )
+        self.plan.webhooks.add_kind(cls, crd)
+        self.plan.crds[cls] = crd
+
+    def version(
+        self,
+        cls: type[R],
+        *,
+        to_storage: Callable[[R], Resource] | None = None,
+        from_storage: Callable[[Any], R] | None = None,
+        deprecated: bool | str = False,
+        served: bool = True,
+        columns: Iterable[Column] = (),
+        scale: ScaleSubresource | None = None,
+        selectable_fields: Iterable[str] = (),
+    ) -> None:
+        """Declare another version of a kind whose stored version was given to `crd`.
+
+        The two functions convert to and from the stored class, and do no I/O. What they drop is
+        kept in an annotation and restored on the way back. A version with the same fields needs
+        neither. `deprecated` may be the text of the warning that clients then get. The last three
+        options are those of `crd`, for this version.
+        """
+        self._check_unused()
+        crd = crd_for(cls, columns=columns, scale=scale, selectable_fields=selectable_fields)
+        version = Version(cls, to_storage, from_storage)
+        self.plan.webhooks.kind_of(cls).add(version, crd, deprecated, served)
+
+    def validator(
+        self,
+        cls: type[T],
+        check: Callable[[Admission[T]], Awaitable[None]],
+        **options: Unpack[AdmissionOptions],
+    ) -> None:
+        """Have the API server call `check(request)` before it stores a write to the kind of `cls`.
+
+        Raise `Denied` to refuse the write. Any other exception refuses it too, and is logged.
+        Every replica answers, and its informers are synced by then.
+
+        Args:
+            operations: By default "CREATE" and "UPDATE". "DELETE" and "CONNECT" may be named too.
+            subresources: Such as "status". By default only "", which is the object itself.
+            labels: Only objects that match this selector, before the write or after it.
+            namespaces: Only these of the manager's namespaces: a list or a `LabelSelector`.
+            match_conditions: CEL expressions that must all hold, as a list or by name.
+            failure_policy: "Fail", the default, refuses writes that get no answer. "Ignore" lets
+                them pass.
+            timeout: Whole seconds that the server waits, from 1 to 30. By default 10.
+        """
+        self._check_unused()
+        self.plan.webhooks.add_handler("validate", cls, check, options)
+
+    def mutator(
+        self,
+        cls: type[T],
+        change: Callable[[Admission[T]], Awaitable[T | None]],
+        **options: Unpack[AdmissionOptions],
+    ) -> None:
+        """Like `validator`, but `change(request)` returns a changed copy of the object, or None.
+
+        Only the difference is sent, so fields that `cls` lacks are kept. It hears only creates and
+        updates, and runs before the schema is checked and before any validator.
+        """
+        self._check_unused()
+        self.plan.webhooks.add_handler("mutate", cls, change, options)
 
     def informer(
         self, cls: type[T], *, cluster: Cluster | None = None, **options: Unpack[InformerOptions]

@@ -1,6 +1,6 @@
 """What `/readyz` and `/healthz` answer."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from informers.cache.watches import WatchStatus
 from informers.controller.runner import Runner
@@ -19,17 +19,24 @@ class Probes:
     def __init__(self, plan: Plan, runners: Iterable[Runner], shutdown: Shutdown) -> None:
         self._plan, self._runners, self._shutdown = plan, runners, shutdown
         self.has_started = False
+        self._is_ready_anyway: Callable[[], bool] = lambda: False
         self._progress: dict[tuple[str, str], tuple[object, float]] = {}
         self._last_server_trouble = float("-inf")
 
     def note_started(self) -> None:
         self.has_started = True
 
+    def count_as_ready_when(self, test: Callable[[], bool]) -> None:
+        """While `test` passes, the state of the caches does not make this replica unready."""
+        self._is_ready_anyway = test
+
     def unready(self) -> list[str]:
         if self._shutdown.requested.is_set():
             return ["stopping"]
         if opening := next((each.name for each in self._plan.lifespans if not each.held), None):
             return [f"the lifespan {opening!r} is opening"]
+        if self._is_ready_anyway():
+            return []
         caches = self._plan.caches_on(self._plan.cluster)
         problems = [f"{cache.spec}: {why}" for cache in caches if (why := cache.problem())]
         return list(dict.fromkeys(problems)) or ([] if self.has_started else ["starting"])

@@ -10,7 +10,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import anyio
 
@@ -42,6 +42,9 @@ from informers.shutdown import Shutdown
 from informers.tasks import TaskSet, poll, stop
 from informers.threads import follow_threads
 from workqueue.exposition import Report, expose
+
+if TYPE_CHECKING:
+    from informers.manager.webhooks import WebhookRunner
 
 log = logging.getLogger("informers.manager")
 Component = AbstractAsyncContextManager[Any]
@@ -84,8 +87,12 @@ class Runtime:
         yield debugger.running(plan.registry)
         yield self._server(debugger)
         yield from (lifespan.running(shutdown) for lifespan in plan.lifespans)
-        yield self._installation()
+        yield self._checks()
+        webhooks = self._webhooks()
+        yield webhooks.serving() if webhooks else self._crds()
         yield self._caches(replica)
+        if webhooks:
+            yield webhooks.admitting()
         yield reporting_outages(plan, shutdown)
         yield replica.running(plan.registry)
         yield _working(self._task_runners(replica), shutdown, _TASKS_END_BY)
@@ -232,12 +239,27 @@ class Runtime:
             yield
 
     @contextlib.asynccontextmanager
-    async def _installation(self) -> AsyncIterator[None]:
+    async def _checks(self) -> AsyncIterator[None]:
         plan, options = self._plan, self._options
         for check in plan.checks:
             await with_retries(check.run)
         if options.preflight:
             await preflight(plan, installing=options.install_crds)
+        yield
+
+    def _webhooks(self) -> "WebhookRunner | None":
+        if (site := self._plan.webhook_site()) is None:
+            return None
+        from informers.manager.webhooks import WebhookRunner  # few need TLS and a server
+
+        install, narrow = self._options.install_crds, self._options.allow_narrowing
+        runner = WebhookRunner(self._plan, site, self._shutdown, install=install, narrow=narrow)
+        self.probes.count_as_ready_when(runner.can_answer)
+        return runner
+
+    @contextlib.asynccontextmanager
+    async def _crds(self) -> AsyncIterator[None]:
+        plan, options = self._plan, self._options
         if options.install_crds:
             await install_crds(plan.cluster, [*plan.crds.values()], narrow=options.allow_narrowing)
         yield

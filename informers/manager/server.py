@@ -41,7 +41,7 @@ async def serving(
     app.add_routes(web.get(path, handler) for path, handler in routes.items())
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     async with contextlib.AsyncExitStack() as stack:
-        listener = stack.enter_context(_listener(listen))
+        listener = stack.enter_context(listening_socket(listen))
         with contextlib.suppress(ValueError):  # the caller's registry has one already
             stack.callback(registry.unregister, ProcessCollector(registry=registry))
         await runner.setup()
@@ -52,7 +52,7 @@ async def serving(
         yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def _listener(listen: str) -> socket.socket:
+def listening_socket(listen: str) -> socket.socket:
     host, colon, port = listen.rpartition(":")
     if not (colon and port.isdecimal() and int(port) < 2**16):
         raise ConfigError(

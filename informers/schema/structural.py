@@ -229,14 +229,8 @@ def _map(key_type: Any, value_type: Any, place: _Place, most_items: float) -> Sc
     copies = place.copies if _has_type(values) else math.inf
     if "enum" in key:
         cel_checks.check_listed_keys(schema, key["enum"], copies, place.budget)
-    elif not cel_checks.check_key_text(schema, key, copies, place.budget):
-        if key.get("pattern") in (*scalars.SPELLINGS.values(), scalars.WITHOUT_ZONE):
-            raise UsageError(
-                f"{place.label}: the server cannot check these keys here. Use str keys, or give "
-                "the values one type and each list or mapping around them a Meta(max_length=)"
-            )
-        if value_type is Any:
-            return {"type": "object", PRESERVE: True}
+    elif not cel_checks.check_key_text(schema, key, copies, place.budget) and value_type is Any:
+        return {"type": "object", PRESERVE: True}
     return schema
 
 

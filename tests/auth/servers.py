@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
-from informers.client.auth.tls import _path_in_memory
+from informers.client.auth.tls import path_in_memory
 from tests.auth.certificates import CA, SERVING
 
 
@@ -33,7 +33,7 @@ class Server:
         self.present(pair)
 
     def present(self, pair):
-        with _path_in_memory(pair.certificate) as certificate, _path_in_memory(pair.key) as key:
+        with path_in_memory(pair.certificate) as certificate, path_in_memory(pair.key) as key:
             self.context.load_cert_chain(certificate, key)
 
     async def __aenter__(self):

@@ -78,7 +78,7 @@ def _load_client_certificate(context: ssl.SSLContext, certificate: bytes, key: b
         raise CredentialError("the client key is encrypted; decrypt it with `openssl pkey`")
 
     try:
-        with _path_in_memory(certificate) as certificate_path, _path_in_memory(key) as key_path:
+        with path_in_memory(certificate) as certificate_path, path_in_memory(key) as key_path:
             context.load_cert_chain(certificate_path, key_path, password=refuse_to_prompt)
     except OSError as error:
         # When OpenSSL reads from a pipe, it gives no reason for either of these mistakes.
@@ -89,7 +89,7 @@ def _load_client_certificate(context: ssl.SSLContext, certificate: bytes, key: b
 
 
 @contextmanager
-def _path_in_memory(data: bytes) -> Iterator[str]:
+def path_in_memory(data: bytes) -> Iterator[str]:
     """The ssl module loads keys only by path, and a temporary file would outlive a SIGKILL."""
     if os.name != "posix":
         raise ConfigError("client certificates need Linux or macOS; use a token, or WSL")

@@ -1,0 +1,1 @@
+"""Admission and conversion webhooks, with their certificates and their registration."""
