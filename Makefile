@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test soak lint bench bench-gateway bench-shards generate surface
+.PHONY: demo test soak lint bench bench-admission bench-gateway bench-shards generate surface
 
 demo: .venv/.demo
 	$(BIN)/informers-examples demo
@@ -11,6 +11,9 @@ test: .venv/.dev
 
 bench: .venv/.demo
 	$(BIN)/python -m benchmarks $(BENCH_FLAGS)
+
+bench-admission: .venv/.demo
+	$(BIN)/python -m benchmarks.admission $(BENCH_FLAGS)
 
 bench-gateway: .venv/.demo
 	$(BIN)/python -m benchmarks.gateway $(BENCH_FLAGS)

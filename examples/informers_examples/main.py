@@ -17,6 +17,7 @@ COMMANDS = {
 TOURS = {
     "deployments": "deployments.tour:tour",
     "webapp": "webapp.tour:tour",
+    "cronjob": "cronjob.tour:tour",
     "gateway": "gateway.tour:tour",
     "wait": "wait.tour:tour",
 }

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import math
+import re
 from collections.abc import AsyncIterator
 from typing import NamedTuple
 
@@ -17,6 +18,10 @@ _FRUITLESS_WATCHES_PER_RELIST = 3
 _CLOSEST = 1.0
 _FARTHEST = 10.0
 _GROWTH = 1.5
+_CONVERTER_DOWN = re.compile(
+    r"conversion webhook for .* failed: (Post |(an error on )?the server )"
+)
+"""A list would fail as well. If the webhook only refused one event, a list gets past that."""
 
 
 class ClosedEarly(InformersError):
@@ -84,6 +89,8 @@ class Recovery:
                 return "denied", self._resuming, False
             case errors.ApiError(status=502 | 503):  # the watch itself was never looked at
                 return "unavailable", self._resuming, False
+            case errors.ApiError(status=500) if _CONVERTER_DOWN.search(str(error)):
+                return "conversion", self._resuming, False
             case errors.ProtocolError():
                 return "garbled", self._relisting, True
         return "error", self._relisting, True

@@ -15,6 +15,7 @@ from informers.cli.logs import log_to_stderr
 from informers.cli.options import ClusterOptions, cluster_options, selected_namespaces
 from informers.cli.settings import with_settings
 from informers.cli.setups import Setup, SetupCommand, flags_of
+from informers.cli.webhook_options import free_webhook_flags, webhook_options
 from informers.cluster import connect
 from informers.errors import InformersError, StuckWork, UsageError
 from informers.manager.manager import Manager
@@ -32,10 +33,6 @@ _MANAGER_FLAGS = (
     "lease",
     "shards",
     "lease_duration",
-    "webhook_listen",
-    "webhook_url",
-    "webhook_certs",
-    "webhook_service",
 )
 
 
@@ -46,6 +43,7 @@ def manager_command(setup: Callable[..., object]) -> Callable[..., None]:
     `MODULE:name` can be given wherever MODULE:setup can.
     """
     setup = with_settings(setup)
+    webhook_flags = free_webhook_flags(setup)
 
     @cluster_options
     @click.option(
@@ -74,10 +72,7 @@ def manager_command(setup: Callable[..., object]) -> Callable[..., None]:
         show_default=True,
         help="How long a silent replica keeps its Leases.",
     )
-    @click.option("--webhook-listen", metavar="HOST:PORT", help="Serve the webhooks here.")
-    @click.option("--webhook-url", metavar="URL", help="Where the API server reaches them.")
-    @click.option("--webhook-certs", metavar="DIR", help="Use the tls.crt and tls.key in DIR.")
-    @click.option("--webhook-service", metavar="NAMESPACE/NAME", help="In a Pod, its Service.")
+    @webhook_options(webhook_flags)
     @click.option("--qps", default=200.0, show_default=True, help="Requests a second; 0 for any.")
     @click.option("--burst", default=400, show_default=True, help="Requests before --qps applies.")
     @click.option(
@@ -95,7 +90,7 @@ def manager_command(setup: Callable[..., object]) -> Callable[..., None]:
         if not ctx.meta.get(_LOGGING_IS_SET):
             log_to_stderr(log_level, log_format)
         with hiding_secrets(ctx):
-            run_to_the_end(_run(setup, target, options))
+            run_to_the_end(_run(setup, target, options, webhook_flags))
 
     vars(command)["manager_body"] = ManagerBody(setup, _manager_flags)
     return command
@@ -106,14 +101,17 @@ def _manager_flags() -> set[str | None]:
 
 
 async def _run(
-    setup: Callable[..., object], target: ClusterOptions, options: dict[str, Any]
+    setup: Callable[..., object],
+    target: ClusterOptions,
+    options: dict[str, Any],
+    more_flags: list[str],
 ) -> int:
     limits = {"qps": options.pop("qps") or None, "burst": options.pop("burst")}
     manager = _ProcessManager(
         connect(target.kubeconfig, context=target.context, **limits),
         namespace=None if target.all_namespaces else target.namespace,
         namespaces=selected_namespaces(options.pop("namespace_selector"), target.namespace),
-        **{flag: options.pop(flag) for flag in _MANAGER_FLAGS},
+        **{flag: options.pop(flag) for flag in (*_MANAGER_FLAGS, *more_flags)},
     )
     setup(manager, **options)
     plan = manager.plan

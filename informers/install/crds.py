@@ -13,7 +13,7 @@ from informers.tasks import Backoff
 
 log = logging.getLogger("informers.manager")
 _SECONDS_TO_ESTABLISH = 60
-MIGRATED_FROM = "informers/migrated-from"
+MIGRATED_FROM = "versions.informers/migrated-from"
 """The annotation in which `informers migrate` lists the versions that may now be dropped."""
 
 

@@ -40,7 +40,8 @@ def _serve_in(pod: Manifest, site: Site, certs: str | None) -> None:
 
 
 def _service(site: Site) -> Manifest:
-    port = {"name": "webhooks", "port": SERVICE_PORT, "targetPort": PORT}
+    # A named port leaves out the Pods of an older release that has no webhooks.
+    port = {"name": "webhooks", "port": SERVICE_PORT, "targetPort": "webhooks"}
     spec = {"selector": {NAME_LABEL: site.name}, "ports": [port]}
     return {"apiVersion": "v1", "kind": "Service", "metadata": _metadata(site), "spec": spec}
 

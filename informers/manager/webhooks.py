@@ -28,7 +28,7 @@ from informers.webhooks.registration import SECONDS_TO_NOTICE, Registration
 from informers.webhooks.server import Server
 from informers.webhooks.site import PORT, Site
 from informers.webhooks.sources import Directory, SharedSecret
-from informers.webhooks.trust import ServerTls, Trust, targets_of
+from informers.webhooks.trust import ServerTls, Trust, disown_bundle, targets_of
 from informers.webhooks.upkeep import Upkeep, persistently
 from workqueue.exposition import expose
 
@@ -82,7 +82,7 @@ class WebhookRunner:
             targets = targets_of(self._webhooks, site)
             self._trust = Trust(client, site, targets, files or SharedSecret(client, site), tls)
             self._registration = Registration(client, self._webhooks, site, self._trust)
-            await persistently(self._trust.refresh)
+            await persistently(self._keep_up)
             await stack.enter_async_context(self._server.serving(listener, tls.context))
             stack.callback(expose(plan.registry, self._server.report))
             log.info("serving webhooks at %s", site.url or site.hosts[0])
@@ -118,6 +118,8 @@ class WebhookRunner:
 
     async def _keep_up(self) -> None:
         await self._trust.refresh()
+        for target in targets_of(self._webhooks, self._site):
+            await disown_bundle(self._plan.cluster.connection.api, target)
         if self._keeps_registered:
             await self._registration.maintain()
 

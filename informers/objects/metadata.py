@@ -8,7 +8,8 @@ from informers.objects.struct import REDACTED, Struct, never_null
 # These two name the owner of a child in `owns_elsewhere=`. They are stored: never change them.
 OWNER_LABEL = "owner.informers/uid"
 OWNER_ANNOTATION = "owner.informers/key"
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_COPIES = ("kubectl.kubernetes.io/last-applied-configuration", "kept.informers/")
+"""These annotations hold copies of the object's fields, secret ones included."""
 
 
 class OwnerReference(Struct):
@@ -52,9 +53,8 @@ class ObjectMeta(Struct):
 
     def __rich_repr__(self) -> Iterator[tuple[str, Any]]:
         for name, value in super().__rich_repr__():
-            # kubectl copies the whole object here, even if it is a Secret.
-            hide = name == "annotations" and _LAST_APPLIED in value
-            yield name, {**value, _LAST_APPLIED: REDACTED} if hide else value
+            hidden = [k for k in value if k.startswith(_COPIES)] if name == "annotations" else ()
+            yield name, {**value, **dict.fromkeys(hidden, REDACTED)} if hidden else value
 
 
 def owner_uid(metadata: Any) -> str | None:

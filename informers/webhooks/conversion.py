@@ -10,8 +10,7 @@ from typing import Any
 
 from informers.errors import InformersError
 from informers.objects import InvalidObject, Resource, Struct, from_dict, resource_type, to_dict
-from informers.objects.convert import to_plain
-from informers.objects.difference import differing_paths
+from informers.objects.convert import differing_paths, to_plain
 from informers.objects.struct import fields_of, stored_values
 from informers.webhooks.kept import (
     PREFIX,

@@ -7,11 +7,14 @@ import ssl
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from informers.client.api import Api
 from informers.client.auth.tls import path_in_memory
 from informers.client.client import Client
 from informers.client.errors import NotFound
 from informers.errors import ConfigError
-from informers.objects import ResourceType, Unstructured
+from informers.objects import Key, ResourceType, Unstructured
+from informers.objects.applied import DEFAULT_MANAGER
+from informers.objects.convert import encode
 from informers.objects.unstructured import unstructured_class
 from informers.tasks import now
 from informers.webhooks.certificates import Certificate, Material, as_pem, parse
@@ -138,3 +141,24 @@ def _bundle_in(client_config: dict[str, Any]) -> Authorities:
 
 def _encoded(bundle: Authorities) -> str:
     return base64.b64encode(as_pem(bundle)).decode()
+
+
+async def disown_bundle(api: Api, target: Target) -> None:
+    """Remove the record that we wrote a `caBundle` into an object that someone else applies.
+
+    A server-side apply keeps what others own. If it dropped the webhook, our bundle would stay
+    behind alone, and the server would refuse that.
+    """
+    key = Key("", target.name)
+    live = await api.read(target.kind, key)
+    entries = live["metadata"].get("managedFields", ()) if live else ()
+    kept = [
+        each
+        for each in entries
+        if (each["manager"], each["operation"]) != (DEFAULT_MANAGER, "Update")
+        or "f:caBundle" not in str(each.get("fieldsV1"))
+    ]
+    if live and len(kept) < len(entries) and any(each["operation"] == "Apply" for each in kept):
+        metadata = {"resourceVersion": live["metadata"]["resourceVersion"], "managedFields": kept}
+        body, merge = encode({"metadata": metadata}), "application/merge-patch+json"
+        await api.write(api.call("patch", target.kind, key, body=body, content_type=merge))

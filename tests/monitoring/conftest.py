@@ -41,6 +41,9 @@ async def busy_manager(cluster, cluster_name, fault_proxy, namespace):
         )
         ctx.requeue_after(0.1)
 
+    async def allow(request):
+        pass
+
     def has_retried():
         families = manager.registry.collect()
         return "rest_client_request_retries" in {family.name for family in families}
@@ -48,7 +51,10 @@ async def busy_manager(cluster, cluster_name, fault_proxy, namespace):
     await cluster.create(config_map(namespace, "in", labels={"role": "in"}))
     lease = f"{namespace}/lock"
     proxied = connect(fault_proxy.kubeconfig, name=cluster_name)
-    manager = Manager(proxied, namespace=namespace, listen="127.0.0.1:0", lease=lease, shards=2)
+    webhooks = {"install_crds": True, "webhook_listen": "127.0.0.1:0"}
+    options = {"listen": "127.0.0.1:0", "lease": lease, "shards": 2, **webhooks}
+    manager = Manager(proxied, namespace=namespace, **options)
+    manager.validator(ConfigMap, allow)
     manager.key_controller("shop", reconcile, source=manager.informer(ConfigMap, labels="role=in"))
     manager.informer(ConfigMap, namespaces=[namespace], labels="role=none")
     async with manager:

@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Literal
+from uuid import UUID
 
 import pytest
 from msgspec import Meta
@@ -16,6 +18,7 @@ from informers import (
     Struct,
     UsageError,
     connect,
+    from_dict,
     to_dict,
 )
 from tests.schema.released import Depot
@@ -173,9 +176,15 @@ def test_a_field_that_cannot_be_selected_is_explained(paths, advice):
         Manager().crd(kind_holding(Shelf, "shelves"), selectable_fields=paths)
 
 
-def test_keys_that_the_server_cannot_check_are_explained():
-    with pytest.raises(UsageError, match=r"Spec\.held: the server cannot check these keys"):
-        Manager().crd(kind_holding(Sequence[Mapping[type(ID), int]], "shelves"))
+async def test_keys_that_the_server_cannot_check_are_left_to_the_class(
+    control_plane, cluster, namespace
+):
+    held = ({ID: {date(2024, 2, 29): {b"key": 1}}},)
+    Box = kind_holding(Sequence[Mapping[UUID, Mapping[date, Mapping[bytes, int]]]], namespace)
+    await install_class(control_plane, Box)
+    metadata = {"namespace": namespace, "name": "box"}
+    box = from_dict(Box, {"metadata": metadata, "spec": {"held": held}})
+    assert (await cluster.apply(box)).spec.held == held
 
 
 async def test_the_manager_starts_only_once_discovery_lists_the_kind(

@@ -24,8 +24,9 @@ from informers_examples.gateway.control import agent_objects
 from informers_examples.gateway.control.settings import Settings
 from tests.deployments import world
 from tests.support import config_map, eventually
+from tests.webhooks.support import backups, local_manager
 
-from .subjects import crds, gateway_plan
+from .subjects import crds, gateway_plan, versioned_objects
 
 NAMESPACE = "shop"
 ROLLOUT = (
@@ -125,6 +126,18 @@ async def record_rollouts(plane, cluster):
         save(plane, "rollout-rollback.yaml", ROLLOUT[0])
 
 
+async def record_versions(plane, cluster):
+    """Each is saved in the version that cannot express it. The long note is compressed."""
+    kinds, manager = backups("stored.example.com"), local_manager(plane, NAMESPACE)
+    kinds.stored_as_v1(manager)
+    async with manager:
+        seen = []
+        for original, other in versioned_objects(kinds, NAMESPACE):
+            await cluster.apply(original)
+            seen.append(to_dict(await cluster.get(other, original.key)))
+    write("versions.yaml", seen)
+
+
 def record_gateway():
     plan, settings = gateway_plan(), Settings()
     StateDirectory(Path(sys.argv[1]), "shop/edge").write(plan.configuration)
@@ -151,6 +164,7 @@ async def record_cluster():
             await record_webapp(plane, cluster)
             await record_leases(plane, cluster)
             await record_rollouts(plane, cluster)
+            await record_versions(plane, cluster)
 
 
 if __name__ == "__main__":

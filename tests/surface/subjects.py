@@ -8,6 +8,7 @@ from informers_examples import deployments, webapp
 from informers_examples.gateway.certificates import self_signed
 from tests.gateway import objects
 from tests.support import manifests
+from tests.webhooks.support import Schedule, Step, TimedStep, Times, named
 
 
 def setup(manager):
@@ -62,3 +63,14 @@ def gateway_plan():
     }
     configuration = replace(plan.configuration, traffic=replace(traffic, certificates=harmless))
     return dataclasses.replace(plan, configuration=configuration)
+
+
+def versioned_objects(kinds, namespace):
+    """Each object, and the class of the version that cannot express all of it."""
+    steps = [TimedStep(name=f"step-{number}", seconds=number) for number in range(40)]
+    times = Times(minute="0", hour="3", zone="Asia/Tokyo", steps=steps)
+    weekly = Schedule(cron="0 3 * * SUN", steps=[Step(name="dump", command="pg_dump")])
+    return [
+        (kinds.V2(metadata=named(namespace, "long"), spec=times), kinds.V1),
+        (kinds.V1(metadata=named(namespace, "short"), spec=weekly), kinds.V2),
+    ]

@@ -19,9 +19,10 @@ from informers_examples.gateway.control import agent_objects
 from informers_examples.gateway.control.settings import Settings
 from tests.scaling.support import shard_of
 from tests.support import debug_state, eventually, total
+from tests.webhooks.support import backups, stop_converting
 
 from .samples import STORED, stored
-from .subjects import crds, gateway_plan
+from .subjects import crds, gateway_plan, versioned_objects
 
 
 def leaves(value, path=()):
@@ -47,6 +48,20 @@ def test_no_crd_is_narrowed():
     assert sorted(crd["metadata"]["name"] for crd in released) == sorted(today)
     for crd in released:
         assert narrowings(crd, today[crd["metadata"]["name"]]) == []
+
+
+async def test_what_a_conversion_kept_is_restored(manager, cluster, namespace):
+    kinds, samples = backups("stored.example.com"), stored("versions")
+    kinds.stored_as_v1(manager)
+    try:
+        async with manager:
+            for original, _ in versioned_objects(kinds, namespace):
+                sample = samples[f"Backup/{original.metadata.name}"]
+                sample["metadata"] |= {"namespace": namespace, "resourceVersion": "", "uid": ""}
+                await cluster.apply(sample)
+                assert (await cluster.get(type(original), original.key)).spec == original.spec
+    finally:
+        await stop_converting(cluster, kinds.crd)
 
 
 async def reconcile_webapp(objects):

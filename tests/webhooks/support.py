@@ -26,6 +26,7 @@ from informers.api.admissionregistration_v1 import (
     MutatingWebhookConfiguration,
     ValidatingWebhookConfiguration,
 )
+from informers.api.apiextensions_v1 import CustomResourceDefinition
 from informers.api.core_v1 import ConfigMap, Secret
 from tests.docs.blocks import ROOT
 from tests.support import config_map, eventually
@@ -188,3 +189,10 @@ async def is_refused(cluster, namespace, name="probe", **labels):
 def stamping(manager):
     manager.mutator(ConfigMap, stamp)
     return manager
+
+
+async def stop_converting(cluster, name):
+    """With its webhook gone, a CRD would hold up the garbage collector for later tests."""
+    for crd in await cluster.list(CustomResourceDefinition, fields=f"metadata.name={name}"):
+        plain = {"spec": {"conversion": {"strategy": "None", "webhook": None}}}
+        await cluster.patch(crd, plain, if_unchanged=False)

@@ -7,7 +7,9 @@ import sys
 from base64 import b64decode
 from collections.abc import Sequence
 
+import click
 import pytest
+from click.testing import CliRunner
 
 from informers import (
     ApiError,
@@ -24,9 +26,11 @@ from informers import (
     Unstructured,
     UsageError,
     connect,
+    from_dict,
     replace,
 )
-from informers.api.core_v1 import ConfigMap, Namespace, Pod, Secret
+from informers.api.core_v1 import ConfigMap, Namespace, Pod, ReplicationController, Secret
+from informers.cli import manager_command
 from tests.support import Widget, config_map, eventually, total, widget
 from tests.webhooks.support import (
     configurations,
@@ -198,6 +202,24 @@ async def test_options_narrow_what_a_handler_hears(manager, cluster, namespace):
         await eventually(lambda: is_refused(cluster, namespace))
 
 
+async def test_a_subresource_of_another_kind_is_unstructured(manager, cluster, namespace):
+    async def at_most_three(request):
+        if request.object["spec"]["replicas"] > 3:
+            raise Denied("too many")
+
+    manager.validator(ReplicationController, at_most_three, subresources=["scale"])
+    pod = {
+        "metadata": {"labels": {"a": "b"}},
+        "spec": {"containers": [{"name": "c", "image": "c"}]},
+    }
+    body = {"metadata": named(namespace), "spec": {"replicas": 0, "template": pod}}
+    made = await cluster.create(from_dict(ReplicationController, body))
+    async with manager:
+        with pytest.raises(Forbidden, match="too many"):
+            scale = {"spec": {"replicas": 4}}
+            await cluster.patch(made, scale, subresource="scale", if_unchanged=False)
+
+
 async def test_the_failure_policy_decides_after_the_timeout(manager, cluster, namespace):
     async def hang(request):
         await asyncio.Event().wait()
@@ -293,3 +315,14 @@ def test_a_program_without_webhooks_does_not_import_their_machinery():
     program = "import sys, informers.cli.run; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert not {"aiohttp.web", "cryptography.x509", "informers.webhooks.review"} & set(loaded)
+
+
+def test_a_command_keeps_a_webhook_url_of_its_own(restored_logging):
+    @click.command()
+    @click.option("--webhook-url")
+    @manager_command
+    def notify(manager, webhook_url):
+        raise UsageError(f"posting to {webhook_url}")
+
+    result = CliRunner().invoke(notify, ["--webhook-url=chat", "--kubeconfig=unread"])
+    assert result.stderr == "Error: posting to chat\n"

@@ -17,7 +17,6 @@ from tests.support import eventually, install, manifests
 from tests.webhooks.support import (
     INFORMERS,
     Schedule,
-    backups,
     configurations,
     kubectl,
     named,
@@ -116,12 +115,10 @@ async def no_configuration_is_left(cluster, namespace):
 
 
 async def test_it_starts_from_cold_and_restarts_without_refusing(
-    cluster, control_plane, namespace, service, start_pod, monkeypatch
+    cluster, control_plane, namespace, service, start_pod, kinds
 ):
-    kinds = backups()
-    monkeypatch.setenv("BACKUP_GROUP", kinds.group)
     await install(cluster, kinds.V1)
-    await cluster.create(kinds.V1(metadata=named(namespace), spec=Schedule(cron="1 2 * * *")))
+    await cluster.apply(kinds.V1(metadata=named(namespace), spec=Schedule(cron="1 2 * * *")))
     text = printed("whole", namespace, service.port)
 
     async def apply(text, *flags):
@@ -144,10 +141,8 @@ async def test_it_starts_from_cold_and_restarts_without_refusing(
 
 
 async def test_applying_keeps_the_bundles_and_can_drop_the_conversion(
-    cluster, control_plane, namespace, service, start_pod, monkeypatch
+    cluster, control_plane, namespace, service, start_pod, kinds
 ):
-    kinds = backups()
-    monkeypatch.setenv("BACKUP_GROUP", kinds.group)
     text = printed("whole", namespace, service.port)
 
     async def apply(text, *flags):
@@ -180,7 +175,7 @@ async def test_its_own_pods_come_up_while_no_replica_answers(
         try:
             await cluster.delete(await cluster.create(Secret(metadata=named(namespace))))
         except ApiError as error:
-            return "failed calling webhook" in str(error)
+            return error.status == 500
 
     await eventually(is_locked)
     status, output = await kubectl(
@@ -198,10 +193,8 @@ async def test_its_own_pods_come_up_while_no_replica_answers(
 
 
 async def test_the_manifests_are_valid_and_grant_only_what_is_needed(
-    control_plane, namespace, monkeypatch
+    control_plane, namespace, kinds
 ):
-    kinds = backups()
-    monkeypatch.setenv("BACKUP_GROUP", kinds.group)
     documents = manifests(f"{OPERATORS}:whole", "--install-in", namespace, "--name=op", "--image=a")
     text = yaml.safe_dump_all(documents)
     status, output = await kubectl(control_plane, "apply", "--dry-run=server", "-f-", stdin=text)

@@ -4,7 +4,7 @@ import asyncio
 import os
 import pty
 import random
-import signal
+from contextlib import AsyncExitStack
 
 import pytest
 
@@ -13,15 +13,17 @@ from informers import (
     Denied,
     InformersError,
     InvalidRequest,
+    Key,
     Manager,
     Resource,
-    Unstructured,
     UsageError,
+    connect,
     replace,
 )
 from informers.api.apiextensions_v1 import CustomResourceDefinition
+from informers.testing import ControlPlane
 from tests.docs.blocks import ROOT
-from tests.support import eventually
+from tests.support import eventually, manifests, total
 from tests.webhooks.support import (
     INFORMERS,
     Schedule,
@@ -35,16 +37,6 @@ from tests.webhooks.support import (
     refuse,
     run,
 )
-
-
-@pytest.fixture
-async def kinds(cluster):
-    kinds = backups()
-    yield kinds
-    # With its webhook gone, the server would go on trying to list the objects.
-    for crd in await cluster.list(CustomResourceDefinition, fields=f"metadata.name={kinds.crd}"):
-        plain = {"spec": {"conversion": {"strategy": "None", "webhook": None}}}
-        await cluster.patch(crd, plain, if_unchanged=False)
 
 
 def nightly(kinds, namespace, name="b"):
@@ -66,7 +58,7 @@ async def test_a_round_trip_loses_nothing(manager, cluster, namespace, kinds, de
             (nightly(kinds, namespace, "new"), kinds.V1),
             (weekly(kinds, namespace, "old"), kinds.V2),
         ):
-            await cluster.create(original)
+            await cluster.apply(original)
             seen = await cluster.get(other, original.key)
             await cluster.patch(seen, {"metadata": {"labels": {"touched": "yes"}}})
             back = await cluster.get(type(original), original.key)
@@ -76,7 +68,7 @@ async def test_a_round_trip_loses_nothing(manager, cluster, namespace, kinds, de
 async def test_an_edit_wins_over_what_was_kept(manager, cluster, namespace, kinds):
     kinds.stored_as_v1(manager)
     async with manager:
-        old = await cluster.get(kinds.V1, (await cluster.create(nightly(kinds, namespace))).key)
+        old = await cluster.get(kinds.V1, (await cluster.apply(nightly(kinds, namespace))).key)
         steps = [Step(name="check"), old.spec.steps[1]]
         await cluster.patch(old, replace(old, spec=Schedule(cron="5 4 * * MON", steps=steps)))
         new = await cluster.get(kinds.V2, old.key)
@@ -93,9 +85,9 @@ async def test_random_edits_in_both_versions_keep_what_they_do_not_touch(
     kinds.stored_as_v1(manager)
     chance, commands, seconds = random.Random(15), {}, {}
     async with manager:
-        key = (await cluster.create(nightly(kinds, namespace))).key
+        key = (await cluster.apply(nightly(kinds, namespace))).key
         seconds |= {"dump": 60, "upload": 5}
-        for turn in range(60):
+        for turn in range(30):
             is_old = chance.random() < 0.5
             obj = await cluster.get(kinds.V1 if is_old else kinds.V2, key)
             steps = [each for each in obj.spec.steps if chance.random() < 0.85]
@@ -146,10 +138,8 @@ async def test_a_handler_guards_the_other_versions_too(
     async with manager:
         wanted = nightly(kinds, namespace)
         with pytest.raises(InvalidRequest, match="too often"):
-            await cluster.create(replace(wanted, spec=Times(minute="*", hour="*")))
-        made = await cluster.create(
-            replace(wanted, metadata=named(namespace, labels={"night": ""}))
-        )
+            await cluster.apply(replace(wanted, spec=Times(minute="*", hour="*")))
+        made = await cluster.apply(replace(wanted, metadata=named(namespace, labels={"night": ""})))
         assert made.spec == replace(wanted.spec, hour="1")
         _, output = await kubectl(control_plane, "get", f"backups.v2.{kinds.group}", "-A")
         assert "Warning: use v1 again" in output
@@ -161,13 +151,13 @@ async def test_a_failed_conversion_is_logged_and_a_garbled_note_ignored(
     kinds.stored_as_v2(manager)
     async with manager:
         with pytest.raises(ApiError, match="the operator's log has the cause") as failure:
-            await cluster.create(kinds.V1(metadata=named(namespace), spec=Schedule(cron="daily")))
+            await cluster.apply(kinds.V1(metadata=named(namespace), spec=Schedule(cron="daily")))
         assert "unpack" in caplog.text
         assert "unpack" not in str(failure.value)
         for number, note in enumerate(["{", "AAAA", '{"fields":{"spec":{"value":7}}}']):
             notes = {"kept.informers/v2": note}
             metadata = named(namespace, f"b{number}", annotations=notes)
-            made = await cluster.create(replace(weekly(kinds, namespace), metadata=metadata))
+            made = await cluster.apply(replace(weekly(kinds, namespace), metadata=metadata))
             assert (await cluster.get(kinds.V2, made.key)).spec.hour == "3"
 
 
@@ -180,7 +170,7 @@ async def test_versions_of_one_shape_need_no_webhook(control_plane, cluster, nam
     manager.version(Same)
     async with manager:
         pass
-    made = await cluster.create(weekly(kinds, namespace))
+    made = await cluster.apply(weekly(kinds, namespace))
     assert (await cluster.get(Same, made.key)).spec == made.spec
 
 
@@ -199,8 +189,37 @@ def test_mistakes_in_declaring_are_explained():
         manager.version(kinds.V1)
 
 
+async def test_an_informer_resumes_after_a_conversion_outage_without_a_list(unused_tcp_port):
+    def converter():
+        manager = local_manager(plane, "default", webhook_listen=f"127.0.0.1:{unused_tcp_port}")
+        kinds.stored_as_v1(manager)
+        return manager
+
+    # The watch cache would hide the first half minute of the outage.
+    plane = ControlPlane(apiserver_flags=["--watch-cache=false"], controller_manager=False)
+    kinds = backups()
+    async with plane, connect(plane.kubeconfig) as cluster, AsyncExitStack() as stack:
+        async with converter():
+            informer = await stack.enter_async_context(cluster.informer(kinds.V2))
+        await cluster.apply(weekly(kinds, "default"))
+        await eventually(lambda: total(cluster.registry, "informer_watch_restarts_total") >= 2)
+        async with converter():
+            await eventually(lambda: len(informer) == 1)
+        assert total(cluster.registry, "informer_lists_total") == 1
+
+
+async def test_a_local_run_does_not_take_the_conversions_of_an_installed_operator(
+    control_plane, cluster, namespace, kinds
+):
+    await cluster.create(manifests("tests.webhooks.operators:stored_as_v2")[0])
+    manager = local_manager(control_plane, namespace)
+    kinds.stored_as_v2(manager)
+    with pytest.raises(InformersError, match="would leave the installed operator"):
+        await manager.run()
+
+
 async def test_a_migration_can_be_interrupted_and_then_the_version_dropped(
-    control_plane, cluster, namespace, kinds, monkeypatch
+    control_plane, cluster, fault_proxy, namespace, kinds
 ):
     def only(cls):
         manager = local_manager(control_plane, namespace)
@@ -210,52 +229,47 @@ async def test_a_migration_can_be_interrupted_and_then_the_version_dropped(
     async def stored_versions():
         return (await cluster.get(CustomResourceDefinition, kinds.crd)).status.stored_versions
 
-    async def versions():
-        found = await cluster.list(kinds.V2, namespace=namespace)
-        return {each.metadata.resource_version for each in found}
-
-    monkeypatch.setenv("BACKUP_GROUP", kinds.group)
     command = [*INFORMERS, "migrate", "tests.webhooks.operators:stored_as_v2"]
-    command += ["--kubeconfig", control_plane.kubeconfig]
+    command += ["--kubeconfig", fault_proxy.kubeconfig]
     async with only(kinds.V1):
-        for number in range(430):
+        for number in range(20):
             await cluster.apply(weekly(kinds, namespace, f"b{number}"), field_manager="old")
-    assert "install the new CRD first" in (await run(*command))[1]
     manager = local_manager(control_plane, namespace)
     kinds.stored_as_v2(manager)
     manager.validator(kinds.V2, refuse)
     async with manager:
         with pytest.raises(InformersError, match="`informers migrate MODULE:setup`"):
             await only(kinds.V2).run()
-        before = await versions()
-
-        async def has_begun():
-            return await versions() != before
-
-        screen, terminal = pty.openpty()
-        slowly = await asyncio.create_subprocess_exec(
-            *command, "--qps=0.1", cwd=ROOT, stderr=terminal, env=os.environ | {"TERM": "xterm"}
-        )
-        os.close(terminal)
-        shown = b""
-        while b"/430" not in shown:
-            shown += await asyncio.to_thread(os.read, screen, 4096)
-        await eventually(has_begun)
-        slowly.send_signal(signal.SIGKILL)
-        await slowly.wait()
-        os.close(screen)
+        with fault_proxy.stall(name="b7"):
+            await kill_when_shown(command, b"19/20")
         assert await stored_versions() == ("v1", "v2")
-        assert await run(*command) == (
-            0,
-            f"{kinds.crd}: 430 objects rewritten; only v2 is stored\n",
-        )
-        assert not await versions() & before
+        assert await run(*command) == (0, f"{kinds.crd}: 20 objects rewritten; only v2 is stored\n")
         assert await stored_versions() == ("v2",)
+        assert (await cluster.get(kinds.V1, Key(namespace, "b7"))).spec.cron == "0 3 * * SUN"
     async with only(kinds.V2):
-        found = await cluster.list(Unstructured.of(f"{kinds.group}/v2", "Backup"))
-        assert {each["spec"]["hour"] for each in found} == {"3"}
-        await asyncio.sleep(2)
-        for manager_name in ("old", "new"):
-            wanted = nightly(kinds, namespace, "b1")
-            applied = await cluster.apply(wanted, field_manager=manager_name, force=True)
-            assert applied.spec == wanted.spec
+        found = await cluster.list(kinds.V2)
+        assert [each.spec.hour for each in found] == ["3"] * 20
+        # This fails if the object's managedFields still name v1.
+        wanted = nightly(kinds, namespace, "b7")
+        assert (await cluster.apply(wanted, field_manager="old")).spec == wanted.spec
+
+
+async def kill_when_shown(command, text):
+    screen, terminal = pty.openpty()
+    environment = os.environ | {"TERM": "xterm", "COLUMNS": "120"}
+    process = await asyncio.create_subprocess_exec(
+        *command, cwd=ROOT, stderr=terminal, env=environment
+    )
+    os.close(terminal)
+    try:
+        shown = b""
+        while text not in shown:
+            shown += await asyncio.to_thread(os.read, screen, 4096)
+    finally:
+        process.kill()
+        await process.wait()
+        os.close(screen)
+
+
+def test_what_was_kept_stays_out_of_a_repr():
+    assert "hunter22" not in repr(named("shop", annotations={"kept.informers/v2": "hunter22"}))

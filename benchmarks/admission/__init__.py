@@ -1,0 +1,1 @@
+"""Admission latency and CPU per review, beside controller-runtime."""
