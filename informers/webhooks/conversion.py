@@ -4,15 +4,17 @@ Each conversion is tried in reverse at once. What would not come back goes into 
 and the conversion in the other direction restores it.
 """
 
+from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from informers.errors import InformersError
 from informers.objects import InvalidObject, Resource, Struct, from_dict, resource_type, to_dict
-from informers.objects.convert import differing_paths, to_plain
+from informers.objects.convert import differing_paths, encode, to_plain
 from informers.objects.struct import fields_of, stored_values
 from informers.webhooks.kept import (
+    LARGEST_KEPT,
     PREFIX,
     Difference,
     Path,
@@ -28,7 +30,8 @@ Json = dict[str, Any]
 _OPEN_METADATA = ("labels", "annotations")
 """The server lets a conversion change no other metadata."""
 _ANNOTATIONS_LIMIT = 256 * 1024
-_MOST_PARTS_TRIED = 200
+_MOST_TRIES, _BYTES_TRIED, _FEWEST_HALVINGS = 200, 2**20, 32
+"""These bound the search for the kept parts that contradict an edit."""
 
 
 class ConversionError(InformersError):
@@ -94,13 +97,12 @@ def _step(obj: Json, there: _Way, back: _Way) -> Json:
     else:
         result, returned = _without_converting(source, kept, there, back, identity, metadata)
     if lost := difference(returned, source):
+        if len(encode(lost)) > LARGEST_KEPT:
+            raise _too_much(there)
         notes[ours] = write_kept(lost)
     labels, annotations = result["metadata"]["labels"], result["metadata"]["annotations"] | notes
     if sum(len(f"{k}{v}".encode()) for k, v in annotations.items()) > _ANNOTATIONS_LIMIT:
-        raise ConversionError(
-            f"what {resource_type(there.target).api} cannot express does not fit in the 256 KiB "
-            "that annotations may take"
-        )
+        raise _too_much(there)
     fixed = {name: value for name, value in metadata.items() if name not in _OPEN_METADATA}
     changed = {"labels": labels, "annotations": annotations}
     return {
@@ -108,6 +110,13 @@ def _step(obj: Json, there: _Way, back: _Way) -> Json:
         "kind": obj.get("kind"),
         "metadata": fixed | {name: values for name, values in changed.items() if values},
     }
+
+
+def _too_much(way: _Way) -> ConversionError:
+    return ConversionError(
+        f"what {resource_type(way.target).api} cannot express does not fit in an annotation: "
+        "the limits are 1 MiB, and 256 KiB for all the annotations once it is compressed"
+    )
 
 
 def _without_converting(
@@ -143,21 +152,28 @@ def _restored(
             restored = restore(kept, plain, skip)
             candidate = _body_of(restored)
             again = back(candidate, identity)
-        except Exception:  # the annotation may hold anything, and the function may refuse it
+        except Exception:  # The annotation may hold anything, and the function may refuse it.
             return float("inf"), plain, returned
         return len(set(differing_paths(source, again)) - tolerated), candidate, again
 
-    skip: set[Path] = set()
-    best = attempt(skip)
-    parts = list(parts_of(kept)) if best[0] else []
-    for part in parts[:_MOST_PARTS_TRIED]:
+    best = attempt(set())
+    if not best[0]:
+        return best[1], best[2]
+    parts, skip = list(parts_of(kept)), set[Path]()
+    tries = min(_MOST_TRIES, _BYTES_TRIED // len(encode([kept, source])))
+    for part in parts[:tries]:
         if best[0] and (tried := attempt(skip | {part}))[0] < best[0]:
             best, skip = tried, skip | {part}
-    if best[0]:  # several parts are at fault together, so start from none
-        best, skip = (0, plain, returned), set(parts)
-        for part in parts[:_MOST_PARTS_TRIED]:
-            if not (tried := attempt(skip - {part}))[0]:
-                best, skip = tried, skip - {part}
+    if best[0]:  # Start from none, and halve each group of parts that cannot be added.
+        best, skip, groups = (0, plain, returned), set(parts), deque([parts])
+        for _ in range(max(tries, _FEWEST_HALVINGS)):
+            if not groups:
+                break
+            group = groups.popleft()
+            if not (tried := attempt(skip - set(group)))[0]:
+                best, skip = tried, skip - set(group)
+            elif half := len(group) // 2:
+                groups += group[:half], group[half:]
     return best[1], best[2]
 
 

@@ -16,7 +16,7 @@ from informers.webhooks.pairing import canonical, pair
 
 PREFIX = "kept.informers/"
 _LONGEST_PLAIN = 2048
-_LARGEST_UNPACKED = 2**23
+LARGEST_KEPT = 2**20
 ABSENT: Any = msgspec.UNSET
 Path = tuple[str | int, ...]
 
@@ -49,7 +49,7 @@ def read_kept(text: str) -> Difference | None:
     try:
         if text.startswith("{"):
             return _read(text)
-        return _read(zlib.decompressobj().decompress(base64.b64decode(text), _LARGEST_UNPACKED))
+        return _read(zlib.decompressobj().decompress(base64.b64decode(text), LARGEST_KEPT))
     except (ValueError, msgspec.DecodeError, zlib.error, RecursionError):
         return None
 
