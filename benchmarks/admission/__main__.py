@@ -44,17 +44,16 @@ def start_subject(stack: ExitStack, name: str, certs: str, kubeconfig: Path) -> 
     return stack.enter_context(start(command, 60, environment)), port
 
 
-def run(body: bytes, names: list[str], rounds: int, reviews: int) -> Samples:
+def run(kubeconfig: Path, body: bytes, names: list[str], rounds: int, reviews: int) -> Samples:
     samples: Samples = defaultdict(lambda: defaultdict(list))
     with ExitStack() as stack:
-        plane = stack.enter_context(ControlPlane(controller_manager=False))
         certs = stack.enter_context(tempfile.TemporaryDirectory())
         for file, content in renewed(Material(), Material(), ["127.0.0.1"], ()).files().items():
             Path(certs, file).write_bytes(content)
         tls = ssl.create_default_context(cafile=Path(certs, "ca.crt"))
         subjects = {}
         for name in names:
-            process, port = start_subject(stack, name, certs, plane.kubeconfig)
+            process, port = start_subject(stack, name, certs, kubeconfig)
             links = [stack.enter_context(closing(connect(port, tls))) for _ in range(max(AT_ONCE))]
             subjects[name] = process, links
             for role in PATHS:  # This warms it up.
@@ -99,7 +98,8 @@ def main(pod: Path, rounds: int, reviews: int, write: bool) -> None:
     load, body = os.getloadavg()[0], review_of(json.loads(pod.read_bytes()))
     try:
         peers.build_go_peer()
-        samples = run(body, [OURS, *GO_THREADS], rounds, reviews)
+        with ControlPlane(controller_manager=False) as plane:
+            samples = run(plane.kubeconfig, body, [OURS, *GO_THREADS], rounds, reviews)
     except (Failed, InformersError) as error:
         raise click.ClickException(str(error)) from None
     setting = (

@@ -250,7 +250,8 @@ class Runtime:
     def _webhooks(self) -> "WebhookRunner | None":
         if (site := self._plan.webhook_site()) is None:
             return None
-        from informers.manager.webhooks import WebhookRunner  # few need TLS and a server
+        # Only a program with webhooks should pay for importing a server and cryptography.
+        from informers.manager.webhooks import WebhookRunner
 
         install, narrow = self._options.install_crds, self._options.allow_narrowing
         runner = WebhookRunner(self._plan, site, self._shutdown, install=install, narrow=narrow)

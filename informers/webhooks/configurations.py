@@ -110,7 +110,7 @@ def _own_objects(handler: Handler, webhooks: Webhooks, site: Site) -> str | None
     else:
         return None
     if plural in ("secrets", *_NAMED_AFTER_THE_OPERATOR):
-        test = f"has(request.name) && {test}"  # it is absent while it is yet to be generated
+        test = f"has(request.name) && {test}"  # A name that is to be generated is absent.
     return f"request.namespace == '{site.namespace}' && {test}"
 
 

@@ -112,14 +112,14 @@ def _restore_list(kept: Difference, now: list[Any], skip: Collection[Path], path
     sources = pair(kept.outlines, outlines)
     places = {source: at for at, (source, _) in enumerate(wanted) if source is not None}
     keeps_shape = path not in skip
-    found: list[tuple[int | None, Any]] = []  # each item, after its place among the wanted ones
+    found: list[tuple[int | None, Any]] = []  # Each item comes after its wanted place.
     for position, item in enumerate(now):
         source = sources.get(position)
         if source is not None and source in places:
             part = wanted[place := places[source]][1]
             found.append((place, restore(part, item, skip, (*path, place)) if part else item))
         elif source is None or not keeps_shape or outlines[position] != kept.outlines[source]:
-            found.append((None, item))  # otherwise it is one that the conversion made up
+            found.append((None, item))  # Any other item was made up by the conversion.
     if keeps_shape and [sources.get(at) for at in range(len(now))] == [*range(len(kept.outlines))]:
         found.sort(key=lambda each: len(wanted) if each[0] is None else each[0])
     after = 0

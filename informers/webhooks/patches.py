@@ -77,7 +77,7 @@ def _edit_list(old: list[Any], new: list[Any], path: str) -> Iterator[Json]:
     for position in reversed(range(len(old))):
         if position not in kept:
             yield {"op": "remove", "path": f"{path}/{position}"}
-    unplaced = sorted(kept)  # what follows the items placed so far, in the server's list
+    unplaced = sorted(kept)  # In the server's list, these follow the items placed so far.
     for position, item in enumerate(new):
         here = f"{path}/{position}"
         if position not in sources:

@@ -72,7 +72,7 @@ class Upkeep:
                 rest = 0
             else:
                 backoff, rest = Backoff(), _LONGEST_REST
-                await asyncio.sleep(0.05)  # another writer may keep undoing what we write
+                await asyncio.sleep(0.05)  # Another writer may keep undoing what we write.
 
     async def _rest(self, seconds: float) -> None:
         deadline = now() + seconds

@@ -2,10 +2,10 @@ from benchmarks.admission.__main__ import OURS, run, table
 from benchmarks.admission.load import Sample, review_of
 
 
-def test_our_subject_answers_every_review_rightly():
+def test_our_subject_answers_every_review_rightly(control_plane):
     metadata = {"namespace": "shop", "name": "web", "labels": {"app": "web"}}
     pod = {"metadata": metadata, "spec": {"containers": [{"name": "web", "image": "web:1"}]}}
-    samples = run(review_of(pod), [OURS], rounds=1, reviews=8)
+    samples = run(control_plane.kubeconfig, review_of(pod), [OURS], rounds=1, reviews=8)
     assert sorted(samples) == [("mutate", 1), ("mutate", 8), ("validate", 1), ("validate", 8)]
 
 

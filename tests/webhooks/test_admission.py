@@ -74,7 +74,7 @@ async def test_a_handler_is_told_all_about_the_request(manager, cluster, namespa
     manager.crd(Widget)
     manager.validator(Widget, listen, operations=["CREATE", "UPDATE", "DELETE"])
     async with manager:
-        made = await cluster.create(widget(namespace, size=1))
+        made = await cluster.apply(widget(namespace, size=1))
         await cluster.patch(made, {"spec": {"size": 2}}, dry_run=True)
         await cluster.patch(made, {"status": {"size": 1}}, subresource="status")
         await cluster.delete(made)
@@ -194,7 +194,7 @@ async def test_options_narrow_what_a_handler_hears(manager, cluster, namespace):
         assert await is_refused(cluster, namespace, guard="yes")
         assert await is_refused(cluster, namespace, "bad")
         assert not await is_refused(cluster, "default", "bad")
-        made = await cluster.create(widget(namespace))
+        made = await cluster.apply(widget(namespace))
         with pytest.raises(Forbidden, match="not here"):
             await cluster.patch(made, {"status": {"size": 1}}, subresource="status")
         label = {"metadata": {"labels": {"strict": ""}}}

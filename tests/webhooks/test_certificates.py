@@ -74,9 +74,19 @@ def days_left(certificate):
     return (certificate.not_valid_after_utc - datetime.now(UTC)).days
 
 
-async def test_replicas_renew_the_authority_and_hand_over_without_refusing(
-    control_plane, cluster, namespace, unused_tcp_port_factory
+async def test_a_new_authority_refuses_no_write(
+    control_plane, cluster, namespace, unused_tcp_port_factory, tmp_path
 ):
+    """Both cases mostly wait for the new authority to spread, so they run side by side."""
+    control_plane.create_namespace(other := f"files-{namespace}")
+    async with asyncio.TaskGroup() as cases:
+        cases.create_task(
+            replicas_renew(control_plane, cluster, namespace, unused_tcp_port_factory)
+        )
+        cases.create_task(files_are_reloaded(control_plane, cluster, other, tmp_path))
+
+
+async def replicas_renew(control_plane, cluster, namespace, unused_tcp_port_factory):
     await store(cluster, namespace, certificates(authority_days=30, serving_days=30))
     ports = [unused_tcp_port_factory(), unused_tcp_port_factory()]
     first, second = (
@@ -100,6 +110,30 @@ async def test_replicas_renew_the_authority_and_hand_over_without_refusing(
         (await served_at(ports[0])).verify_directly_issued_by(newest)
         assert days_left(newest) > 3000
     assert await configurations(cluster, namespace) == []
+
+
+async def files_are_reloaded(control_plane, cluster, namespace, tmp_path):
+    def write(files):
+        for name in ("ca.crt", "tls.crt", "tls.key"):
+            (tmp_path / name).write_bytes(files[name])
+        return x509.load_pem_x509_certificate(files["tls.crt"])
+
+    def from_files():
+        return stamping(local_manager(control_plane, namespace, webhook_certs=str(tmp_path)))
+
+    with pytest.raises(ConfigError, match=r"cannot read .*tls\.crt"):
+        await from_files().run()
+    first = write(certificates(90, 90))
+    async with from_files(), stream_of_writes(cluster, namespace):
+        port = URL((await registered(cluster, namespace)).url).port
+        assert await served_at(port) == first
+        second = write(certificates(90, 90))
+
+        async def is_reloaded():
+            return await served_at(port) == second
+
+        await eventually(is_reloaded)
+    assert await cluster.list(Secret, namespace=namespace) == []
 
 
 async def test_only_the_serving_certificate_is_renewed_if_that_is_enough(
@@ -131,30 +165,6 @@ async def test_a_lost_secret_and_a_blanked_bundle_are_restored(manager, cluster,
         blank = [{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]
         await cluster.patch(configuration, blank, if_unchanged=False)
         await eventually(has_bundle)
-
-
-async def test_files_are_served_and_reloaded(control_plane, cluster, namespace, tmp_path):
-    def write(files):
-        for name in ("ca.crt", "tls.crt", "tls.key"):
-            (tmp_path / name).write_bytes(files[name])
-        return x509.load_pem_x509_certificate(files["tls.crt"])
-
-    def from_files():
-        return stamping(local_manager(control_plane, namespace, webhook_certs=str(tmp_path)))
-
-    with pytest.raises(ConfigError, match=r"cannot read .*tls\.crt"):
-        await from_files().run()
-    first = write(certificates(90, 90))
-    async with from_files(), stream_of_writes(cluster, namespace):
-        port = URL((await registered(cluster, namespace)).url).port
-        assert await served_at(port) == first
-        second = write(certificates(90, 90))
-
-        async def is_reloaded():
-            return await served_at(port) == second
-
-        await eventually(is_reloaded)
-    assert await cluster.list(Secret, namespace=namespace) == []
 
 
 async def test_a_run_replaces_what_a_killed_one_left_and_leaves_nothing(

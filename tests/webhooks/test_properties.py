@@ -161,10 +161,10 @@ def test_an_edit_in_the_other_version_reads_back_as_written(spec, edit):
 
 def test_one_contradiction_among_many_kept_parts_loses_only_that_part():
     extra = {f"key-{number}": number for number in range(2000)}
-    edited = convert(KIND, probe(V2, {"hosts": ["a", "b"], "extra": extra}), V1)
-    del edited["spec"]["host"]  # If "b" came back, it would be the host.
+    edited = convert(KIND, probe(V2, {"hosts": ["", "b"], "extra": extra}), V1)
+    edited["spec"]["host"] = "c"  # The hosts that were kept would come before it.
     spec = from_dict(Wide, convert(KIND, edited, V2)).spec
-    assert (spec.hosts, spec.extra) == ((), extra)
+    assert (spec.hosts, spec.extra) == (("c",), extra)
 
 
 def test_too_much_to_keep_is_refused():
