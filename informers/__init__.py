@@ -31,7 +31,8 @@ from informers.controller.lifespans import Lifespan
 from informers.controller.outcomes import Blocked, NotOwned, Terminal
 from informers.controller.permissions import Permission
 from informers.errors import ConfigError, InformersError, StuckWork, UsageError
-from informers.manager.manager import Controller, Manager
+from informers.manager.declarations import Controller
+from informers.manager.manager import Manager
 from informers.objects import (
     Condition,
     Duration,
@@ -61,8 +62,10 @@ from informers.objects import (
 from informers.objects.checked import replace
 from informers.schema.markers import Column, ScaleSubresource, ValidationRule
 from informers.settings import read_settings
+from informers.webhooks.admission import Admission, Denied
 
 __all__ = [
+    "Admission",
     "AlreadyExists",
     "ApiError",
     "Blocked",
@@ -76,6 +79,7 @@ __all__ = [
     "Context",
     "Controller",
     "CredentialError",
+    "Denied",
     "Duration",
     "Fenced",
     "Forbidden",

@@ -19,6 +19,7 @@ from informers.cli.setups import Setup, flags_of
 from informers.errors import InformersError, UsageError
 from informers.install.helm import Chart
 from informers.install.manifests import PORT, access, deployment
+from informers.install.webhook_manifests import with_webhooks
 from informers.manager.manager import Manager
 from informers.objects import is_dns_label
 from informers.schema.yaml_text import dump_documents
@@ -98,6 +99,9 @@ def manifests(
                 shards=shards,
                 grace_period=given["grace_period"],
                 lease_duration=given["lease_duration"],
+                webhook_url=given["webhook_url"],
+                webhook_certs=given["webhook_certs"],
+                webhook_service=f"{home}/{name}",
             )
             _RUN.setup_of(parsed)(manager)
         plan = manager.plan
@@ -114,6 +118,7 @@ def manifests(
         arguments += run_flags
         grace = given["grace_period"]
         documents.append(deployment(name, home, image, arguments, replicas, grace, extras))
+    documents = with_webhooks(plan, documents)
     if helm is None:
         click.echo(dump_documents(documents), nl=False)
         return
@@ -136,6 +141,8 @@ def _parse_run_flags(setup: str, flags: Sequence[str], image: str | None) -> cli
         raise UsageError(f"leave out --listen: the Deployment's probes need port {PORT}")
     if given["reload"]:
         raise UsageError("leave out --reload: the files in an image never change")
+    if given["webhook_listen"] or given["webhook_service"]:
+        raise UsageError("leave out --webhook-listen and --webhook-service: the Service sets both")
     if given["all_namespaces"]:
         raise UsageError("leave out -A: without -n, it works in all namespaces")
     for name in _FLAGS_THAT_AFFECT_RBAC:

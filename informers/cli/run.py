@@ -17,6 +17,7 @@ from informers.cli.registry import WithDefaultRegistry
 from informers.cli.reloading import run_with_reload
 from informers.cli.settings import with_settings
 from informers.cli.setups import Setup, SetupCommand, flags_of
+from informers.cli.webhook_options import free_webhook_flags, webhook_options
 from informers.cluster import connect
 from informers.errors import InformersError, StuckWork, UsageError
 from informers.manager.manager import Manager
@@ -44,6 +45,7 @@ def manager_command(setup: Callable[..., object]) -> Callable[..., None]:
     settings. Its own `MODULE:name` can be given wherever MODULE:setup can.
     """
     setup = with_settings(setup)
+    webhook_flags = free_webhook_flags(setup)
 
     @cluster_options
     @click.option(
@@ -72,6 +74,7 @@ def manager_command(setup: Callable[..., object]) -> Callable[..., None]:
         show_default=True,
         help="How long a silent replica keeps its Leases.",
     )
+    @webhook_options(webhook_flags)
     @click.option("--qps", default=200.0, show_default=True, help="Requests a second; 0 for any.")
     @click.option("--burst", default=400, show_default=True, help="Requests before --qps applies.")
     @click.option(
@@ -89,7 +92,7 @@ def manager_command(setup: Callable[..., object]) -> Callable[..., None]:
         if not ctx.meta.get(_LOGGING_IS_SET):
             log_to_stderr(log_level, log_format)
         with hiding_secrets(ctx):
-            run_to_the_end(_run(setup, target, options))
+            run_to_the_end(_run(setup, target, options, webhook_flags))
 
     vars(command)["manager_body"] = ManagerBody(setup, _manager_flags)
     return command
@@ -100,7 +103,10 @@ def _manager_flags() -> set[str | None]:
 
 
 async def _run(
-    setup: Callable[..., object], target: ClusterOptions, options: dict[str, Any]
+    setup: Callable[..., object],
+    target: ClusterOptions,
+    options: dict[str, Any],
+    more_flags: list[str],
 ) -> int:
     limits = {"qps": options.pop("qps") or None, "burst": options.pop("burst")}
     manager = _ProcessManager(
@@ -109,10 +115,11 @@ async def _run(
         ),
         namespace=None if target.all_namespaces else target.namespace,
         namespaces=selected_namespaces(options.pop("namespace_selector"), target.namespace),
-        **{flag: options.pop(flag) for flag in _MANAGER_FLAGS},
+        **{flag: options.pop(flag) for flag in (*_MANAGER_FLAGS, *more_flags)},
     )
     setup(manager, **options)
-    if not (manager.plan.controllers or manager.plan.tasks or manager.plan.caches):
+    plan = manager.plan
+    if not (plan.controllers or plan.tasks or plan.caches or plan.webhooks.need_server):
         raise UsageError("setup declared nothing to run: call manager.controller(...) in it")
     return await manager.run_as_the_process()
 

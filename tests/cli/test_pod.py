@@ -104,6 +104,13 @@ def helm(tmp_path, control_plane):
     return run
 
 
+def guards_a_built_in_kind(manager):
+    async def check(request):
+        pass
+
+    manager.validator(Secret, check)
+
+
 def by_identity(documents):
     found = {}
     for each in documents:
@@ -120,8 +127,10 @@ def by_identity(documents):
         (["tests.cli.tenants:setup", "--image={{ a }}", f"--zones={AWKWARD}"], False),
         (["informers_examples.deployments:setup", "--image=a"], False),
         (["informers_examples.gateway:setup", "--image=a"], False),
+        (["informers_examples.cronjob:setup", "--image=a"], False),
+        (["tests.cli.test_pod:guards_a_built_in_kind", "--image=a"], False),
     ],
-    ids=["extras", "fixed", "settings", "deployments", "gateway"],
+    ids=["extras", "fixed", "settings", "deployments", "gateway", "versions", "built-in"],
 )
 def test_the_chart_passes_lint_and_renders_the_printed_objects(helm, tmp_path, arguments, fixed):
     chart = tmp_path / "chart"
