@@ -59,7 +59,7 @@ def _entry(handler: Handler, webhooks: Webhooks, site: Site) -> Json:
     tests = [test for scope in scopes for test in _namespace_tests(scope)]
     spared = []
     if is_built_in and webhooks.namespaces is None and not isinstance(handler.namespaces, list):
-        spared = sorted({"kube-system", *([site.namespace] if site.in_cluster else [])})
+        spared = [*dict.fromkeys(["kube-system", *([site.namespace] if site.in_cluster else [])])]
         tests.append({"key": NAMESPACE_NAME, "operator": "NotIn", "values": spared})
     if tests:
         entry["namespaceSelector"] = {"matchExpressions": tests}
