@@ -20,6 +20,11 @@ class Failed(Exception):
     """One measurement cannot be made or trusted. The others go on."""
 
 
+def cpu_seconds_of(pid: int) -> float:
+    """User and system time of all its threads, so garbage collectors count too."""
+    return time.clock_gettime(~pid << 3 | 2)  # what clock_getcpuclockid(3) returns on Linux
+
+
 class Process:
     def __init__(self, child: "subprocess.Popen[str]", log: IO[bytes], patience: float) -> None:
         self._child = child
@@ -55,9 +60,11 @@ class Process:
         self._child.send_signal(signal.SIGCONT)
 
     def cpu_seconds(self) -> float:
-        """User and system time of all its threads, so garbage collectors count too."""
-        process_clock = ~self._child.pid << 3 | 2  # what clock_getcpuclockid(3) returns on Linux
-        return time.clock_gettime(process_clock)
+        return cpu_seconds_of(self._child.pid)
+
+    def check_alive(self) -> None:
+        if self._child.poll() is not None:
+            raise self._failure("exited")
 
     def resident_bytes(self) -> int:
         return self._memory("VmRSS")
@@ -83,8 +90,8 @@ class Process:
 
     def _failure(self, what: str) -> Failed:
         self._log.seek(0)
-        last_words = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
-        return Failed(": ".join([what, *last_words])[:300])
+        last_line = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
+        return Failed(": ".join([what, *last_line])[:300])
 
 
 @contextlib.contextmanager

@@ -19,12 +19,13 @@ func main() {
 		"json":          func() { watchPods(runtime.ContentTypeJSON) },
 		"metadata":      watchMetadata,
 		"reconcile":     reconcilePods,
+		"operator":      runOperator,
 		"admission":     serveAdmission,
 		"queue":         func() { cycleQueue("") },
 		"queue-metrics": func() { cycleQueue("bench") },
 	}
 	if len(os.Args) != 2 || subjects[os.Args[1]] == nil {
-		log.Fatal("usage: peer marshal|protobuf|json|metadata|reconcile|admission|queue|queue-metrics")
+		log.Fatal("usage: peer marshal|protobuf|json|metadata|reconcile|operator|admission|queue|queue-metrics")
 	}
 	subjects[os.Args[1]]()
 }

@@ -13,6 +13,11 @@ from benchmarks.process import Failed, Process
 COUNTS = ("seen", "checksum")
 CACHE = (*COUNTS, "cached")
 INDEX = (*CACHE, "indexed")
+_OPERATOR = (
+    *(sys.executable, "-m", "informers", "run", "benchmarks.operators.subject:setup"),
+    *("--namespace=default", "--listen=127.0.0.1:{port}", "--qps=0"),
+)
+_BARE_OPERATOR = (sys.executable, "-m", "benchmarks.operators.bare")
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,9 @@ SUBJECTS = {
         _ours("timed", "informers, whole Pod, beside a timer", INDEX, "stalls"),
         _ours("queue", "informers, with metrics", CACHE, "queue_cycle"),
         _ours("grouped-queue", "informers, with groups", CACHE, "queue_cycle", "grouped"),
+        Subject("operator", "informers", "ours", _OPERATOR, ()),
+        Subject("bare-operator", "bare aiohttp loop", "ours", _BARE_OPERATOR, ()),
+        _go("go-operator", "controller-runtime", (), "operator"),
         _go("go-protobuf", "client-go, protobuf", INDEX, "protobuf"),
         _go("go-json", "client-go, JSON", INDEX, "json"),
         _go("go-metadata", "client-go, metadata only", CACHE, "metadata"),

@@ -1,0 +1,1 @@
+"""A whole WebApp operator on a real control plane: ours, in Go, and as a bare loop."""
