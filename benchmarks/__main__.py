@@ -30,7 +30,7 @@ from benchmarks.subjects.catalog import SUBJECTS
 @click.option(
     "--minutes",
     type=click.FloatRange(0),
-    default=20,
+    default=30,
     help="After set-up, take fewer samples rather than run for longer than this.",
 )
 @click.option(

@@ -7,17 +7,30 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks import peers, real, scenarios
+from benchmarks import growth, peers, real, scenarios
+from benchmarks.operators import scenario as operators
 from benchmarks.process import Failed
 from benchmarks.results import Results
 from benchmarks.scenarios import Bench, Figures
 from benchmarks.subjects.catalog import SUBJECTS, Subject
 
 PODS = 15_000
-SCENARIOS = ("churn", "relabel", "scale", "relist", "idle", "queue", "real")
+OPERATORS = ("operator", "go-operator", "bare-operator")
+SCENARIOS = (
+    "operator",
+    "operator-large",
+    "growth",
+    "churn",
+    "relabel",
+    "scale",
+    "relist",
+    "idle",
+    "queue",
+    "real",
+)
 COMPARED = ("whole", "go-protobuf", "projection", "reconcile", "go-reconcile")
 METADATA_ONLY = ("metadata", "go-metadata")
-FAST = COMPARED + METADATA_ONLY
+FAST = (*COMPARED, *METADATA_ONLY, "bare")
 SLOW = ("go-json", "cloudcoil", "kubernetes", "kubernetes_asyncio", "kopf")
 
 
@@ -40,9 +53,12 @@ def jobs(pods: int) -> list[Job]:
     relist = partial(scenarios.relist, pods=pods, events=tenth)
     queue = partial(scenarios.queue, passes=pods // 30)
     table: list[tuple[str, Sequence[str], int, Callable[[Bench, Subject], Figures] | None]] = [
+        ("operator", OPERATORS, 3, partial(operators.measure, apps=pods // 50)),
+        ("operator-large", OPERATORS[:2], 1, partial(operators.measure, apps=pods // 5)),
+        ("growth", ["growth"], 3, growth.measure),
         ("churn", COMPARED, 7, churn),
-        ("churn", METADATA_ONLY, 3, churn),
-        ("relabel", ["whole", "projection"], 3, relabel),
+        ("churn", [*METADATA_ONLY, "bare"], 3, churn),
+        ("relabel", ["whole", "projection", "go-protobuf"], 3, relabel),
         ("churn", ["timed"], 5, churn),
         ("scale", ["timed"], 5, scale),
         ("relist", ["whole", "go-protobuf"], 2, relist),

@@ -10,7 +10,7 @@ from benchmarks import peers, plan
 from benchmarks.process import Failed
 from benchmarks.results import Measure, Results
 from benchmarks.subjects.catalog import SUBJECTS
-from benchmarks.targets import TARGETS, UNITS, Target
+from benchmarks.targets import OPERATOR_TARGETS, TARGETS, UNITS, Target
 
 BEGIN, END = "<!-- figures: written by make bench -->", "<!-- end of figures -->"
 
@@ -21,8 +21,22 @@ COLUMNS = (
     ("Real server, one by one", "real", "paced", "µs"),
     ("Resident per Pod", "churn", "resident", "kB"),
 )
+OPERATOR_DETAILS = (
+    ("Create: CPU", "create", "ms"),
+    ("Create: writes", "create_writes", ""),
+    ("Create: reconciles", "create_reconciles", ""),
+    ("Create: the API server's CPU", "create_server", "ms"),
+    ("Change: CPU", "change", "ms"),
+    ("Change: writes", "change_writes", ""),
+    ("Change: reconciles", "change_reconciles", ""),
+    ("Change: the API server's CPU", "change_server", "ms"),
+    ("From an edit to the child's write, median", "edit", "ms"),
+    ("From an edit to the child's write, p99", "edit_p99", "ms"),
+    ("Imports and a start with no WebApps, in all", "start", "ms"),
+    ("Resident, in all", "resident", "MB"),
+)
+TARGET_HEAD = ("informers", "Against", "Ratio", "Must reach", "Aim", "Verdict")
 DETAILS = (
-    ("CPU per event with relabelling, whole Pod", Measure("relabel", "whole", "event"), "µs"),
     ("CPU per event with relabelling, projection", Measure("relabel", "projection", "event"), "µs"),
     ("Longest stall in a sync", Measure("scale", "timed", "sync_stall"), "ms"),
     ("Longest stall in a relist", Measure("scale", "timed", "relist_stall"), "ms"),
@@ -42,15 +56,14 @@ def number(value: float) -> str:
 
 
 def markdown(results: Results, pods: int) -> str:
-    targets = [_target_row(target, results) for target in TARGETS]
     details = [[title, _cell(results, measure, unit)] for title, measure, unit in DETAILS]
     parts = [
         f"Medians, with the least and greatest sample in brackets, at {pods:,} Pods.\n"
         f"Machine: {_machine()}.\nPeers: {peers.versions()}.",
-        _table(
-            ["Measure", "informers", "Against", "Ratio", "Must reach", "Aim", "Verdict"],
-            [row for row in targets if row[1] or row[-1] == "FAILED"],
-        ),
+        _targets(f"Each of {pods // 50:,} WebApps", OPERATOR_TARGETS["operator"], results),
+        _targets(f"Each of {pods // 5:,} WebApps", OPERATOR_TARGETS["operator-large"], results),
+        _operator_details(f"Each of {pods // 50:,} WebApps", results),
+        _targets("Measure", TARGETS, results),
         _table(["Subject", *(column[0] for column in COLUMNS)], _subject_rows(results)),
         _table(["Also measured", "Result"], [row for row in details if row[1]]),
         "\n".join(
@@ -72,6 +85,20 @@ def rewrite(page: Path, figures: str) -> None:
     if not end:
         raise Failed(f"{page} lacks the lines {BEGIN} and {END}")
     page.write_text(f"{before}{BEGIN}\n\n{figures}\n{END}{after}", encoding="utf-8")
+
+
+def _targets(title: str, targets: Sequence[Target], results: Results) -> str:
+    rows = (_target_row(target, results) for target in targets)
+    return _table([title, *TARGET_HEAD], [row for row in rows if row[1] or row[-1] == "FAILED"])
+
+
+def _operator_details(title: str, results: Results) -> str:
+    rows = [
+        [label, *(_cell(results, Measure("operator", each, name), unit) for each in plan.OPERATORS)]
+        for label, name, unit in OPERATOR_DETAILS
+    ]
+    head = [title, *(SUBJECTS[each].label for each in plan.OPERATORS)]
+    return _table(head, [row for row in rows if any(row[1:])])
 
 
 def _target_row(target: Target, results: Results) -> list[str]:
@@ -106,7 +133,7 @@ def _cell(results: Results, measure: Measure, unit: str) -> str:
     if spread is None:
         return "failed" if results.failure(measure.scenario, measure.subject) else ""
     median, least, most = (number(value / UNITS[unit]) for value in spread)
-    return f"{median} {unit} ({least}-{most})"
+    return f"{median} {unit}".rstrip() + f" ({least}-{most})"
 
 
 def _table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

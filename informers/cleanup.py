@@ -1,10 +1,10 @@
 """Clean-up that a cancellation cannot cut short."""
 
 import asyncio
+import contextlib
+import sys
 from collections.abc import Awaitable
 from typing import TypeVar
-
-import anyio
 
 T = TypeVar("T")
 
@@ -19,7 +19,9 @@ async def finish(work: Awaitable[T]) -> T:
     task = asyncio.ensure_future(work)
     cancellation: asyncio.CancelledError | None = None
     # Without the shield, a cancelled anyio scope would cancel us again on every turn of the loop.
-    with anyio.CancelScope(shield=True):
+    # A program that has not imported anyio has no such scope, and is spared that import.
+    anyio = sys.modules.get("anyio")
+    with anyio.CancelScope(shield=True) if anyio else contextlib.nullcontext():
         while not task.done():
             try:
                 await asyncio.wait([task])

@@ -8,6 +8,7 @@ from informers_examples.webapp.children import deployment_for, service_for
 
 
 def setup(manager: Manager) -> None:
+    manager.crd(WebApp)
     apps, configs = manager.informer(WebApp), manager.informer(ConfigMap)
     by_config = apps.index(lambda app: [Key(app.metadata.namespace, app.spec.config_map)])
 

@@ -1,6 +1,6 @@
 """A manager with one controller of whole Pods, whose reconciler only counts."""
 
-import asyncio
+import uvloop
 
 from benchmarks.subjects.tally import Tally
 from informers import Context, Manager, connect
@@ -19,4 +19,4 @@ async def main(tally: Tally) -> None:
         await manager.run()
 
 
-asyncio.run(main(Tally()))
+uvloop.run(main(Tally()))

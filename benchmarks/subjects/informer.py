@@ -1,7 +1,8 @@
 """An informer with one index and one subscriber, of whole Pods, a projection or metadata."""
 
-import asyncio
 import sys
+
+import uvloop
 
 from benchmarks.subjects.tally import Tally
 from informers import Resource, Struct, connect
@@ -45,8 +46,8 @@ async def follow_metadata(tally: Tally) -> None:
 if sys.argv[1] == "whole":
     from informers.api.core_v1 import Pod
 
-    asyncio.run(follow_pods(Tally(), Pod))
+    uvloop.run(follow_pods(Tally(), Pod))
 elif sys.argv[1] == "projection":
-    asyncio.run(follow_pods(Tally(), SlimPod))
+    uvloop.run(follow_pods(Tally(), SlimPod))
 else:
-    asyncio.run(follow_metadata(Tally()))
+    uvloop.run(follow_metadata(Tally()))

@@ -12,7 +12,7 @@ from typing import Any
 from informers.cache.partial import Partial, Share
 from informers.cache.reflector import Reflector
 from informers.cache.spec import Subscriber, WatchSpec, check_namespace
-from informers.cache.store import Indexer, IndexTable, Misfit, Store
+from informers.cache.store import Indexer, IndexTables, Misfit, Store
 from informers.cache.watches import Watches
 from informers.client import errors
 from informers.errors import ConfigError, InformersError, UsageError
@@ -75,7 +75,7 @@ class Cache:
         self._partial: Partial | None = None
         self._companions: list[Cache] = []
         self._subscribers: list[Subscriber] = []
-        self._indexes: list[tuple[Indexer, dict[str, IndexTable]]] = []
+        self._indexes: list[IndexTables] = []
         self._resyncing: asyncio.Task[None] | None = None
         self._namespace_watch: Reflector | None = None
         if namespaces is not None:
@@ -153,7 +153,8 @@ class Cache:
 
     def cached(self, key: Key) -> Any:
         """The object, or its last version that fitted the class, or None."""
-        return self.find(key)[0]
+        reflector = self.reflectors.get(key.namespace) or self.reflectors.get("")
+        return reflector and reflector.store.objects.get(key)
 
     def find(self, key: Key) -> tuple[Any, Misfit | None]:
         """As `cached`, and also why the object's newest version does not fit, if it does not."""
@@ -203,6 +204,8 @@ class Cache:
         metadata, spec = body["metadata"], self.spec
         if self.reflector_for(namespace := metadata.get("namespace", "")) is None:
             return f"it does not watch the namespace {namespace}"
+        if not (spec.labels or spec.fields):
+            return None
         terms = LabelSelector.parse(spec.labels).match_expressions if spec.labels else ()
         if lacking := [str(t) for t in terms if not t.matches(metadata.get("labels") or {})]:
             return f"give it labels that match {','.join(lacking)}"
@@ -325,13 +328,11 @@ class Cache:
             for key, misfit in list(store.misfits.items()):
                 subscriber.misfit_changed(key, misfit.metadata)
 
-    def add_index(self, indexer: Indexer) -> dict[str, IndexTable]:
-        """Returns the index's table for each namespace, which is kept current."""
-        tables = {namespace: IndexTable(indexer) for namespace in self.reflectors}
-        for namespace, table in tables.items():
-            self.reflectors[namespace].store.add_index(table)
-        self._indexes.append((indexer, tables))
-        return tables
+    def add_index(self, indexer: Indexer) -> IndexTables:
+        self._indexes.append(index := IndexTables(indexer, several=self.several))
+        for reflector in self.reflectors.values():
+            index.attach(reflector.store)
+        return index
 
     def _required(self) -> list[Reflector]:
         if not self.running:
@@ -350,9 +351,8 @@ class Cache:
         reflector = self.watches.acquire(self.spec._replace(namespace=namespace))
         self.reflectors[namespace] = reflector
         reflector.progress.listeners.append(self.progress.fire)
-        for indexer, tables in self._indexes:
-            tables[namespace] = IndexTable(indexer)
-            reflector.store.add_index(tables[namespace])
+        for index in self._indexes:
+            index.attach(reflector.store)
         for subscriber in self._subscribers:
             reflector.store.subscribe(subscriber)
         return reflector.store
@@ -360,8 +360,8 @@ class Cache:
     def _remove(self, namespace: str) -> asyncio.Task[None] | None:
         reflector = self.reflectors.pop(namespace)
         reflector.progress.listeners.remove(self.progress.fire)
-        for _, tables in self._indexes:
-            reflector.store.remove_index(tables.pop(namespace))
+        for index in self._indexes:
+            index.detach(reflector.store)
         for subscriber in self._subscribers:
             reflector.store.unsubscribe(subscriber)
         return self.watches.release(reflector.spec)

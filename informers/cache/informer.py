@@ -7,7 +7,7 @@ from typing import Any, Generic, Self, TypeVar
 
 from informers.cache.cache import Cache, NotSynced
 from informers.cache.changes import Backlog, Changes
-from informers.cache.store import IndexTable
+from informers.cache.store import IndexTables
 from informers.errors import UsageError
 from informers.objects import InvalidObject, Key
 from informers.objects.durations import in_seconds
@@ -207,22 +207,20 @@ class Informer(Generic[T]):
 class Index(Generic[V, T]):
     """An informer's objects by some value of theirs. It changes together with the cache."""
 
-    def __init__(self, cache: Cache, tables: dict[str, IndexTable]) -> None:
+    def __init__(self, cache: Cache, tables: IndexTables) -> None:
         self._cache, self._tables = cache, tables
 
     def get(self, value: V) -> list[T]:
         """The objects that have `value`."""
-        found: list[T] = [
-            store.objects[key]
-            for store, table in zip(self._cache.stores(), self._tables.values(), strict=True)
-            for key in table.keys.get(value, ())
-            if key in store.objects  # an impure function can leave keys behind
-        ]
+        objects = map(self._cache.cached, self.keys_for(value))
+        # An impure function can leave keys behind.
+        found: list[T] = [obj for obj in objects if obj is not None]
         if self._cache.holds_secrets:
             note_secrets(found)
         return found
 
     def keys_for(self, value: V) -> list[Key]:
         """The keys of the objects that have `value`."""
-        self._cache.stores()
-        return [key for table in self._tables.values() for key in table.keys.get(value, ())]
+        self._cache.require_synced()
+        self._cache.require_whole()
+        return self._tables.keys_for(value)

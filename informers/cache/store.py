@@ -18,11 +18,22 @@ _SINGLE_VALUES = (str, Key)
 
 
 class IndexTable:
-    __slots__ = ("indexer", "keys")
+    """One index of one store."""
 
-    def __init__(self, indexer: Indexer) -> None:
-        self.indexer = indexer
+    __slots__ = ("_holders", "indexer", "keys")
+
+    def __init__(self, indexer: Indexer, holders: "Holders | None" = None) -> None:
+        """`holders` is shared by the tables of many namespaces, so that a lookup asks only few."""
+        self.indexer, self._holders = indexer, holders
         self.keys: dict[Hashable, dict[Key, None]] = {}
+
+    def replace(self, keys: dict[Hashable, dict[Key, None]]) -> None:
+        if self._holders is not None:
+            for value in self.keys.keys() - keys:
+                self._drop(value)
+            for value in keys:
+                self._holders.setdefault(value, {})[self] = None
+        self.keys = keys
 
     def update(self, key: Key, old: Any, new: Any) -> None:
         if old is not None and new is not None:
@@ -39,9 +50,18 @@ class IndexTable:
             if (keys := self.keys.get(value)) is not None:
                 keys.pop(key, None)
                 if not keys:
-                    del self.keys[value]
+                    self._drop(value)
         for value in after:
             self.keys.setdefault(value, {})[key] = None
+            if self._holders is not None:
+                self._holders.setdefault(value, {})[self] = None
+
+    def _drop(self, value: Hashable) -> None:
+        del self.keys[value]
+        if self._holders is not None:
+            del self._holders[value][self]
+            if not self._holders[value]:
+                del self._holders[value]
 
     def _values(self, key: Key, obj: Any) -> tuple[Hashable, ...]:
         with Callback(log, "{} is left out of an index, whose function failed", key, obj):
@@ -52,6 +72,30 @@ class IndexTable:
             hash(values)
             return values
         return ()
+
+
+Holders = dict[Hashable, dict[IndexTable, None]]
+
+
+class IndexTables:
+    """One index of one cache, with a table for each of its watches."""
+
+    def __init__(self, indexer: Indexer, *, several: bool) -> None:
+        self._indexer = indexer
+        self._holders: Holders | None = {} if several else None
+        self._tables: dict[Store, IndexTable] = {}
+
+    def attach(self, store: "Store") -> None:
+        self._tables[store] = IndexTable(self._indexer, self._holders)
+        store.add_index(self._tables[store])
+
+    def detach(self, store: "Store") -> None:
+        store.remove_index(table := self._tables.pop(store))
+        table.replace({})
+
+    def keys_for(self, value: Hashable) -> list[Key]:
+        tables = self._tables.values() if self._holders is None else self._holders.get(value, ())
+        return [key for table in tables for key in table.keys.get(value, ())]
 
 
 class Misfit(NamedTuple):
@@ -162,7 +206,7 @@ class Store:
         async with self.announcing:
             rebuilt = await self._index_aside(snapshot)
             for index in self.indexes:
-                index.keys = rebuilt[index].keys
+                index.replace(rebuilt[index].keys)
             old, old_misfits, initial = self.objects, self.misfits, not self.synced
             self.objects, self.misfits = snapshot.objects, snapshot.misfits
             self.elsewhere = snapshot.elsewhere

@@ -25,6 +25,14 @@ from informers.tasks import Backoff
 PAGE_SIZE = 500
 
 
+class Prepared(dict[str, Any]):
+    """A manifest that is plain JSON already, with the class that its answer is to have."""
+
+    def __init__(self, cls: type, body: dict[str, Any], **changes: Any) -> None:
+        super().__init__(body, **changes)
+        self.cls = cls
+
+
 class Api:
     def __init__(self, transport: Transport, discovery: Discovery, namespace: str) -> None:
         self.transport, self.discovery, self.namespace = transport, discovery, namespace
@@ -35,6 +43,8 @@ class Api:
 
     async def prepare(self, obj: Any) -> tuple[type, dict[str, Any], Key]:
         """The class, JSON form and key of an object or a manifest."""
+        if type(obj) is Prepared:
+            return obj.cls, obj, Key(obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
         cls, is_manifest = type(obj), isinstance(obj, Mapping)
         if not is_manifest:
             codec_for(cls)  # a wrong class must fail before anything is written

@@ -4,13 +4,18 @@ A class may lack fields that the server holds, so nothing that stays may be rewr
 A merge patch replaces lists whole; where a list of records changes, a JSON patch edits it.
 """
 
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
+
+import msgspec
 
 from informers.objects.builtin_kinds import BUILTIN_KINDS
 
 Json = dict[str, Any]
 _IDENTIFYING_FIELDS = ("uid", "name", "type", "key")
+_as_key = msgspec.json.Encoder(order="sorted").encode
 
 
 def patch_between(old: Json, new: Json) -> Json | list[Json]:
@@ -90,7 +95,7 @@ def _edit_list(old: list[Any], new: list[Any], path: str) -> Iterator[Json]:
         if position not in sources:
             yield {"op": "add", "path": here, "value": item}
             continue
-        if offset := unplaced.index(sources[position]):
+        if offset := bisect_left(unplaced, sources[position]):
             yield {"op": "move", "from": f"{path}/{position + offset}", "path": here}
         del unplaced[offset]
         yield from _edit(old[sources[position]], item, here)
@@ -106,13 +111,13 @@ def _pair(old: list[Any], new: list[Any]) -> dict[int, int]:
             sources[position] = position
             del free[position]
     for identify in (_whole, _identity):  # equal items first, then edited ones
+        alike = defaultdict[bytes, list[int]](list)
+        for at, was in reversed(free.items()):
+            alike[_as_key(identify(was))].append(at)
         for position, item in enumerate(new):
-            if position not in sources:
-                wanted = identify(item)
-                match = next((at for at, was in free.items() if identify(was) == wanted), None)
-                if match is not None:
-                    sources[position] = match
-                    del free[match]
+            if position not in sources and (matches := alike.get(_as_key(identify(item)))):
+                sources[position] = matches.pop()
+                del free[sources[position]]
     return sources
 
 
@@ -123,5 +128,5 @@ def _whole(item: Any) -> Any:
 def _identity(item: Any) -> Any:
     """Records with no identifying field all look alike, and so pair up in order."""
     if not isinstance(item, dict):
-        return list if isinstance(item, list) else item
-    return next(((name, item[name]) for name in _IDENTIFYING_FIELDS if name in item), ())
+        return [] if isinstance(item, list) else item
+    return next(((name, item[name]) for name in _IDENTIFYING_FIELDS if name in item), {})

@@ -50,6 +50,9 @@ class Attempt(WriteScope):
     """How many times its own status writes have raised the generation of its object."""
     watched: tuple[Any, ...] = ()
     """The watches that it has asked for."""
+    matches: dict[int, Any] | None = None
+    earlier_matches: Mapping[int, Any] = {}
+    """What `Unchanged` knows of its applies, and of those of the reconcile before it."""
     trace_fields: Mapping[str, str] = {}
     coroutine: Coroutine[Any, Any, None] | None = None
 

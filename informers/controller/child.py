@@ -10,7 +10,7 @@ from informers.client.errors import Conflict
 from informers.cluster import Cluster
 from informers.controller.attempt import Attempt
 from informers.errors import UsageError
-from informers.objects import Key, ResourceType, resource_type, to_dict
+from informers.objects import Key, ResourceType, Unstructured, resource_type, to_dict
 from informers.objects.convert import encode
 from informers.objects.metadata import OWNER_ANNOTATION, OWNER_LABEL, owner_uid
 from informers.objects.resource import holds_secrets, same_kind
@@ -47,6 +47,8 @@ class Child:
     """Whether it is on the cluster of the reconciled object."""
     by_label: bool = False
     """Whether a label names its owner, as an owner reference cannot."""
+    answer_class: type = Unstructured
+    """What the answer to its apply is decoded into."""
 
     def __post_init__(self) -> None:
         if not self.key.name:

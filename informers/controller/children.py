@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from informers.cache.cache import Cache
+from informers.client.api import Prepared
 from informers.client.codec import codec_for
 from informers.client.errors import Conflict, InvalidRequest, NotFound
 from informers.controller.attempt import Attempt, name_of
@@ -21,6 +22,7 @@ from informers.controller.leftovers import may_be_about_leftovers, remove_leftov
 from informers.controller.outcomes import Blocked, NotOwned
 from informers.controller.recreation import is_about_immutability, make_room
 from informers.controller.taken_names import Holder, TakenNames
+from informers.controller.unchanged import Unchanged
 from informers.controller.watching import KeyWatches
 from informers.errors import UsageError
 from informers.objects import (
@@ -71,7 +73,26 @@ class Children:
         self._futile: OrderedDict[int, None] = OrderedDict()
         """Fingerprints of the writes that we know would achieve nothing."""
 
+        self.unchanged = Unchanged()
+
     async def apply(self, attempt: Attempt, given: Any, options: ApplyOptions) -> Any:
+        # Nothing makes the caches show a daemon's writes before its next step.
+        is_daemon = self._declared.is_daemon
+        request = None if is_daemon else self.unchanged.request_of(attempt, given, options)
+        if request is None or (found := self.unchanged.find(attempt, request)) is None:
+            return await self._compare_and_apply(attempt, given, options, request)
+        match, live = found
+        if self._declared.prune:
+            attempt.applied.add((options.cluster, name_of(match.cache.kind, match.key)))
+        if match.by_label:
+            await self._elsewhere.ensure_witness(attempt)
+        if match.cache.holds_secrets:
+            attempt.secrets.add([given, live])
+        return live
+
+    async def _compare_and_apply(
+        self, attempt: Attempt, given: Any, options: ApplyOptions, request: int | None
+    ) -> Any:
         cluster = options.cluster
         cls, body, key = await cluster.connection.api.prepare(given)
         kind = resource_type(cls)
@@ -87,13 +108,16 @@ class Children:
         # With `once`, `given` says nothing of what is stored, so it cannot fill the cache's gaps.
         has_gaps = cache is None or cache.spec.transform or cache.spec.cls is not cls
         needs_whole = options.once and has_gaps and not is_manifest
+        child.answer_class = unstructured_class(kind) if has_gaps else cls
         live = await self._converge(child, cache, may_use_cache=not needs_whole)
         if holds_secrets(kind):
             attempt.secrets.add([live])
         if needs_whole:
             return from_dict(cls, to_dict(live))
         # As the cache will show it, so that the result is the same with or without a write.
-        if cache is not None and live is not cache.cached(key):
+        if cache and not has_gaps and request is not None:
+            self.unchanged.note(request, child, cache, live)
+        if cache and live is not cache.cached(key) and (has_gaps or type(live) is not cls):
             live = cache.spec.transformed(from_dict(cache.spec.cls, to_dict(live)))
         if is_manifest or type(live) is cls:
             return live
@@ -102,7 +126,6 @@ class Children:
 
     async def _converge(self, child: Child, cache: Cache | None, *, may_use_cache: bool) -> Any:
         """Returns the child once it is as wanted."""
-        # Nothing makes the caches show a daemon's writes before its next step.
         is_written = name_of(child.kind, child.key) in child.attempt.written
         is_behind = is_written or self._declared.is_daemon
         from_cache = bool(may_use_cache and not is_behind and cache and cache.can_tell(child.key))
@@ -224,7 +247,7 @@ class Children:
         """The child as it is stored, or None if we must look at it again."""
         version = live and live.metadata.resource_version
         guard = {"uid": live.metadata.uid, "resourceVersion": version} if live else _ONLY_IF_ABSENT
-        guarded = {**body, "metadata": body["metadata"] | guard}
+        guarded = Prepared(child.answer_class, body, metadata=body["metadata"] | guard)
         try:
             if live and await self._take_over_fields(child, live):
                 return None

@@ -101,7 +101,7 @@ class Elsewhere:
         assert self.witnesses is not None
         while True:
             await asyncio.sleep(jittered(_BETWEEN_SWEEPS))
-            for key in [key for table in self._ending.values() for key in table.keys.get(True, ())]:
+            for key in self._ending.keys_for(True):
                 if witness := self.witnesses.cached(key):
                     with contextlib.suppress(InformersError):  # the next sweep tries again
                         await self._remove_if_abandoned(witness, ownership)

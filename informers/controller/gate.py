@@ -6,6 +6,7 @@ namespace separately is not synced or is forbidden.
 
 import asyncio
 import logging
+from collections import OrderedDict
 from collections.abc import Callable, Sequence
 
 from informers.cache.cache import Cache
@@ -19,6 +20,7 @@ log = logging.getLogger("informers.controller")
 
 GIVE_UP_AFTER = 60.0
 _TICK = 0.25
+_ASKED_PER_EVENT = 16
 
 
 class Gate:
@@ -31,7 +33,7 @@ class Gate:
     ) -> None:
         """`watches` are those of every cluster, and `caches` those that the reconciler may read."""
         self.expected: dict[Key, list[Expectation]] = {}
-        self.held: dict[Key, int] = {}
+        self.held = OrderedDict[Key, int]()
         """The keys that are due but waiting, with their priorities."""
         self.writes_seen = self.expired = 0
         self._controller, self._watches, self._release = controller, watches, release
@@ -79,9 +81,15 @@ class Gate:
         return key in self.expected or self.cache_lacking(key.namespace) is not None
 
     def _release_those_shown(self) -> None:
-        for key in [key for key in self.expected if key in self.held]:
-            if not self._waits(key):
-                self._release(key, self.held.pop(key))
+        """Keys mostly become free in the order in which they came, so only the first are asked."""
+        free, waiting = [], 0
+        for key in self.held:
+            if key in self.expected and not self._waits(key):
+                free.append(key)
+            elif (waiting := waiting + 1) == _ASKED_PER_EVENT:  # the next tick asks the rest
+                break
+        for key in free:
+            self._release(key, self.held.pop(key))
 
     def _keep_ticking(self) -> None:
         if self._timer is None:

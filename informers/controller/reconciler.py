@@ -50,11 +50,15 @@ class Reconciler:
         self.taken_names, self.watches = TakenNames(owning, wake), KeyWatches(declared, wake)
         self.finalizers, self.elsewhere = Finalizers(declared), Elsewhere(declared)
         self._status, self._pruner = StatusWriter(declared), Pruner(declared)
-        children = Children(declared, caches, self.taken_names, self.elsewhere, self.watches)
+        self._children = children = Children(
+            declared, caches, self.taken_names, self.elsewhere, self.watches
+        )
         self._parts = Parts(children, self.recorder, self._status, self.watches)
         self._old_hashes = OldSecretHashes(declared, caches)
         self._finalizing: set[Key] = set()
         """The keys whose condition has said that `finalize` has begun."""
+        self._reported: dict[Key, int] = {}
+        """For each key, a digest of a version of its object and of the status that it shows."""
 
     def metadata_of(self, key: Key) -> Any:
         """Of the key's object, even if it does not fit or is no longer selected; else None."""
@@ -68,6 +72,8 @@ class Reconciler:
         self.finalizers.forget(key)
         self.taken_names.forget(key)
         self.watches.release(key)
+        self._children.unchanged.forget(key)
+        self._reported.pop(key, None)
 
     def run(self, attempt: Attempt) -> Coroutine[Any, Any, None]:
         return self._run_then_migrate(attempt) if self._old_hashes.indexes else self._run(attempt)
@@ -114,7 +120,7 @@ class Reconciler:
         is_finalized = finalizing and attempt.requeue_after is None
         if attempt.status or attempt.conditions or (declared.condition and not is_finalized):
             try:
-                await self._write_status(attempt, None, judge=not is_finalized)
+                await self._report_success(attempt, judge=not is_finalized)
             except _UNWRITABLE as error:
                 await self._report_alone(attempt, error)
                 raise
@@ -227,6 +233,22 @@ class Reconciler:
                 "ctx.requeue_after(seconds) to run again, or ctx.set_status(...) to report"
             )
 
+    async def _report_success(self, attempt: Attempt, *, judge: bool) -> None:
+        """Usually the same is staged for the same version as last time, and that is soon seen."""
+        try:
+            staged = encode((attempt.status, attempt.conditions, judge))
+        except TypeError:  # writing it will say what is wrong
+            staged = b""
+
+        def digest() -> int:
+            latest, given = attempt.latest.metadata, (attempt.object or attempt.latest).metadata
+            generation = given.generation + attempt.own_generations
+            return hash((staged, latest.uid, latest.resource_version, generation))
+
+        if self._reported.get(attempt.key) != digest():
+            await self._write_status(attempt, None, judge)
+            self._reported[attempt.key] = digest()
+
     async def _write_status_despite(self, attempt: Attempt, error: Exception) -> None:
         if attempt.latest is None or isinstance(error, Fenced):
             return
@@ -278,7 +300,8 @@ def _is_worth_an_event(old: Condition | None, new: Condition, error: Exception |
     is_new = old is None or (old.status, old.reason) != (new.status, new.reason)
     if new.reason == _DELETING:  # a deletion is news only when it fails
         return error is not None and (is_new or (old is not None and old.message != new.message))
-    return is_new
+    is_recovery = old is not None and old.status != "True"
+    return is_new and (new.status != "True" or is_recovery)
 
 
 def _sole_outcome(group: ExceptionGroup[Exception]) -> Exception | None:

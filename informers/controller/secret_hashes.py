@@ -33,7 +33,7 @@ class OldSecretHashes:
         owners = {"", attempt.object.metadata.uid if attempt.object else ""}
         patch = {"metadata": {"annotations": {self._annotation: f"{WITHOUT_VALUES}unknown"}}}
         for cache, tables in self.indexes:
-            for key in [k for t in tables.values() for uid in owners for k in t.keys.get(uid, ())]:
+            for key in [key for uid in owners for key in tables.keys_for(uid)]:
                 secret = cache.cached(key)
                 if secret is None or name_of(cache.kind, key) in attempt.written:
                     continue

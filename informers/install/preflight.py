@@ -20,6 +20,7 @@ log = logging.getLogger("informers.manager")
 T = TypeVar("T")
 
 _CRDS = describe_kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", None, None)
+_REVIEWS_AT_ONCE = 4
 _RETRY_FOR = 10.0
 _ASK_AGAIN_AFTER = 1.0
 
@@ -109,7 +110,13 @@ async def _kind_problem(cluster: Cluster, kind: ResourceType, is_ours: bool) -> 
 
 
 async def _denied(cluster: Cluster, needs: list[Need]) -> list[Need]:
-    answers = await asyncio.gather(*(_allows(cluster, n) for n in needs), return_exceptions=True)
+    turns = asyncio.Semaphore(_REVIEWS_AT_ONCE)  # each takes a connection, which costs memory
+
+    async def allows(need: Need) -> bool:
+        async with turns:
+            return await _allows(cluster, need)
+
+    answers = await asyncio.gather(*map(allows, needs), return_exceptions=True)
     for answer in answers:
         if isinstance(answer, BaseException):
             raise answer

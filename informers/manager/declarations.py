@@ -248,7 +248,7 @@ class Declarations:
         Args:
             condition: The type of a condition, such as "Ready", that tells how the last reconcile
                 ended. This controller then also writes `status.observedGeneration`, and an Event
-                when the condition's status or reason changes.
+                when the condition fails for a new reason, or recovers.
             finalize: Called in place of `reconcile` once the object is being deleted, which waits
                 until this succeeds. The finalizer is stored before the first `reconcile`.
             finalizer: Its name, by default `finalizers.informers/<name>`.

@@ -12,8 +12,6 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-import anyio
-
 from informers.cache.cache import Cache, catch_up
 from informers.cleanup import finish
 from informers.controller.attempt import current_attempt
@@ -30,7 +28,6 @@ from informers.debug.debugger import Debugger
 from informers.debug.history import History
 from informers.debug.hot_loops import HotLoops
 from informers.debug.inspector import Inspector
-from informers.install.crds import install_crds
 from informers.install.plan import Plan
 from informers.install.preflight import preflight, with_retries
 from informers.manager.outages import reporting_outages
@@ -262,6 +259,8 @@ class Runtime:
     async def _crds(self) -> AsyncIterator[None]:
         plan, options = self._plan, self._options
         if options.install_crds:
+            from informers.install.crds import install_crds  # few operators do this in a cluster
+
             await install_crds(plan.cluster, [*plan.crds.values()], narrow=options.allow_narrowing)
         yield
 
@@ -324,8 +323,14 @@ def _report(metrics: ReconcileMetrics, runner: Runner, report: Report) -> None:
 
 
 async def _obey_signals(shutdown: Shutdown) -> None:
-    with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
-        async for _ in signals:
-            if shutdown.requested.is_set():
-                shutdown.end_grace_period()
-            shutdown.request()
+    def obey() -> None:
+        if shutdown.requested.is_set():
+            shutdown.end_grace_period()
+        shutdown.request()
+
+    loop = asyncio.get_running_loop()
+    with contextlib.ExitStack() as stack:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, obey)
+            stack.callback(loop.remove_signal_handler, number)
+        await asyncio.Event().wait()

@@ -83,8 +83,12 @@ def copy_managed_fields(source: Any, target: Any) -> None:
 
 def managed_fields(obj: Resource) -> list[dict[str, Any]]:
     """The entries that `keep_managed_fields` kept."""
-    entries: list[dict[str, Any]] = msgspec.json.decode(getattr(obj, "_managed", b"[]"))
+    entries: list[dict[str, Any]] = msgspec.json.decode(managed_bytes(obj))
     return entries
+
+
+def managed_bytes(obj: Resource) -> bytes:
+    return getattr(obj, "_managed", b"[]")
 
 
 def applied_fields(entries: list[dict[str, Any]], manager: str) -> dict[str, Any]:
@@ -154,12 +158,15 @@ def is_applied(body: Mapping[str, Any], live: Resource, manager: str) -> bool:
     digest = body["metadata"]["annotations"][HASH_PREFIX + manager]
     if live.metadata.annotations.get(HASH_PREFIX + manager) != digest:
         return False
-    owned, stored = applied_fields(managed_fields(live), manager), to_dict(live)
-    if digest.startswith(WITHOUT_VALUES) and not includes(stored.get("data", {}), body.get("data")):
+    custom = (body["apiVersion"], body["kind"]) not in BUILTIN_KINDS
+    is_secret = digest.startswith(WITHOUT_VALUES)
+    needs_values = custom or is_secret or b"[]" in msgspec.json.encode(body)
+    owned = applied_fields(managed_fields(live), manager)
+    stored = to_dict(live) if needs_values else {}
+    if is_secret and not includes(stored.get("data", {}), body.get("data")):
         return False
     wanted = {name: value for name, value in body.items() if name not in _IDENTITY}
     wanted["metadata"] = {k: v for k, v in body["metadata"].items() if k not in _METADATA_IDENTITY}
-    custom = (body["apiVersion"], body["kind"]) not in BUILTIN_KINDS
     return bool(owned) and _covers(owned, wanted, stored, custom)
 
 

@@ -44,9 +44,9 @@ def _is_whole_model(obj: Any) -> bool:
 
 def to_plain(value: Any) -> Any:
     """As JSON holds it. Sets are sorted, as their own order differs from process to process."""
-    plain = msgspec.json.decode(encode(value))
+    plain = msgspec.json.decode(data := encode(value))
     with contextlib.suppress(TypeError):  # the members of a set have no order
-        if msgspec.json.decode(_encode_sorted(value)) == plain:
+        if (ordered := _encode_sorted(value)) == data or msgspec.json.decode(ordered) == plain:
             return plain  # as nearly always, and far quicker to learn than by a walk in Python
     return msgspec.json.decode(encode(_with_sorted_sets(value)))
 

@@ -45,7 +45,7 @@ class _GivenObjects:
     """Stands in for the transport, so that informers fill in the usual way."""
 
     def __init__(self, bodies: list[dict[str, Any]]) -> None:
-        self.bodies = bodies
+        self.bodies, self.session = bodies, object()
 
     async def request(self, call: Call) -> bytes:
         kind = call.target
@@ -137,7 +137,7 @@ class OfflineCluster(Cluster):
         return self._record("create", body, name)
 
     async def _as_object(self, obj: Any) -> Any:
-        cls, body, _ = await self._api.prepare(obj)
+        cls, body, _ = await self._api.prepare(dict(obj) if isinstance(obj, dict) else obj)
         return from_dict(cls, body)
 
     def _record(self, verb: str, obj: Any, subresource: str = "") -> Any:

@@ -14,8 +14,6 @@ from informers.client.auth.credentials import (
     bearer,
 )
 from informers.client.auth.kubeconfig import Cluster, Context, Entry, Kubeconfig, User
-from informers.client.auth.oidc import Oidc
-from informers.client.auth.plugin import Plugin, describe_cluster
 from informers.client.auth.proxy import parse_proxy, proxy_from_environment
 from informers.client.auth.target import Target, server_url
 from informers.client.auth.tls import Tls
@@ -107,9 +105,13 @@ def _credentials(user: User, entry: Entry, cluster: Cluster, tls: Tls) -> Creden
     if user.username:
         return Credentials(basic(user.username, user.password))
     if user.exec and not tls.certificate:
+        from informers.client.auth.plugin import Plugin, describe_cluster
+
         return Plugin(user.exec, entry, describe_cluster(cluster, tls.read().authority))
     if provider := user.auth_provider:
         if provider.name == "oidc":
+            from informers.client.auth.oidc import Oidc
+
             return Oidc(provider.config, entry)
         successor = _REMOVED_PROVIDERS.get(provider.name)
         state = "was removed from Kubernetes" if successor else "is unknown"

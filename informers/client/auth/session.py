@@ -68,7 +68,8 @@ class Session:
             url = url.extend_query(params)
 
         def request(**options: Any) -> Awaitable[aiohttp.ClientResponse]:
-            options["middlewares"] = middlewares(head_timeout)
+            if head_timeout is not None:
+                options["middlewares"] = middlewares(head_timeout)
             options |= {"data": data, "timeout": timeout, "allow_redirects": False}
             return self._http.request(method, url, **options)
 
