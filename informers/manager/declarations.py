@@ -183,6 +183,7 @@ class Declarations:
 
         Args:
             operations: By default "CREATE" and "UPDATE". "DELETE" and "CONNECT" may be named too.
+                Without "DELETE", it does not hear the updates that let a deleted object go.
             subresources: Such as "status". By default only "", which is the object itself.
             labels: Only objects that match this selector, before the write or after it.
             namespaces: Only these of the manager's namespaces: a list or a `LabelSelector`.

@@ -24,6 +24,10 @@ MIGRATION = "informers-migrate"
 """The field manager of the writes that `informers migrate` sends."""
 _NULL = msgspec.Raw(b"null")
 _WHAT_HOLDS_AN_OBJECT = ("finalizers", "ownerReferences")
+_GARBAGE_COLLECTORS = (
+    "system:serviceaccount:kube-system:generic-garbage-collector",
+    "system:kube-controller-manager",
+)
 _PART_OF_TIMEOUT = 0.95
 """The handler is stopped just before the server gives up, so that the log can tell why."""
 
@@ -117,6 +121,8 @@ async def _call(handler: Handler, request: Request, warnings: list[str]) -> Json
     """The patch, if any, as the fields of a response."""
     if request.options and request.options.field_manager == MIGRATION and _is_unchanged(request):
         return {}
+    if "DELETE" not in handler.operations and _finishes_a_deletion(request):
+        return {}
     cls = _class_of(handler, request)
     try:
         obj = _decode(cls, request.subject)
@@ -172,6 +178,19 @@ def _decode(cls: type, data: msgspec.Raw) -> Any:
         if colon and " " not in path:
             raise Denied(cause, field=path) from None
         raise Denied(f"not a valid {cls.__name__}: {problem}") from None
+
+
+def _finishes_a_deletion(request: Request) -> bool:
+    """Refusing this would leave an object, and its namespace, terminating for good."""
+    if request.operation != "UPDATE" or request.old_object == _NULL:
+        return False
+    if request.user_info.username not in _GARBAGE_COLLECTORS:  # They also orphan live objects.
+        # Searching the bytes spares nearly every other update a second decoding.
+        if b'"deletionTimestamp"' not in bytes(request.old_object):
+            return False
+        if not msgspec.json.decode(request.old_object).get("metadata", {}).get("deletionTimestamp"):
+            return False
+    return _is_unchanged(request, *_WHAT_HOLDS_AN_OBJECT) and not _is_unchanged(request)
 
 
 def _is_unchanged(request: Request, *may_shrink: str) -> bool:

@@ -183,6 +183,46 @@ async def test_a_misfit_is_refused_but_can_still_go(manager, cluster, namespace)
             await cluster.get(ConfigMap, old.key)
 
 
+async def test_a_new_rule_holds_up_no_deletion(manager, cluster, control_plane, namespace):
+    async def held(name, **labels):
+        metadata = named(namespace, name, labels=labels, finalizers=["example.com/hold"])
+        return await cluster.create(ConfigMap(metadata=metadata))
+
+    async def keep_finalizers(request):
+        if request.operation == "UPDATE":
+            raise Denied("it stays")
+
+    async def release(obj, **rest):
+        await cluster.patch(obj, {"metadata": {"finalizers": None}, **rest}, if_unchanged=False)
+
+    async def orphan(*flags):
+        patch = '-p={"metadata":{"ownerReferences":null}}'
+        return await kubectl(control_plane, "patch", "cm/child", "-n", namespace, patch, *flags)
+
+    plain, guarded = await held("plain"), await held("guarded", guard="yes")
+    owner = await cluster.create(config_map(namespace, "owner"))
+    reference = {"apiVersion": "v1", "kind": "ConfigMap", "name": "owner"}
+    owned = {"metadata": {"ownerReferences": [{**reference, "uid": owner.metadata.uid}]}}
+    await cluster.patch(await cluster.create(config_map(namespace, "child")), owned)
+    manager.mutator(ConfigMap, stamp)
+    manager.validator(ConfigMap, refuse)
+    manager.validator(ConfigMap, keep_finalizers, operations=["UPDATE", "DELETE"], labels="guard")
+    async with manager:
+        with pytest.raises(Forbidden, match="not here"):
+            await release(plain)
+        await cluster.delete(plain)
+        with pytest.raises(Forbidden, match="not here"):
+            await release(plain, data={"more": "x"})
+        await release(plain)
+        await cluster.delete(guarded)
+        with pytest.raises(Forbidden, match="it stays"):
+            await release(guarded)
+        assert "not here" in (await orphan())[1]
+        collector = "--as=system:serviceaccount:kube-system:generic-garbage-collector"
+        assert (await orphan(collector))[0] == 0
+    await release(guarded)
+
+
 async def test_options_narrow_what_a_handler_hears(manager, cluster, namespace):
     manager.crd(Widget)
     manager.validator(ConfigMap, refuse, labels="guard=yes")
