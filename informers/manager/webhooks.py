@@ -24,6 +24,7 @@ from informers.shutdown import Shutdown
 from informers.tasks import TaskSet, now
 from informers.webhooks.configurations import crd_of
 from informers.webhooks.declared import SECRETS
+from informers.webhooks.other_releases import StandIns
 from informers.webhooks.registration import SECONDS_TO_NOTICE, Registration
 from informers.webhooks.server import Server
 from informers.webhooks.site import PORT, Site
@@ -46,7 +47,6 @@ class WebhookRunner:
         self._plan, self._webhooks, self._site = plan, plan.webhooks, site
         self._shutdown, self._install, self._narrow = shutdown, install, narrow
         self._caches_ready = asyncio.Event()
-        self._server = Server(plan.webhooks, self._caches_ready, shutdown.requested.is_set)
         self._converts = self._admits = self._keeps_registered = False
 
     def can_answer(self) -> bool:
@@ -82,6 +82,9 @@ class WebhookRunner:
             targets = targets_of(self._webhooks, site)
             self._trust = Trust(client, site, targets, files or SharedSecret(client, site), tls)
             self._registration = Registration(client, self._webhooks, site, self._trust)
+            stand_ins = StandIns(client, self._webhooks, site)
+            is_draining = self._shutdown.requested.is_set
+            self._server = Server(self._webhooks, stand_ins, self._caches_ready, is_draining)
             await persistently(self._keep_up)
             await stack.enter_async_context(self._server.serving(listener, tls.context))
             stack.callback(expose(plan.registry, self._server.report))

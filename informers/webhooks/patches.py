@@ -35,6 +35,32 @@ def json_patch(old: Any, new: Any, path: str = "") -> Iterator[Json]:
         yield {"op": "replace", "path": path, "value": new}
 
 
+def patched(obj: Json, operations: list[Any]) -> Json:
+    """Apply what `json_patch` gave, as JSON, to `obj` in place."""
+
+    def place(path: str) -> tuple[Any, Any]:
+        parent: Any = None
+        step: Any = None
+        for text in path.split("/")[1:]:
+            parent = obj if parent is None else parent[step]
+            name = text.replace("~1", "/").replace("~0", "~")
+            step = int(name) if isinstance(parent, list) else name
+        return parent, step
+
+    for operation in operations:
+        value = operation.get("value")
+        if operation["op"] != "add":
+            parent, step = place(operation.get("from", operation["path"]))
+            value = operation.get("value", parent.pop(step))
+        if operation["op"] != "remove":
+            parent, step = place(operation["path"])
+            if isinstance(parent, list):
+                parent.insert(step, value)
+            else:
+                parent[step] = value
+    return obj
+
+
 def _edit_member(old: Any, new: Any, path: str) -> Iterator[Json]:
     """A field that reads as its default may be absent, and only `add` works either way."""
     for operation in json_patch(old, new, path):

@@ -15,10 +15,12 @@ from typing import Any, NamedTuple
 import msgspec
 from aiohttp import web
 
+from informers.errors import InformersError
 from informers.webhooks.conversion_review import answer_conversion, read_conversion
-from informers.webhooks.declared import Webhooks
-from informers.webhooks.handlers import Handler
-from informers.webhooks.review import Request, Result, answer_to, read_request, review, time_allowed
+from informers.webhooks.declared import CONFIGURATIONS, Webhooks
+from informers.webhooks.handlers import Handler, Role
+from informers.webhooks.other_releases import NoAnswer, StandIns, review_in_any_version
+from informers.webhooks.review import Request, Result, answer_to, read_request, time_allowed
 from informers.webhooks.site import PROBE_ANSWER, PROBE_PATH
 from workqueue.exposition import Histogram, Report
 
@@ -75,8 +77,13 @@ class Server:
     """Conversions are answered at once. Admission waits for `caches_ready`, as handlers read."""
 
     def __init__(
-        self, webhooks: Webhooks, caches_ready: asyncio.Event, is_draining: Callable[[], bool]
+        self,
+        webhooks: Webhooks,
+        stand_ins: StandIns,
+        caches_ready: asyncio.Event,
+        is_draining: Callable[[], bool],
     ) -> None:
+        self._webhooks, self._stand_ins = webhooks, stand_ins
         self._caches_ready, self._is_draining = caches_ready, is_draining
         self._routes: dict[str, _Route] = {}
         self._last_request = -math.inf
@@ -86,15 +93,19 @@ class Server:
             answer = partial(answer_conversion, kind)
             self._add(kind.path, _LARGEST_CONVERSION, read_conversion, answer)
         self._add(PROBE_PATH, _MIB, read_request, _answer_probe)
+        self._unknown = _Metrics("unknown")
 
     def is_quiet_for(self, seconds: float) -> bool:
-        is_busy = any(route.metrics.in_flight for route in self._routes.values())
+        every = [self._unknown, *(route.metrics for route in self._routes.values())]
+        is_busy = any(each.in_flight for each in every)
         return not is_busy and perf_counter() - self._last_request >= seconds
 
     def report(self, report: Report) -> None:
         for path, route in self._routes.items():
             if path != PROBE_PATH:
                 route.metrics.report(report)
+        if self._unknown.codes.total():
+            self._unknown.report(report)
 
     @contextlib.asynccontextmanager
     async def serving(self, listener: socket.socket, tls: ssl.SSLContext) -> AsyncIterator[None]:
@@ -114,6 +125,9 @@ class Server:
         # A proxy may leave a prefix of its own on the path.
         *_, role, name = ["", *request.path.split("/")]
         route = self._routes.get(f"/{role}/{name}") or self._routes.get(f"/{name}")
+        if route is None and role in CONFIGURATIONS:
+            stand_in = partial(self._stand_in, role, name)
+            route = _Route(_LARGEST_ADMISSION, read_request, stand_in, self._unknown)
         if route is None:
             return web.Response(status=404, text="there is no such webhook\n")
         metrics, started = route.metrics, perf_counter()
@@ -138,13 +152,29 @@ class Server:
         try:
             async with asyncio.timeout(time_allowed(handler)):
                 await self._caches_ready.wait()
-                result, response = await review(handler, request)
+                result, response = await review_in_any_version(self._webhooks, handler, request)
+        except NoAnswer as error:
+            log.error("%s has no answer: %s", handler.name, error)
+            raise _Refusal(500, str(error)) from None
         except TimeoutError:
             why = "took too long" if self._caches_ready.is_set() else "waits for the informers"
             log.error("%s %s: its timeout is %d s", handler.name, why, handler.timeout)
             # With an HTTP error, the webhook's failure policy decides.
             raise _Refusal(504, f"the webhook {why}") from None
         return result, answer_to(request, response)
+
+    async def _stand_in(self, role: Role, name: str, request: Request) -> tuple[Result, bytes]:
+        try:
+            handler = await self._stand_ins.find(role, name)
+        except NoAnswer as error:
+            raise _Refusal(404, str(error)) from None
+        except InformersError as error:
+            log.error("cannot look up a webhook of another release: %s", error)
+            raise _Refusal(503, "this replica lacks the webhook, and cannot look it up") from None
+        if handler is not None:
+            return await self._admit(handler, request)
+        warning = f"{name} was skipped, as the replica that answered is of a release without it"
+        return "allowed", answer_to(request, {"allowed": True, "warnings": [warning]})
 
 
 async def _read(request: web.BaseRequest, route: _Route) -> Any:
