@@ -31,7 +31,7 @@ from informers import (
 )
 from informers.api.core_v1 import ConfigMap, Namespace, Pod, ReplicationController, Secret
 from informers.cli import manager_command
-from tests.support import Widget, config_map, eventually, total, widget
+from tests.support import Widget, config_map, eventually, probe, total, widget
 from tests.webhooks.support import (
     configurations,
     direct_calls,
@@ -271,6 +271,24 @@ async def test_the_failure_policy_decides_after_the_timeout(manager, cluster, na
         assert await asyncio.gather(*asked) == [True, False]
 
 
+async def test_it_stays_ready_and_answers_while_a_cache_is_stale(fault_proxy, cluster, namespace):
+    guard = local_manager(fault_proxy, namespace, listen="127.0.0.1:0")
+    guard.mutator(ConfigMap, stamp)
+    guard.informer(Pod)
+    plain = local_manager(fault_proxy, namespace, listen="127.0.0.1:0")
+    plain.informer(Pod)
+
+    async def plain_is_unready():
+        return await probe(plain, "/readyz") != "ok"
+
+    async with guard, plain:
+        with fault_proxy.fail(403, resource="pods"):
+            fault_proxy.drop(resource="pods")
+            await eventually(plain_is_unready)
+            assert await probe(guard, "/readyz") == "ok"
+            assert (await cluster.create(config_map(namespace, "c"))).data == {"seen": "yes"}
+
+
 async def test_only_kube_system_is_spared_outside_a_cluster(control_plane, cluster, namespace):
     account = connect(control_plane.kubeconfig)
     manager = Manager(account, install_crds=True, webhook_listen="127.0.0.1:0")
@@ -302,7 +320,7 @@ async def test_bad_requests_get_a_4xx(manager, cluster, namespace):
         for body in (b"", b"{}", b"\xff", nested, no_object):
             assert (await session.post(url, data=body)).status == 400
         assert (await session.get(url)).status == 405
-        assert (await session.post(url + "x", data=b"{}")).status == 404
+        assert (await session.post(url + "/x", data=b"{}")).status == 404
         assert (await session.post(url, data=endless())).status == 413
         announced = {"Content-Length": str(2**30)}
         assert (await session.post(url, data=b"{", headers=announced)).status == 413

@@ -23,6 +23,7 @@ from tests.webhooks.support import (
     configurations,
     local_manager,
     named,
+    refuse,
     stamping,
     stream_of_writes,
 )
@@ -31,10 +32,12 @@ PEM = serialization.Encoding.PEM
 SECRET = "stamp-configmaps-core-webhook-local"
 
 
-def certificates(authority_days, serving_days):
+def certificates(authority_days, serving_days, authority_key=None):
     """The four files of an authority and a certificate for loopback, with these days left."""
     now, files = datetime.now(UTC), {}
     keys = {name: ec.generate_private_key(ec.SECP256R1()) for name in ("ca", "tls")}
+    if authority_key:
+        keys["ca"] = serialization.load_pem_private_key(authority_key, None)
     loopback = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
     for name, days, extension in (
         ("ca", authority_days, x509.BasicConstraints(ca=True, path_length=None)),
@@ -145,6 +148,54 @@ async def test_only_the_serving_certificate_is_renewed_if_that_is_enough(
         config = await registered(cluster, namespace)
         assert b64decode(config.ca_bundle) == files["ca.crt"]
         assert days_left(await served_at(URL(config.url).port)) > 300
+
+
+async def test_a_certificate_that_grows_old_is_renewed_while_serving(manager, cluster, namespace):
+    files = certificates(authority_days=1000, serving_days=200)
+    await store(cluster, namespace, files)
+    async with stamping(manager), stream_of_writes(cluster, namespace):
+        port = URL((await registered(cluster, namespace)).url).port
+        assert days_left(await served_at(port)) == 199
+        # An older certificate in the Secret stands for the months that pass.
+        aged = certificates(1000, 30, files["ca.key"])
+        data = {name: b64encode(aged[name]).decode() for name in ("tls.crt", "tls.key")}
+        await cluster.patch(await certificate_secret(cluster, namespace), {"data": data})
+
+        async def is_renewed():
+            return days_left(await served_at(port)) > 300
+
+        await eventually(is_renewed)
+        authority = x509.load_pem_x509_certificate(files["ca.crt"])
+        (await served_at(port)).verify_directly_issued_by(authority)
+
+
+async def test_a_bundle_that_cert_manager_injects_is_left_alone(
+    control_plane, cluster, namespace, tmp_path
+):
+    for name, content in certificates(90, 90).items():
+        (tmp_path / name).write_bytes(content)
+    manager = stamping(local_manager(control_plane, namespace, webhook_certs=str(tmp_path)))
+    manager.validator(Secret, refuse)
+    theirs = b64encode(certificates(90, 90)["ca.crt"]).decode()
+    inject = {"op": "add", "path": "/webhooks/0/clientConfig/caBundle", "value": theirs}
+    annotations = {"cert-manager.io/inject-ca-from": f"{namespace}/op"}
+    annotate = {"op": "add", "path": "/metadata/annotations", "value": annotations}
+
+    async def bundles():
+        found = await configurations(cluster, namespace)
+        return [each.webhooks[0].client_config.ca_bundle for each in found]
+
+    async def last_is_repaired():
+        return (await bundles())[1] != theirs
+
+    async with manager:
+        injected, plain = await configurations(cluster, namespace)
+        await cluster.patch(injected, [annotate, inject], if_unchanged=False)
+        # The second repair proves that a whole round has run since the first.
+        for _ in range(2):
+            await cluster.patch(plain, [inject], if_unchanged=False)
+            await eventually(last_is_repaired)
+        assert (await bundles())[0] == theirs
 
 
 async def test_expired_certificates_are_replaced_at_start(manager, cluster, namespace):
