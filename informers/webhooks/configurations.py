@@ -94,6 +94,8 @@ def _own_objects(handler: Handler, webhooks: Webhooks, site: Site) -> str | None
         return None
     elif plural in _NAMED_AFTER_THE_OPERATOR:
         test = f"request.name == '{name}'"
+    elif plural == "configmaps":  # No Pod starts before it can mount this one.
+        test = "request.name == 'kube-root-ca.crt'"
     elif plural == "leases":
         test = f"request.userInfo.username == 'system:serviceaccount:{site.namespace}:{name}'"
     elif plural == "pods":
@@ -109,7 +111,7 @@ def _own_objects(handler: Handler, webhooks: Webhooks, site: Site) -> str | None
         test = _of_each_object(f"{service} == '{name}'")
     else:
         return None
-    if plural in ("secrets", *_NAMED_AFTER_THE_OPERATOR):
+    if plural in ("secrets", "configmaps", *_NAMED_AFTER_THE_OPERATOR):
         test = f"has(request.name) && {test}"  # A name that is to be generated is absent.
     return f"request.namespace == '{site.namespace}' && {test}"
 

@@ -12,7 +12,7 @@ def guard(manager):
 
 
 def guard_everything(manager):
-    for cls in (Deployment, ReplicaSet, Pod, Secret):
+    for cls in (Deployment, ReplicaSet, Pod, Secret, ConfigMap):
         manager.validator(cls, refuse)
 
 

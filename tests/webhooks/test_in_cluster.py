@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from informers import ApiError, Key
-from informers.api.core_v1 import Pod, Secret
+from informers.api.core_v1 import ConfigMap, Pod, Secret
 from tests.docs.blocks import ROOT
 from tests.support import eventually, install, manifests
 from tests.webhooks.support import (
@@ -183,6 +183,7 @@ async def test_its_own_pods_come_up_while_no_replica_answers(
     )
     assert status == 0, output
     await cluster.create(Secret(metadata=named(namespace, "op-webhook-tls")))
+    await cluster.create(ConfigMap(metadata=named(namespace, "kube-root-ca.crt")))
     [ours, *_] = await eventually(lambda: cluster.list(Pod, namespace=namespace))
     spec = {"containers": [{"name": "c", "image": "c"}]}
     metadata = named(namespace, "op-lookalike", labels=ours.metadata.labels)
