@@ -8,11 +8,12 @@ from typing import Any
 from informers.client.client import Client
 from informers.client.errors import ApiError, Conflict, Forbidden
 from informers.objects import ObjectMeta, Resource, Unstructured
+from informers.objects.unstructured import unstructured_class
 from informers.tasks import Backoff, now
 from informers.webhooks.configurations import NAMESPACE_NAME, configuration
 from informers.webhooks.declared import CONFIGURATIONS, CRDS, Webhooks
 from informers.webhooks.handlers import Role
-from informers.webhooks.site import PROBE_ANSWER, PROBE_PATH, Site
+from informers.webhooks.site import NAME_LABEL, PROBE_ANSWER, PROBE_PATH, Site
 from informers.webhooks.trust import Target, Trust, client_configs, targets_of
 
 Json = dict[str, Any]
@@ -55,6 +56,25 @@ class Registration:
             with contextlib.suppress(Forbidden):
                 if live := await target.read(self._client):
                     await self._client.delete(live)
+        if not self._site.in_cluster:
+            for role, kind in CONFIGURATIONS.items():
+                with contextlib.suppress(Forbidden):
+                    for live in await self._client.list(
+                        unstructured_class(kind), labels=NAME_LABEL
+                    ):
+                        if self._is_of_an_earlier_run(live, role):
+                            await self._client.delete(live)
+
+    def _is_of_an_earlier_run(self, live: Unstructured, role: Role) -> bool:
+        """A run is named after its first handler, which may have changed. Its address tells."""
+        name = live.metadata.name
+        if name == self._site.configuration or not name.endswith(".local"):
+            return False
+        return any(
+            each["clientConfig"].get("url")
+            == self._site.client_config(f"/{role}/{each['name']}")["url"]
+            for each in live.get("webhooks") or ()
+        )
 
     async def missing(self) -> list[Target]:
         return [each for each in self._targets.values() if await each.read(self._client) is None]

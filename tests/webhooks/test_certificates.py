@@ -13,8 +13,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from yarl import URL
 
-from informers import ConfigError
-from informers.api.core_v1 import Secret
+from informers import ConfigError, replace
+from informers.api.core_v1 import ConfigMap, Secret
 from tests.docs.blocks import ROOT
 from tests.support import config_map, eventually
 from tests.webhooks.support import (
@@ -242,3 +242,22 @@ async def test_a_run_replaces_what_a_killed_one_left_and_leaves_nothing(
 
     assert await run_until_it_guards(int(signal.SIGKILL)) == (-signal.SIGKILL, 1)
     assert await run_until_it_guards(int(signal.SIGTERM)) == (0, 0)
+
+
+async def test_a_run_removes_what_one_of_another_name_left_at_its_address(
+    control_plane, cluster, namespace, unused_tcp_port
+):
+    def at_the_address():
+        return local_manager(
+            control_plane, namespace, webhook_listen=f"127.0.0.1:{unused_tcp_port}"
+        )
+
+    earlier = at_the_address()
+    earlier.validator(ConfigMap, refuse)
+    async with earlier:
+        [left] = await configurations(cluster, namespace)
+    # This is what a kill would have left.
+    await cluster.create(replace(left, metadata=replace(left.metadata, resource_version="")))
+    async with stamping(at_the_address()):
+        assert (await cluster.create(config_map(namespace, "c"))).data == {"seen": "yes"}
+    assert await configurations(cluster, namespace) == []
