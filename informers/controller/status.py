@@ -51,6 +51,7 @@ class StatusWriter:
         if is_same and is_older(known, cached.metadata.resource_version):
             attempt.latest = cached
         for tries_left in reversed(range(_FLUSH_TRIES)):
+            fields, conditions = attempt.status or {}, attempt.conditions
             try:
                 attempt.has_flushed |= await self.write(attempt, observed=False)
                 break
@@ -60,7 +61,10 @@ class StatusWriter:
                 if not (tries_left and live and live["metadata"]["uid"] == uid):
                     raise
                 attempt.latest = from_dict(source.spec.cls, live)
-        attempt.status, attempt.conditions = None, ()
+        # Another of the reconcile's tasks may have staged more while we waited for the answer.
+        staged = (attempt.status or {}).items()
+        attempt.status = {k: v for k, v in staged if k not in fields or fields[k] is not v} or None
+        attempt.conditions = tuple(each for each in attempt.conditions if each not in conditions)
         # There is room for only so many changes to be judged when the reconcile ends.
         causes = ((judged(*each, attempt.writes), each) for each in attempt.woken_by)
         attempt.woken_by = tuple(each for c, each in causes if not (c.is_echo and c.uid == uid))

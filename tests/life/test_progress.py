@@ -69,3 +69,24 @@ async def test_a_timer_from_the_first_pass_goes_before_later_changes(manager, ad
     async with manager:
         await eventually(lambda: len(order) >= 20)
     assert order[:20].count("timed") >= 5
+
+
+async def test_what_is_staged_during_a_flush_is_kept(manager, admin):
+    async def reconcile(obj, ctx):
+        async def first():
+            ctx.set_status(size=1)
+            ctx.set_condition("First", True, "Done")
+            await ctx.flush_status()
+
+        async def second():
+            ctx.set_status(note="second")
+            ctx.set_condition("Second", True, "Done")
+
+        await asyncio.gather(first(), second())
+
+    manager.controller("c", manager.informer(Widget), reconcile)
+    await admin.create(Widget, "w")
+    async with manager:
+        await manager.settle()
+    status = (await admin.get(Widget, "w")).status
+    assert (status.size, status.note, len(status.conditions)) == (1, "second", 2)
