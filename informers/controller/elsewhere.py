@@ -121,9 +121,13 @@ class Elsewhere:
         for cache, cluster in self._declared.owns_elsewhere:
             cls: Any = metadata_class(cache.kind)
             for namespace in cache.namespaces:
-                for child in await cluster.list(
-                    cls, namespace=namespace, labels={OWNER_LABEL: uid}
-                ):
+                try:
+                    found = await cluster.list(cls, namespace=namespace, labels={OWNER_LABEL: uid})
+                except NotFound:
+                    if not cache.spec.optional:
+                        raise
+                    continue  # a kind that is not served has no objects
+                for child in found:
                     # A user's copy of a child has the label too, but we did not write it there.
                     is_ours = any(
                         e["manager"] == self._declared.name for e in managed_fields(child)

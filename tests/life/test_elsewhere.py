@@ -10,6 +10,7 @@ from informers import (
     NotFound,
     ObjectMeta,
     Permission,
+    Unstructured,
     UsageError,
     connect,
     to_dict,
@@ -232,3 +233,13 @@ async def test_the_error_for_a_child_out_of_reach_names_the_option():
 
     with pytest.raises(UsageError, match=r"owns_elsewhere=\[manager.informer\(Secret\)\]"):
         await reconcile_once(setup, config_map("default", "c"))
+
+
+async def test_a_kind_that_is_not_served_holds_up_no_deletion(manager, admin):
+    absent = manager.informer(Unstructured.of("absent.example.com/v1", "Monitor"), optional=True)
+    manager.controller("c", manager.informer(ConfigMap), nothing, owns_elsewhere=[absent])
+    await admin.create(ConfigMap, "owner")
+    async with manager:
+        await manager.settle()
+        await admin.delete(ConfigMap, "owner")
+        await admin.until_gone(ConfigMap, "owner")
