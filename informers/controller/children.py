@@ -167,7 +167,18 @@ class Children:
         if HASH_PREFIX + self._manager not in live.metadata.annotations:
             mark = {HASH_PREFIX + self._manager: f"{WITHOUT_VALUES}unknown"}
             metadata["annotations"] = metadata.get("annotations", {}) | mark
-        if references := wanted.get("ownerReferences"):
+        references = wanted.get("ownerReferences")
+        if not applied_fields(managed_fields(live), self._manager):
+            # Only what we have applied is pruned. A first apply removes no field.
+            metadata |= {"ownerReferences": references} if references else {}
+            metadata |= {name: wanted[name] for name in ("namespace", "name") if name in wanted}
+            metadata |= {"uid": live.metadata.uid}
+            metadata |= {"resourceVersion": live.metadata.resource_version}
+            claim = {"apiVersion": child.kind.api, "kind": child.kind.kind, "metadata": metadata}
+            with contextlib.suppress(Conflict):
+                return await child.cluster.apply(claim, field_manager=self._manager, force=True)
+            return None
+        if references:
             added = {each["uid"] for each in references}
             others = (to_dict(each) for each in live.metadata.owner_references)
             metadata["ownerReferences"] = [

@@ -141,3 +141,19 @@ async def test_a_slow_deletion_holds_no_worker(manager, admin):
         await admin.condition(Widget, "w", lambda ready: ready.reason == "Recreating")
         await admin.edit(Secret, "migrate", {"metadata": {"finalizers": None}})
         await admin.until(Secret, "migrate", lambda it: it.text["password"] == "2")
+
+
+async def test_what_once_has_adopted_is_pruned_like_any_child(manager, admin):
+    async def reconcile(owner, ctx):
+        if not owner.data:
+            await ctx.apply(login(), once=True, adopt=True)
+
+    parent_of(manager, Secret, reconcile, prune=True)
+    theirs = await admin.cluster.create(login("theirs", namespace=admin.namespace))
+    await admin.create(ConfigMap, "owner")
+    async with manager:
+        await manager.settle()
+        assert (await admin.get(Secret, "login")).data == theirs.data
+        await admin.edit(ConfigMap, "owner", {"data": {"wanted": "no"}})
+        await manager.settle()
+    assert await admin.get(Secret, "login") is None
