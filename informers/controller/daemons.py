@@ -24,6 +24,7 @@ _HEALTHY_AFTER = 60.0
 """A daemon that ran for this long before it failed starts its backoff anew."""
 _SLOW_TO_STOP = 5.0
 _SECRETS_KEPT = 100
+_CHANGES_KEPT = 3
 
 
 class DaemonRunner(Runner):
@@ -40,6 +41,8 @@ class DaemonRunner(Runner):
         if given is not None and self._ownership.owns(key):
             if not _is_outdated(given, current := self._current(key)):
                 self._started_for[key] = current
+                if attempt := self._running.get(key):  # it may be about to raise `Blocked`
+                    attempt.woken_by = (*attempt.woken_by, (cause, old, new))[-_CHANGES_KEPT:]
                 return
             del self._started_for[key]
             self._interrupt(key)
@@ -102,6 +105,9 @@ class DaemonRunner(Runner):
         if attempt := super()._begin(key, worker, now):
             self._started_for[key] = attempt.object
             attempt.secrets = SeenSecrets(_SECRETS_KEPT)
+            # This run may never end, and so never tell which of the earlier watches it needs.
+            if any(cause.uid == attempt.object.metadata.uid for cause in attempt.causes):
+                self._watches.release(key)
         return attempt
 
     def _finish(self, attempt: Attempt) -> None:

@@ -131,6 +131,10 @@ class Declaration:
             return {each.name for each in fields_of(status)}
         return set() if any(each.name == "status" for each in fields_of(cls)) else None
 
+    def _may_watch_children(self) -> bool:
+        verbs = {verb for each in self.permissions for verb in getattr(each, "verbs", ())}
+        return self.source is not None and {"watch", "delete"} <= verbs
+
     def _problem(self) -> str | None:
         if not re.fullmatch(r"[a-z0-9]([-a-z0-9_.]{0,61}[a-z0-9])?", str(self.name)):
             return "a name is up to 63 lower-case letters, digits and '-_.', as it goes on objects"
@@ -141,8 +145,11 @@ class Declaration:
                 return f"{name} must be a number of seconds above 0, not {value!r}"
         if self.source is None and (self.owns or self.when):
             return "owns= and when= need a source= informer"
-        if self.prune and not (self.owns or self.owns_elsewhere):
-            return "prune=True needs owns=, which says where to look for children"
+        if self.prune and not (self.owns or self.owns_elsewhere or self._may_watch_children()):
+            return (
+                "prune=True needs owns=, which says where to look for children. For those of "
+                "ctx.watch, declare the rights to watch and delete them with permissions="
+            )
         if self.prune and not all(issubclass(cache.spec.cls, Resource) for cache in self.owns):
             return "prune=True needs owns= to use classes from informers.api, not V1... models"
         if not all(issubclass(cache.spec.cls, Resource) for cache, _ in self.owns_elsewhere):

@@ -18,6 +18,7 @@ from informers.objects.secrets import Callback
 
 log = logging.getLogger("informers.controller")
 Filter = Callable[[Any], object] | None
+_FILTERS_OF_A_DAEMON = 32
 
 
 class _Watch(Trigger):
@@ -75,9 +76,12 @@ class KeyWatches:
             self._running[cluster, cache.spec] = _Watch(self._declared, cache, cluster, self._wake)
         watch, key = self._running[cluster, cache.spec], attempt.key
         cache = watch.cache
-        earlier = watch.filters[key] if watch in attempt.watched else []
-        watch.filters[key] = [*earlier, when]
-        attempt.watched = (*attempt.watched, watch)
+        if watch not in attempt.watched:
+            watch.filters[key], attempt.watched = [], (*attempt.watched, watch)
+        filters = watch.filters.setdefault(key, [])
+        filters.append(when)
+        if self._declared.is_daemon and len(filters) > _FILTERS_OF_A_DAEMON:
+            filters[:] = [None]  # it may ask for ever, and waking it too often does no harm
         self.by_key.setdefault(key, set()).add(watch)
         await cache.progress.until(lambda: cache.synced or cache.is_failing() or not cache.running)
         if watch.was_usable is None:

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from informers import Permission, Unstructured
+from informers import NotSynced, Permission, Unstructured
 from informers.api.core_v1 import ConfigMap, Secret
 from tests.support import Widget, eventually, fetch, probe
 from tests.writes.support import login
@@ -129,3 +129,53 @@ async def test_a_passing_404_does_not_empty_an_optional_cache(admin, proxied, fa
         fault_proxy.drop(verb="watch")
         await eventually(lambda: missing.hits > 2)
         assert len(widgets) == 1 and widgets.is_served
+
+
+async def test_a_daemon_gives_up_the_watches_of_an_earlier_generation(manager, admin):
+    asked = []
+
+    async def run(obj, ctx):
+        asked.append(await ctx.watch(Secret, labels=obj.data["labels"]))
+        await asyncio.Event().wait()
+
+    manager.daemon("d", manager.informer(ConfigMap), run, permissions=MAY_WATCH)
+    await admin.create(ConfigMap, "c", data={"labels": "a"})
+    async with manager:
+        await eventually(lambda: asked)
+        await admin.edit(ConfigMap, "c", {"data": {"labels": "b"}})
+        await eventually(lambda: len(asked) == 2)
+        with pytest.raises(NotSynced, match="not running"):
+            len(asked[0])
+
+
+async def test_a_daemon_that_asks_again_and_again_keeps_few_filters(manager, admin):
+    tested, done = [], asyncio.Event()
+
+    async def run(obj, ctx):
+        for _ in range(1000):
+            await ctx.watch(Secret, when=lambda secret: tested.append(secret))
+        done.set()
+        await asyncio.Event().wait()
+
+    manager.daemon("d", manager.informer(ConfigMap), run, permissions=MAY_WATCH)
+    await admin.create(ConfigMap, "c")
+    async with manager:
+        await eventually(done.is_set)
+        await admin.create(Secret, "s")
+        await manager.settle()
+    assert len(tested) < 100
+
+
+async def test_it_is_enough_for_pruning(manager, admin):
+    async def reconcile(obj, ctx):
+        await ctx.watch(Secret)
+        await ctx.apply(login(name=obj.data["child"]))
+
+    needs = [Permission(Secret, "list", "watch", "get", "create", "patch", "delete")]
+    manager.controller("c", manager.informer(ConfigMap), reconcile, prune=True, permissions=needs)
+    await admin.create(ConfigMap, "owner", data={"child": "first"})
+    async with manager:
+        await manager.settle()
+        await admin.edit(ConfigMap, "owner", {"data": {"child": "second"}})
+        await manager.settle()
+    assert await admin.get(Secret, "second") and not await admin.get(Secret, "first")

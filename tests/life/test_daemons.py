@@ -196,3 +196,21 @@ def test_a_plain_function_is_told_about_threads(manager):
 
         with pytest.raises(UsageError, match=r"asyncio\.to_thread"):
             declare("d", source, blocking)
+
+
+async def test_a_change_just_before_it_is_blocked_starts_it_again(manager, admin):
+    seen, source = [], manager.informer(Widget)
+
+    async def run(obj, ctx):
+        seen.append(dict(obj.metadata.labels))
+        await source.wait_for(obj.key, lambda it: it.metadata.labels)
+        if not obj.metadata.labels:
+            raise Blocked("NoLabel")
+
+    manager.daemon("d", source, run)
+    await admin.create(Widget, "w")
+    async with manager:
+        await eventually(lambda: seen)
+        await admin.edit(Widget, "w", {"metadata": {"labels": {"a": "b"}}})
+        await eventually(lambda: len(seen) == 2)
+    assert seen == [{}, {"a": "b"}]
