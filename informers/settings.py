@@ -192,7 +192,7 @@ class SettingsParameter(NamedTuple):
                 type=each.type,
                 required=each.required and not preset,
                 default=getattr(self.default, each.name) if preset else each.default,
-                secret=each.secret,
+                secret=each.secret or _has_secret_field(each.type),
                 help=" ".join(helps.get(each.name, "").split()),
                 variable=getattr(cls, "env_prefix", "") + each.name.strip("_").upper(),
             )
@@ -228,6 +228,14 @@ class SettingsParameter(NamedTuple):
             setup(manager, **{self.name: settings}, **rest)
         else:
             setup(manager, settings, **rest)
+
+
+def _has_secret_field(annotation: Any, outer: tuple[type, ...] = ()) -> bool:
+    """A struct comes as one piece of JSON, so one secret field makes all of that secret."""
+    kind = _bare(annotation)
+    if _is_struct(kind) and kind not in outer:
+        return any(f.secret or _has_secret_field(f.type, (*outer, kind)) for f in fields_of(kind))
+    return any(_has_secret_field(each, outer) for each in get_args(kind))
 
 
 def _docstrings(base: type) -> list[tuple[str, str]]:

@@ -50,6 +50,7 @@ class Plan:
     lease: LeaseSettings | None = None
     """As it was asked for; `lease_settings` fills in the defaults."""
     webhooks: Webhooks = field(default_factory=Webhooks)
+    secret_settings: set[str | bytes] = field(default_factory=set, repr=False)
 
     @property
     def shards(self) -> int:

@@ -21,6 +21,7 @@ from informers.errors import UsageError
 from informers.install.plan import Plan
 from informers.objects import Key, LabelSelector, Resource
 from informers.objects.durations import in_seconds
+from informers.objects.secrets import secret_fields_in_use
 from informers.schema.crd import crd_for
 from informers.schema.markers import Column, ScaleSubresource
 from informers.webhooks.admission import Admission
@@ -419,6 +420,8 @@ class Declarations:
     def _check_unused(self) -> None:
         if self._used:
             raise UsageError("the manager has already been started: declare everything before that")
+        # Every declaration comes by here, while `setup` still holds its settings.
+        self.plan.secret_settings |= secret_fields_in_use()
 
 
 async def _nothing(obj: object, ctx: Context) -> None:

@@ -35,6 +35,7 @@ from informers.manager.probes import Probes
 from informers.manager.telemetry import Telemetry
 from informers.objects import Key
 from informers.objects.resource import same_kind
+from informers.objects.secrets import secret_settings
 from informers.shutdown import Shutdown
 from informers.tasks import TaskSet, poll, stop
 from informers.threads import follow_threads
@@ -98,6 +99,7 @@ class Runtime:
     async def start(self) -> None:
         """Returns once the main cluster's informers are synced and its controllers at work."""
         follow_threads()
+        self._stack.enter_context(secret_settings(self._plan.secret_settings))
         for component in self._components():
             await self._stack.enter_async_context(component)
         self.probes.note_started()

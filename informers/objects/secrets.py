@@ -7,10 +7,12 @@ import logging
 import re
 import traceback
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from functools import cached_property
 from typing import Any, TypeVar
+from urllib.parse import unquote, urlsplit
+from weakref import WeakValueDictionary
 
 import msgspec
 
@@ -55,17 +57,60 @@ class _Secret:
 
 
 _settings: list[_Secret] = []
-"""The secret settings of the running command. Any work may know them."""
+"""The secret settings of the running command and managers. Any work may know them."""
+_holders = WeakValueDictionary[int, Any]()
+"""The user's structs that have secret fields, for as long as the program keeps them."""
+
+
+def secret_fields_in_use() -> set[str | bytes]:
+    """A program calls `setup` by itself, so this is how its manager learns of the settings."""
+    held = filter(None, (reference() for reference in _holders.valuerefs()))
+    return {
+        part
+        for holder in held
+        for name in holder.__secret_fields__
+        for part in secret_parts(getattr(holder, name))
+    }
+
+
+def secret_parts(value: Any) -> Iterator[str | bytes]:
+    """A database driver may quote the password of a URL without the rest."""
+    if isinstance(value, msgspec.Struct):
+        names = getattr(value, "__secret_fields__", ()) or value.__struct_fields__
+        value = [getattr(value, name) for name in names]
+    if isinstance(value, Mapping | tuple | list | set | frozenset):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from secret_parts(item)
+    elif value is not None:
+        yield value if isinstance(value, bytes) else str(value)
+        with contextlib.suppress(ValueError):
+            if password := urlsplit(str(value)).password:
+                yield from (password, unquote(password))
 
 
 @contextlib.contextmanager
-def secret_settings(values: Iterable[Any]) -> Iterator[None]:
-    """Have every `SeenSecrets` of this process hide `values` too."""
-    _settings.append(_Secret({"stringData": dict(enumerate(values))}))
+def secret_settings(values: Collection[str | bytes]) -> Iterator[None]:
+    """Have every `SeenSecrets` and every logger of this process hide `values` too."""
+    if not values:
+        yield
+        return
+    make_record, secrets = logging.getLogRecordFactory(), SeenSecrets()
+
+    def hidden_record(*arguments: Any, **keywords: Any) -> logging.LogRecord:
+        record = make_record(*arguments, **keywords)
+        # Other records keep their arguments, which formatters such as uvicorn's take apart.
+        if secrets and secrets.shows_in(record):
+            secrets.hide_in(record)
+        return record
+
+    _settings.append(entry := _Secret({"stringData": dict(enumerate(values))}))
+    logging.setLogRecordFactory(hidden_record)  # a filter would miss the user's own handlers
     try:
         yield
     finally:
-        _settings.pop()
+        _settings.remove(entry)
+        if logging.getLogRecordFactory() is hidden_record:  # else a later one relies on ours
+            logging.setLogRecordFactory(make_record)
 
 
 class SeenSecrets:
@@ -110,13 +155,14 @@ class SeenSecrets:
                 shown_from = max(shown_from, end)
         return "".join(parts) + text[shown_from:]
 
+    def shows_in(self, record: logging.LogRecord) -> bool:
+        text, error = _contents(record)
+        text += "".join(traceback.format_exception(error)) if error else ""
+        return self.hide(text) != text
+
     def hide_in(self, record: logging.LogRecord, key: Key | None = None) -> None:
         """Hide the values in a log record's message and traceback."""
-        try:
-            text = record.getMessage()
-        except (TypeError, ValueError):  # logging would print the arguments as they are
-            text = f"{record.msg} {record.args}"
-        error = record.exc_info[1] if record.exc_info else None
+        text, error = _contents(record)
         record.msg, safe_error = self._printed(text, error, key)
         record.args = ()
         if error is not safe_error:
@@ -201,9 +247,11 @@ class Callback:
 
 
 def noted(obj: T) -> T:
-    """`obj`, which is noted if it is a Secret."""
+    """`obj`, which is noted if it is a Secret, or may be settings with a secret field."""
     if is_secret(obj):
         note_secrets([obj])
+    elif getattr(obj, "__secret_fields__", None) and secrets_seen.get() is None:
+        _holders[id(obj)] = obj
     return obj
 
 
@@ -214,6 +262,14 @@ def is_secret(obj: Any) -> bool:
         if kind is None
         else kind.plural == "secrets" and not kind.group
     )
+
+
+def _contents(record: logging.LogRecord) -> tuple[str, BaseException | None]:
+    try:
+        text = record.getMessage()
+    except Exception:  # logging would print the arguments as they are
+        text = f"{record.msg} {record.args}"
+    return text, record.exc_info[1] if record.exc_info else None
 
 
 def _spellings(secret: Any) -> Iterator[str]:

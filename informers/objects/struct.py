@@ -90,6 +90,9 @@ class _StructMeta(msgspec.StructMeta):
         annotations = take_annotations(body, scope)
         _check_body(name, bases, body, annotations)
         declared = _rewrite_fields(body, annotations)
+        secret = [each for base in bases for each in getattr(base, "__secret_fields__", ())]
+        if not body.get("__module__", "").startswith("informers."):
+            secret += [each for each, declaration in declared.items() if declaration.secret]
         cls: Any = super().__new__(
             mcs,
             name,
@@ -97,11 +100,12 @@ class _StructMeta(msgspec.StructMeta):
             body,
             frozen=True,
             kw_only=True,
-            gc=False,
+            gc=bool(secret),  # from Python 3.12, weak references need the collector
+            weakref=bool(secret),
             rename="camel",
             omit_defaults=True,
         )
-        cls.__declared__ = declared
+        cls.__declared__, cls.__secret_fields__ = declared, tuple(secret)
         if "<locals>" in cls.__qualname__ and name not in body:
             setattr(cls, name, cls)  # where msgspec can find it, if a field refers to the class
         for attribute, declaration in declared.items():

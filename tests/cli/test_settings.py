@@ -1,6 +1,7 @@
 """Settings, from flags and variables to `setup`, and into a Deployment."""
 
 import asyncio
+import logging
 import os
 import shlex
 import signal
@@ -12,7 +13,7 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from informers import ConfigError, Struct, UsageError, find_condition, read_settings
+from informers import ConfigError, Struct, Terminal, UsageError, find_condition, read_settings
 from informers.cli import manager_command
 from informers.testing import reconcile_once
 from tests.cli import tenants
@@ -236,3 +237,42 @@ async def test_a_secret_reaches_neither_log_nor_status(cluster, control_plane, n
     assert "starting with [secret]" in log
     assert "the password [secret] was refused" in log
     assert "s3cr3t" not in log
+
+
+@pytest.mark.parametrize("from_variables", [False, True])
+async def test_an_embedded_manager_hides_them_too(
+    manager, cluster, namespace, caplog, monkeypatch, from_variables
+):
+    def setup(manager, settings):
+        url = settings.database_url  # the settings themselves are not kept
+
+        async def reconcile(obj, ctx):
+            logging.getLogger("driver").warning("the password %s was refused", "s3cr3t-pw")
+            logging.getLogger("access").warning("%s %d", "GET", 200)
+            raise Terminal("Unreachable", f"cannot reach {url}")
+
+        manager.controller("c", manager.informer(Widget), reconcile, condition="Ready")
+
+    monkeypatch.setenv("DATABASE_URL", URL)
+    await install(cluster, Widget)
+    key, make_record = (await cluster.create(widget(namespace))).key, logging.getLogRecordFactory()
+    setup(manager, read_settings(Settings) if from_variables else Settings(database_url=URL))
+    async with manager:
+        await manager.settle()
+    ready = find_condition((await cluster.get(Widget, key)).status.conditions, "Ready")
+    assert ready.message == "cannot reach [secret]"
+    assert "the password [secret] was refused" in caplog.text and "s3cr3t" not in caplog.text
+    assert {each.args for each in caplog.records if each.name == "access"} == {("GET", 200)}
+    assert logging.getLogRecordFactory() is make_record
+
+
+def test_a_struct_with_a_secret_field_stays_out_of_the_deployment(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    (path := tmp_path / "has_login.py").write_text(
+        "from informers import Struct, field\n"
+        "class Login(Struct):\n    password: str = field(secret=True)\n"
+        "class S(Struct):\n    login: Login | None = None\n"
+        "def setup(manager, settings: S): ..."
+    )
+    result = informers(f"""manifests {path} --image i --login '{{"password": "s3cr3t-pw"}}'""")
+    assert "it is secret" in result.stderr and "s3cr3t" not in result.output
