@@ -101,7 +101,9 @@ class KeyWatches:
 
     def after(self, attempt: Attempt) -> None:
         """A reconcile that was cut short may not have reached all that it needs."""
-        if attempt.result in ("success", "blocked", "terminal") and attempt.requeue_after is None:
+        # Only a success prunes, and it finds the children of an earlier pass through their watch.
+        ends = ("success",) if self._declared.prune else ("success", "blocked", "terminal")
+        if attempt.result in ends and attempt.requeue_after is None:
             self.release(attempt.key, keep=attempt.watched)
 
     def release_all(self, keys: Keys) -> None:

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from informers import NotSynced, Permission, Unstructured
+from informers import Blocked, NotSynced, Permission, Unstructured
 from informers.api.core_v1 import ConfigMap, Secret
 from tests.support import Widget, eventually, fetch, probe
 from tests.writes.support import login
@@ -179,3 +179,23 @@ async def test_it_is_enough_for_pruning(manager, admin):
         await admin.edit(ConfigMap, "owner", {"data": {"child": "second"}})
         await manager.settle()
     assert await admin.get(Secret, "second") and not await admin.get(Secret, "first")
+
+
+async def test_a_blocked_pass_does_not_lose_the_children_to_prune(manager, admin):
+    async def reconcile(obj, ctx):
+        if obj.data["step"] == "make":
+            await ctx.watch(Secret)
+            await ctx.apply(login())
+        elif obj.data["step"] == "wait":
+            raise Blocked("Waiting")
+
+    owns = [manager.informer(Widget)]
+    manager.controller("c", manager.informer(ConfigMap), reconcile, owns=owns, prune=True)
+    await admin.create(ConfigMap, "owner", data={"step": "make"})
+    async with manager:
+        for step in ("wait", "drop"):
+            await manager.settle()
+            assert await admin.get(Secret, "login")
+            await admin.edit(ConfigMap, "owner", {"data": {"step": step}})
+        await manager.settle()
+    assert await admin.get(Secret, "login") is None
