@@ -66,6 +66,7 @@ class Elsewhere:
         body = {"apiVersion": WITNESSES.api, "kind": WITNESSES.kind, "metadata": metadata}
         with contextlib.suppress(AlreadyExists):
             await self._cluster.create({**body, "revision": 1, "data": {}})
+        attempt.written.add(name_of(WITNESSES, key))
 
     async def finalize(self, attempt: Attempt) -> None:
         """The witness goes last, so this may be cut short at any point and run again."""

@@ -1,5 +1,6 @@
 """A cluster with no server: it reads from given objects, and only records writes."""
 
+import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
@@ -167,7 +168,7 @@ def _as_stored(obj: Any) -> dict[str, Any]:
     hashes = (name for name in metadata.get("annotations") or () if name.startswith(HASH_PREFIX))
     appliers = [name.removeprefix(HASH_PREFIX) for name in hashes]
     body["metadata"] = {
-        "uid": f"{kind.kind}:{key}",
+        "uid": str(uuid.uuid5(uuid.NAMESPACE_URL, f"{kind.kind}:{key}")),  # it must fit in a label
         "resourceVersion": "1",
         "generation": 1,
         "managedFields": [

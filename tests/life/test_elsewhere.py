@@ -13,6 +13,7 @@ from informers import (
     Unstructured,
     UsageError,
     connect,
+    replace_at,
     to_dict,
 )
 from informers.api.apps_v1 import ControllerRevision
@@ -243,3 +244,18 @@ async def test_a_kind_that_is_not_served_holds_up_no_deletion(manager, admin):
         await manager.settle()
         await admin.delete(ConfigMap, "owner")
         await admin.until_gone(ConfigMap, "owner")
+
+
+async def test_reconcile_once_makes_and_deletes_them():
+    def setup(manager):
+        reconcile = applying(login(namespace="a"), login(namespace="b"))
+        copies = [manager.informer(Secret)]
+        manager.controller("c", manager.informer(ConfigMap), reconcile, owns_elsewhere=copies)
+
+    first = await reconcile_once(setup, config_map("default", "c"))
+    made = [each.object for each in first.writes if each.verb != "patch"]
+    assert [to_dict(each)["kind"] for each in made] == ["ControllerRevision", "Secret", "Secret"]
+    owner = replace_at(first.object, lambda it: it.metadata.deletion_timestamp, "2030-01-01T00:00Z")
+    last = await reconcile_once(setup, owner, *made)
+    deleted = [each.object.metadata.namespace for each in last.writes if each.verb == "delete"]
+    assert deleted == ["a", "b", "default"]
