@@ -14,6 +14,7 @@ from informers.install.plan import Need, Plan
 from informers.install.rbac import one_by_one, roles
 from informers.objects import ResourceType, resource_type
 from informers.objects.resource import describe_kind
+from informers.schema.yaml_text import dump_documents
 from informers.tasks import Backoff, now
 
 log = logging.getLogger("informers.manager")
@@ -157,7 +158,5 @@ def _describe(denied: list[Need]) -> Iterator[str]:
 def _remedy(denied: list[Need]) -> str:
     if not denied:
         return ""
-    from informers.schema.yaml_text import dump_documents  # PyYAML is not otherwise needed in a Pod
-
     granting = dump_documents(roles("missing-permissions", denied)).rstrip()
     return f"\nBind this to the account that runs the controllers:\n\n{granting}"

@@ -85,7 +85,8 @@ async def test_killed_after_every_write(idle_world, control_plane):
     assert [app.config.status.latest_version for app in apps] == [2, 2]
     assert [app.sizes for app in apps] == [{1: 0, 2: 2}] * 2
     assert writes.count("create replicationcontrollers") == writes.count("create pods") == 2
-    assert writes.count("patch deploymentconfigs") == writes.count("patch imagestreams") == 1
+    assert writes.count("patch deploymentconfigs") == 2  # The image, and the request's origin.
+    assert writes.count("patch imagestreams") == 1
     assert writes.count("patch replicationcontrollers") >= 12
 
 

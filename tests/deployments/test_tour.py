@@ -11,7 +11,13 @@ def test_the_default_tour_passes_its_checks():
     program = Path(sys.executable).parent / "informers-examples"
     tour = subprocess.run([program, "demo"], capture_output=True, text=True, timeout=170)
     assert (tour.returncode, tour.stderr) == (0, ""), tour.stdout
-    for words in ("node is simulated", "SIGKILL", "web-4  Complete  4/4", "checks passed"):
+    for words in (
+        "node is simulated",
+        "BuildConfig web is left out",
+        "SIGKILL",
+        "web-4  Complete  4/4",
+        "checks passed",
+    ):
         assert words in tour.stdout
     assert "\x1b" not in tour.stdout
 

@@ -42,10 +42,21 @@ def running_for(monkeypatch):
     return running_for
 
 
-@pytest.mark.parametrize("controller", ["image-change", "config-change", "rollout", "status"])
+@pytest.mark.parametrize("controller", ["config-change", "rollout", "status"])
 async def test_an_upgrade_in_mid_rollout_writes_nothing(running_for, controller):
     outcome = await reconcile(controller, running_for(10))
     assert (outcome.error, outcome.writes) == (None, [])
+
+
+async def test_an_upgrade_only_adds_the_origin_of_an_answered_request(running_for):
+    objects = running_for(10)
+    before = objects["DeploymentConfig/web"]
+    (write,) = (await reconcile("image-change", objects)).writes
+    after = to_dict(write.object)
+    origin = after["metadata"]["annotations"].pop("deployments.informers/request-origin")
+    assert origin == f"{before['metadata']['uid']} {before['status']['answer']['request']}"
+    assert after["metadata"]["annotations"] == before["metadata"]["annotations"]
+    assert after["spec"] == before["spec"]
 
 
 async def test_an_upgrade_leaves_a_tags_history_alone():

@@ -12,9 +12,11 @@ from informers.api.core_v1 import ObjectReference
 from informers.cli import (
     ClusterOptions,
     async_command,
+    dump_documents,
     manager_command,
     namespace_options,
     printable,
+    read_documents,
 )
 
 from . import names, operations
@@ -194,6 +196,38 @@ async def tag(
             cluster, key, TagReference(name=name, from_=origin, import_policy=policy)
         )
     click.echo(f"{key}:{name} {'follows' if alias or scheduled else 'points at'} {source}")
+
+
+@deployments.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@click.option(
+    "-p",
+    "--param",
+    "assignments",
+    metavar="NAME=VALUE",
+    multiple=True,
+    help="Set a parameter of a Template. Repeatable.",
+)
+@click.option(
+    "--gateway",
+    metavar="[NAMESPACE/]NAME",
+    default="",
+    help="Turn each Route into an HTTPRoute for this Gateway.",
+)
+@async_command
+async def convert(files: tuple[str, ...], assignments: tuple[str, ...], gateway: str) -> None:
+    """Print OpenShift's manifests as what `kubectl apply` takes. FILE may be - for stdin."""
+    from .convert import convert  # It loads the built-in kinds, which a controller can do without.
+
+    if not all(re.match(r"\w+=", each) for each in assignments):
+        raise click.UsageError("-p takes NAME=VALUE")
+    if gateway and not re.fullmatch(rf"(?:{_NAME}/)?{_NAME}", gateway):
+        raise click.UsageError(f"--gateway is like 'public' or 'infra/public', not {gateway!r}")
+    parameters = dict(each.split("=", 1) for each in assignments)
+    objects, notes = convert({file: read_documents(file) for file in files}, parameters, gateway)
+    for note in notes:
+        click.echo(printable(note), err=True)
+    click.echo(dump_documents(objects), nl=False)
 
 
 def _stream_tag(text: str) -> tuple[str, str, str]:

@@ -6,13 +6,14 @@ from .api import Answer, DeploymentConfig
 from .caches import Caches
 from .causes import MANUAL, triggered
 from .images import wanted_spec
+from .origins import lacks_origin
 from .requests import pending_request
 
 
 def declare(manager: Manager, caches: Caches) -> None:
     async def reconcile(config: DeploymentConfig, ctx: Context) -> None:
-        if wanted_spec(config, caches) != config.spec:
-            return  # the spec is about to change, and one change must give one version
+        if lacks_origin(config) or wanted_spec(config, caches) != config.spec:
+            return  # the object is about to change, and one change must give one version
         history, request = caches.history(config), pending_request(config, caches)
         number = history.latest_number + 1
         if history.highest_number > history.latest_number:

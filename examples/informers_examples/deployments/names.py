@@ -16,7 +16,10 @@ VERSION_NAME = "openshift.io/deployment.name"
 HOOK_FOR = "openshift.io/deployer-pod-for.name"
 HOOK_TYPE = "openshift.io/deployer-pod.type"
 
-# Ours: the first on a DeploymentConfig, the others on a ReplicationController.
+# Ours, on a DeploymentConfig.
 REQUEST = "deployments.informers/request"
+REQUEST_ORIGIN = "deployments.informers/request-origin"
+
+# Ours, on a ReplicationController.
 RETRY = "deployments.informers/retry"
 PROGRESS = "deployments.informers/progress"

@@ -21,6 +21,7 @@ from . import names
 from .api import DeploymentConfig
 from .image_api import TagReference
 from .manifests import version_name
+from .origins import with_origin
 from .tags import set_tag
 from .versions import History, Version
 
@@ -114,7 +115,7 @@ async def tag(cluster: Cluster, stream: Key, wanted: TagReference) -> None:
 async def _request(cluster: Cluster, key: Key, what: str, timeout: float) -> int:
     text = f"{what} {uuid.uuid4().hex[:12]}"
     config = await cluster.get(DeploymentConfig, key)
-    recorded = {"metadata": {"annotations": {names.REQUEST: text}}}
+    recorded = {"metadata": {"annotations": with_origin(text, config.metadata.uid)}}
     config = await cluster.patch(config, recorded, if_unchanged=False)
 
     def answered(config: DeploymentConfig) -> bool:

@@ -1,7 +1,8 @@
 """Requests for a new version: `latest ID` or `rollback VERSION ID` in an annotation.
 
 A request is pending until `status.answer.request` repeats it. That is written together with
-`latestVersion`, so a request is carried out exactly once.
+`latestVersion`, so a request is carried out exactly once. A copy of the object has the annotation
+but not the status, so each request also gets an origin: see `origins.py`.
 """
 
 import re
@@ -12,6 +13,7 @@ from informers import replace
 from . import names
 from .api import DeploymentConfig
 from .caches import Caches
+from .origins import is_copied
 from .validation import problem_with
 from .versions import Version
 
@@ -28,6 +30,8 @@ def pending_request(config: DeploymentConfig, caches: Caches) -> Request | None:
     text = config.metadata.annotations.get(names.REQUEST, "")
     if not text or (config.status.answer and config.status.answer.request == text):
         return None
+    if is_copied(config):
+        return Request(text, "it was made on another object, of which this is a copy")
     history = caches.history(config)
     asked = re.fullmatch(r"(?:latest|rollback ([0-9]{1,9})) \S+", text)
     if asked is None:

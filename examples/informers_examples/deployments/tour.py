@@ -11,19 +11,13 @@ from dataclasses import dataclass
 import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
 
-from informers import Key, Manager, ObjectMeta, connect
+from informers import Key, Manager, connect
 from informers.api.core_v1 import ObjectReference, Pod
 
 from ..tours import LocalCluster, Stage, local_cluster
 from . import operations
-from .api import (
-    DeploymentConfig,
-    DeploymentConfigSpec,
-    ImageChangeParams,
-    RollingParams,
-    Strategy,
-    Trigger,
-)
+from .api import DeploymentConfig
+from .convert import convert
 from .declare import setup
 from .image_api import TagReference
 from .templates import images_of
@@ -32,26 +26,34 @@ from .versions import Version
 
 WEB = Key("default", "web")
 REPLICAS = 4
-_FOLLOW_THE_TAG = ImageChangeParams(
-    automatic=True,
-    container_names=["web"],
-    from_=ObjectReference(kind="ImageStreamTag", name="web:stable"),
-)
-CONFIG = DeploymentConfig(
-    metadata=ObjectMeta(namespace=WEB.namespace, name=WEB.name),
-    spec=DeploymentConfigSpec(
-        replicas=REPLICAS,
-        strategy=Strategy(rolling_params=RollingParams(update_period_seconds=0)),
-        triggers=[
-            Trigger(type="ConfigChange"),
-            Trigger(type="ImageChange", image_change_params=_FOLLOW_THE_TAG),
+_FOLLOW_THE_TAG = {
+    "automatic": True,
+    "containerNames": ["web"],
+    "from": {"kind": "ImageStream", "name": "web:stable"},
+}
+CONFIG = {
+    "apiVersion": "v1",
+    "kind": "DeploymentConfig",
+    "metadata": {"name": WEB.name},
+    "spec": {
+        "replicas": "${{REPLICAS}}",
+        "strategy": {"rollingParams": {"updatePeriodSeconds": 0}},
+        "triggers": [
+            {"type": "ConfigChange"},
+            {"type": "ImageChange", "imageChangeParams": _FOLLOW_THE_TAG},
         ],
-        template={
+        "template": {
             "metadata": {"labels": {"app": "web"}},
             "spec": {"containers": [{"name": "web", "image": " "}]},
         },
-    ),
-)
+    },
+}
+TEMPLATE = {
+    "apiVersion": "v1",
+    "kind": "Template",
+    "parameters": [{"name": "REPLICAS", "required": True}],
+    "objects": [CONFIG, {"apiVersion": "v1", "kind": "BuildConfig", "metadata": {"name": "web"}}],
+}
 _METRICS = (
     ("controller_runtime_reconcile_total", {"controller": "image-change"}),
     ("controller_runtime_reconcile_total", {"controller": "config-change"}),
@@ -107,8 +109,12 @@ class _Scenes:
     board: Board
 
     async def first_rollout(self) -> None:
-        self.stage.step("First rollout", "dc/web wants 4 Pods of whatever web:stable points at.")
-        await self.local.cluster.create(CONFIG)
+        self.stage.step("First rollout", "An old Template asks for 4 Pods of web:stable.")
+        self.stage.command(f"informers-examples deployments convert web.yaml -p {REPLICAS=}")
+        (config,), notes = convert({"web.yaml": [TEMPLATE]}, {"REPLICAS": str(REPLICAS)})
+        for note in notes:
+            self.stage.say(note, "yellow")
+        await self.local.cluster.create(config)
         await self._tag("shop/web:1.0")
         await self._rolled_out(1, "shop/web:1.0")
 

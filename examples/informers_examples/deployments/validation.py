@@ -9,6 +9,9 @@ from .api import DeploymentConfig, DeploymentConfigSpec, Hook, ImageChangeParams
 from .strategy import amounts_of, deadline_of, hooks_of, is_rolling, number_in, timeout_of
 from .templates import images_of, outline
 
+# Older manifests name the stream, and mean its tag "latest" unless the name has another.
+_TAG_KINDS = ("", "ImageStreamTag", "ImageStream", "ImageRepository")
+
 
 class Problem(NamedTuple):
     """A condition's reason and message."""
@@ -65,7 +68,7 @@ def _trigger_mistakes(spec: DeploymentConfigSpec) -> Iterator[str]:
             continue
         elif not (params and params.container_names and params.from_.name):
             yield "an ImageChange trigger needs imageChangeParams with containerNames and from.name"
-        elif params.from_.kind not in ("", "ImageStreamTag"):
+        elif params.from_.kind not in _TAG_KINDS:
             yield f"a trigger's from.kind is ImageStreamTag, not {params.from_.kind!r}"
 
 

@@ -1,0 +1,5 @@
+"""Turn OpenShift's manifests into what `kubectl apply` takes."""
+
+from .documents import convert
+
+__all__ = ["convert"]
