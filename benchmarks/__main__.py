@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from benchmarks import chart, plan, report
-from benchmarks.process import ROOT, Failed
+from benchmarks.process import ROOT, SAMPLE_POD, Failed
 from benchmarks.replay.control import Stage
 from benchmarks.results import Results
 from benchmarks.scenarios import Bench
@@ -42,8 +42,8 @@ from benchmarks.subjects.catalog import SUBJECTS
 @click.option(
     "--pod",
     type=click.Path(path_type=Path),
-    default=ROOT.parent / "shared" / "data" / "pod" / "pod.json",
-    show_default="../shared/data/pod/pod.json",
+    default=SAMPLE_POD,
+    show_default="benchmarks/pod.json",
     help="A running Pod of a Deployment, as JSON with managedFields, to model all others on.",
 )
 @click.option("--write", is_flag=True, help="Rewrite the figures and chart of docs/performance.md.")

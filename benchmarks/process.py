@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 ROOT = Path(__file__).resolve().parent.parent
+SAMPLE_POD = ROOT / "benchmarks" / "pod.json"
 
 
 class Failed(Exception):

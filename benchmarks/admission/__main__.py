@@ -17,7 +17,7 @@ import click
 
 from benchmarks import peers
 from benchmarks.admission.load import PATHS, Sample, connect, measure, review_of
-from benchmarks.process import ROOT, Failed, Process, start
+from benchmarks.process import ROOT, SAMPLE_POD, Failed, Process, start
 from informers import InformersError
 from informers.testing import ControlPlane
 from informers.webhooks.certificates import Material, renewed
@@ -88,7 +88,7 @@ def table(samples: Samples) -> list[str]:
 @click.option(
     "--pod",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    default=ROOT.parent / "shared/data/pod/pod.json",
+    default=SAMPLE_POD,
     help="The Pod to review, as JSON.",
 )
 @click.option("--rounds", type=click.IntRange(1), default=5, show_default=True)

@@ -17,7 +17,7 @@ from informers.schema.builtin_types import generate
 from scripts import generate as script
 from tests.schema.server import collection, create, request, without_noise
 
-POD = Path(__file__).parents[3] / "shared/data/pod/pod.json"
+POD = Path(__file__).parents[2] / "benchmarks/pod.json"
 MODULES = [
     importlib.import_module(f"informers.api.{module.name}")
     for module in pkgutil.iter_modules(informers.api.__path__)
@@ -95,7 +95,6 @@ def test_a_module_loads_only_what_it_refers_to():
     assert "informers.api.core_v1" not in loaded
 
 
-@pytest.mark.skipif(not POD.exists(), reason=f"{POD} is missing")
 def test_a_recorded_pod_survives_a_round_trip():
     recorded = json.loads(POD.read_bytes())
     pod = from_dict(core_v1.Pod, recorded)
