@@ -1,6 +1,8 @@
-"""`informers explain`: why a key ran, and why it is stuck."""
+"""`informers explain`: what needs attention, why a key ran, and why it is stuck."""
 
-from collections.abc import Iterator
+import contextlib
+from dataclasses import dataclass
+from typing import TypeVar
 
 import aiohttp
 import click
@@ -8,37 +10,115 @@ import msgspec
 from yarl import URL
 
 from informers.cli.commands import async_command
-from informers.debug.describing import duration
-from informers.debug.shapes import Explanation, Pass, Refusal
+from informers.cli.explaining import attention_report, caveats, key_report
+from informers.cli.forwarding import forwarded, holders
+from informers.cli.options import ClusterOptions, namespace_options
+from informers.cluster import Cluster
+from informers.debug.shapes import Explanation, Listing, Overview, Refusal
 from informers.errors import InformersError, UsageError
+from informers.objects import Key
 from informers.text import printable
 
+T = TypeVar("T")
 _TIMEOUT = 10
-_LARGEST_ANSWER = 2**20
-_COLOURS = {
-    "success": "green", "idle": "green", "scheduled": "green", "running": "blue", "queued": "blue",
-    "error": "red", "terminal": "red", "backing_off": "red", "set_aside": "red",
-}  # fmt: skip
+_LARGEST_ANSWER = 16 * 2**20
+
+
+@dataclass
+class _AtUrl:
+    base: URL
+
+    async def get(self, route: str, shape: type[T], **query: str) -> T:
+        url = (self.base / "debug" / route).with_query(query)
+        return await _fetch(url, str(self.base.with_user(None)), shape)
+
+
+@dataclass
+class _InPod:
+    cluster: Cluster
+    pod: Key
+    port: int | None
+
+    async def get(self, route: str, shape: type[T], **query: str) -> T:
+        async with forwarded(self.cluster, self.pod, self.port) as base:
+            url = (base / "debug" / route).with_query(query)
+            return await _fetch(url, f"the Pod {self.pod}", shape)
 
 
 @click.command()
-@click.argument("controller")
-@click.argument("key")
+@click.argument("controller", required=False)
+@click.argument("key", required=False)
+@click.option("--url", envvar="INFORMERS_URL", show_envvar=True, help="The manager's --listen.")
+@click.option("--pod", metavar="[NAMESPACE/]NAME", help="Ask the manager in this Pod.")
+@click.option("--lease", metavar="[NAMESPACE/]NAME", help="Ask the Pods that hold this Lease.")
 @click.option(
-    "--url", required=True, envvar="INFORMERS_URL", show_envvar=True, help="The manager's --listen."
+    "--port", type=click.IntRange(1, 65535), help="In the Pod; by default the one named metrics."
 )
 @click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text")
+@namespace_options
 @async_command
-async def explain(controller: str, key: str, url: str, output: str) -> None:
+async def explain(
+    target: ClusterOptions,
+    controller: str | None,
+    key: str | None,
+    url: str | None,
+    pod: str | None,
+    lease: str | None,
+    port: int | None,
+    output: str,
+) -> None:
     """Tell why CONTROLLER reconciled KEY (NAMESPACE/NAME, or NAME), and why it is stuck.
 
-    For a manager in a Pod, use `kubectl port-forward` first.
+    With no KEY, list what needs attention.
     """
-    found = await _fetch_explanation(_base_url(url), controller, key)
-    if output == "json":
-        click.echo(msgspec.json.format(msgspec.json.encode(found)))
-    else:
-        click.echo("\n".join(_report(found)))
+    if (pod and lease) or not (url or pod or lease):
+        raise click.UsageError("give one of --url, --pod and --lease")
+    async with contextlib.AsyncExitStack() as stack:
+        replicas: list[_AtUrl | _InPod]
+        if named := pod or lease:
+            cluster = await stack.enter_async_context(target.connect())
+            namespace, _, name = named.rpartition("/")
+            found = Key(namespace or target.namespace or cluster.namespace, name)
+            asked = Key.parse(key) if key else None
+            pods = [found] if pod else await holders(cluster, found, asked)
+            replicas = [_InPod(cluster, each, port) for each in pods]
+        else:
+            replicas = [_AtUrl(_base_url(url or ""))]
+        if controller and key is not None:
+            await _explain_key(replicas, controller, key, output)
+        else:
+            for replica in replicas:
+                await _list_troubles(replica, controller or "", output)
+
+
+async def _explain_key(
+    replicas: list[_AtUrl | _InPod], controller: str, key: str, output: str
+) -> None:
+    for replica in replicas:
+        found = await replica.get("explain", Explanation, controller=controller, key=key)
+        if found.state != "other_replica":
+            break
+    _warn(await replica.get("state", Overview))
+    click.echo(_as_json(found) if output == "json" else "\n".join(key_report(found)))
+
+
+async def _list_troubles(replica: _AtUrl | _InPod, controller: str, output: str) -> None:
+    state = await replica.get("state", Overview)
+    if controller not in ("", *(names := [each.name for each in state.controllers])):
+        runs = printable(", ".join(names) or "none")
+        raise InformersError(f"there is no controller {controller!r}: this manager runs {runs}")
+    _warn(state)
+    found = await replica.get("attention", Listing, controller=controller)
+    click.echo(_as_json(found) if output == "json" else "\n".join(attention_report(found)))
+
+
+def _warn(state: Overview) -> None:
+    for text in caveats(state):
+        click.secho(printable(text), fg="yellow", err=True)
+
+
+def _as_json(found: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(found))
 
 
 def _base_url(text: str) -> URL:
@@ -54,9 +134,8 @@ def _base_url(text: str) -> URL:
     return url.with_path(url.path.rstrip("/").removesuffix("/debug"))
 
 
-async def _fetch_explanation(base: URL, controller: str, key: str) -> Explanation:
-    url = (base / "debug/explain").with_query(controller=controller, key=key)
-    shown, body = base.with_user(None), b""
+async def _fetch(url: URL, shown: str, shape: type[T]) -> T:
+    body = b""
     try:
         async with (
             aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=_TIMEOUT)) as session,
@@ -72,48 +151,12 @@ async def _fetch_explanation(base: URL, controller: str, key: str) -> Explanatio
     except aiohttp.ClientError:
         raise InformersError(
             f"cannot reach a manager at {shown}: start it with --listen, "
-            "and for one in a Pod use `kubectl port-forward`"
+            "and for one in a Pod use --pod or --lease"
         ) from None
     try:
         if response.status == 200:
-            return msgspec.json.decode(body, type=Explanation)
+            return msgspec.json.decode(body, type=shape)
         problem = printable(msgspec.json.decode(body, type=Refusal).error[:2000])
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         problem = f"{shown} does not answer as a manager does (HTTP {response.status})"
     raise InformersError(problem)
-
-
-def _report(found: Explanation) -> Iterator[str]:
-    title = click.style(printable(f"{found.controller} {found.key}"), bold=True)
-    yield f"{title}: {_coloured(found.state)}"
-    yield printable(found.summary)
-    if found.hot_loop:
-        yield f"{click.style('Hot loop:', fg='red', bold=True)} {printable(found.hot_loop)}"
-    if found.next_triggers:
-        yield printable(f"Next run because: {'; '.join(found.next_triggers)}")
-    if found.awaiting:
-        yield from ("", "Awaiting, innermost last:")
-        for frame in found.awaiting:
-            yield printable(f"  {frame}")
-            yield click.style(printable(f"    {frame.code}"), dim=True)
-    if reconciles := [*filter(None, [found.running]), *found.history]:
-        yield from ("", f"Reconciles, newest first ({len(reconciles)} of {found.attempts}):")
-        for each in reconciles:
-            yield from _reconcile_lines(each)
-
-
-def _reconcile_lines(each: Pass) -> Iterator[str]:
-    timing = f"{duration(each.started_ago)} ago, for {duration(each.duration_seconds)}"
-    tag = click.style(printable(f"  id {each.reconcile_id}"), dim=True) if each.reconcile_id else ""
-    yield f"  {_coloured(each.result)}, {timing}{tag}"
-    for label, values in (
-        ("because", each.triggers),
-        ("wrote", each.writes),
-        ("raised", [each.error] if each.error else []),
-        ("at", [str(each.raised_at)] if each.raised_at else []),
-    ):
-        yield from (f"    {label:<8}{printable(value)}" for value in values)
-
-
-def _coloured(word: str) -> str:
-    return click.style(printable(word.replace("_", " ")), fg=_COLOURS.get(word, "yellow"))

@@ -40,6 +40,10 @@ class Attempt(WriteScope):
     conflicts = 1
     """If it ended in a conflict, how many its key has had since its last success."""
     writes: tuple[Write, ...] = ()
+    replaced: tuple[tuple[Any, Any], ...] = ()
+    """The last few children that it changed, before and after."""
+    hung_at: Any = None
+    """The `Frame` at which it awaited when its time ran out."""
     status: dict[str, Any] | None = None
     """The staged fields, by their names in JSON."""
     conditions: tuple[Condition, ...] = ()

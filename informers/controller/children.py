@@ -136,6 +136,8 @@ class Children:
                 if child.options.owned and cache and live and not from_cache:
                     await child.bring_into_view(live, cache)
                 if result := await self._try(child, live, from_cache):
+                    if live is not None and result is not live:
+                        child.attempt.replaced = (*child.attempt.replaced[-9:], (live, result))
                     return result
             elif not from_cache:
                 self._wake_when_changed(child, live)

@@ -84,6 +84,11 @@ class Declaration:
         """Those in which any object may concern any key, so that shards cannot divide them."""
         return [cache for cache, _ in (*self.watches, *self.owns_elsewhere)]
 
+    def has_the_objects_of(self, other: "Declaration") -> bool:
+        if self.source is None or other.source is None:
+            return False
+        return self.cluster is other.cluster and same_kind(self.source.kind, other.source.kind)
+
     def may(self, verb: str, kind: ResourceType, subresource: str = "") -> bool:
         needs = (need for need, _ in self.placed_needs if same_kind(need.kind, kind))
         return any(need.subresource == subresource and verb in need.verbs for need in needs)

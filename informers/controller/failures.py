@@ -95,14 +95,19 @@ def describe(error: BaseException) -> str:
     return text if isinstance(error, InformersError) else named
 
 
-def describe_chain(error: BaseException) -> list[str]:
-    """The error, and then what led to it."""
+def chain_of(error: BaseException) -> list[BaseException]:
+    """The error, or each error of a group, and then what led to them."""
     chain = list(leaves(error))
     for each in chain:
         cause = each.__cause__ or (None if each.__suppress_context__ else each.__context__)
         if cause is not None and len(chain) < _LONGEST_CHAIN:
             chain += [leaf for leaf in leaves(cause) if leaf not in chain]
-    causes = chain[len(list(leaves(error))) :]
+    return chain
+
+
+def describe_chain(error: BaseException) -> list[str]:
+    """The error, and then what led to it."""
+    causes = chain_of(error)[len(list(leaves(error))) :]
     return [describe(error), *dict.fromkeys(map(describe, causes))]
 
 

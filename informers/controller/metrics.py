@@ -16,13 +16,14 @@ class ReconcileMetrics(Hooks):
     def __init__(self, declared: Declaration) -> None:
         self._declared = declared
         self.results = dict.fromkeys(("success", "error", "requeue", "requeue_after"), 0)
-        self.terminal = self.panics = self.timeouts = 0
+        self.blocked = self.terminal = self.panics = self.timeouts = 0
         self.seconds = Histogram(_SECONDS)
 
     def finished(self, attempt: Attempt) -> None:
         self.seconds.observe(attempt.duration)
         if attempt.result in ("success", "blocked"):
             self.results["success" if attempt.requeue_after is None else "requeue_after"] += 1
+            self.blocked += attempt.result == "blocked"
         elif attempt.result in ("conflict", "interrupted"):
             self.results["requeue"] += 1
         else:

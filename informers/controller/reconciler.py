@@ -21,6 +21,7 @@ from informers.controller.finalizers import Finalizers
 from informers.controller.outcomes import AwaitedCancelled, Blocked, NotOwned, explanation_of
 from informers.controller.pruning import Pruner
 from informers.controller.secret_hashes import OldSecretHashes
+from informers.controller.stacks import awaiting_at
 from informers.controller.status import StatusWriter, stored_condition
 from informers.controller.taken_names import TakenNames
 from informers.controller.triggers import Wake
@@ -314,6 +315,11 @@ def _sole_outcome(group: ExceptionGroup[Exception]) -> Exception | None:
 
 
 async def _within(timeout: float, work: Awaitable[Any], attempt: Attempt) -> Any:
+    def note_place() -> None:
+        attempt.hung_at = awaiting_at(attempt)
+
+    # Just before the cancellation, which unwinds the stack.
+    look = asyncio.get_running_loop().call_later(timeout - 0.002, note_place)
     returned = None
     try:
         async with asyncio.timeout(timeout) as deadline:
@@ -321,6 +327,8 @@ async def _within(timeout: float, work: Awaitable[Any], attempt: Attempt) -> Any
     except TimeoutError:
         if not deadline.expired():
             raise
+    finally:
+        look.cancel()
     # A reconciler that swallows its cancellation and returns has not finished its work either.
     if deadline.expired():
         attempt.timed_out = True

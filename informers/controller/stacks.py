@@ -40,11 +40,13 @@ def await_stack(attempt: Attempt) -> list[Frame]:
 
 def whereabouts(attempt: Attempt) -> str:
     """The innermost line of the program's own code at which it, or else its thread, is now."""
-    frames = _frames_awaiting(attempt)
-    if not frames:
-        return thread_at(attempt.threads)
-    places = [(frame, frame.f_lineno) for frame in reversed(frames)]
-    return f"now awaits at {_own_code(places) or _describe(places[0])}"
+    frame = awaiting_at(attempt)
+    return f"now awaits at {frame}" if frame else thread_at(attempt.threads)
+
+
+def awaiting_at(attempt: Attempt) -> Frame | None:
+    places = [(frame, frame.f_lineno) for frame in reversed(_frames_awaiting(attempt))]
+    return _own_code(places) or _describe(places[0]) if places else None
 
 
 def thread_at(threads: Threads) -> str:

@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 import heapq
 import time
-from collections.abc import AsyncIterator, Sequence
-from itertools import chain, islice, zip_longest
+from collections.abc import AsyncIterator, Callable, Sequence
+from itertools import islice
 from typing import Any, Protocol
 
 from prometheus_client import CollectorRegistry
@@ -14,15 +14,27 @@ from informers.cache.watches import WatchStatus
 from informers.cluster import Cluster
 from informers.controller.failures import describe
 from informers.coordination.replica import Replica
+from informers.debug.charts import STEP_SECONDS
 from informers.debug.describing import safe_text
 from informers.debug.inspector import Inspector
-from informers.debug.shapes import InformerState, Overview, SetAside, Stall
+from informers.debug.shapes import (
+    Explanation,
+    InformerState,
+    Listing,
+    Overview,
+    SetAside,
+    Stall,
+    Standing,
+)
+from informers.debug.troubles import Filter, Trouble, grouped, in_order, sample
 from informers.debug.watchdog import Block, Watchdog
+from informers.objects import Key
 from informers.tasks import TaskSet, now
+from informers.webhooks.status import WebhookStatus
 from workqueue.exposition import Report, expose
 
-_SWEEP_INTERVAL = 10.0
-_ATTENTION_SHOWN = 50
+_PAGE = 50
+_MATCHES_SHOWN = 10
 _RECENT_SHOWN = 6
 _SET_ASIDE_SHOWN = 10
 
@@ -39,7 +51,9 @@ class Debugger:
         clusters: Sequence[Cluster],
         replica: Replica,
         health: Health,
+        webhooks: Callable[[], WebhookStatus] | None,
     ) -> None:
+        self._webhooks = webhooks
         self.inspectors = {each.runner.declared.name: each for each in inspectors}
         self._clusters, self._replica, self._health = clusters, replica, health
         self._watchdog = Watchdog([each.runner for each in inspectors])
@@ -56,11 +70,9 @@ class Debugger:
             tasks.spawn(self._sweep_for_ever(), "forget quiet keys")
             yield
 
-    def overview(self) -> Overview:
+    def overview(self, port: int | None) -> Overview:
         inspectors = self.inspectors.values()
-        needy = [[(each, key) for key in each.needing_attention()] for each in inspectors]
-        # In turns, so that one controller's thousand failures do not hide another's one.
-        in_turns = filter(None, chain.from_iterable(zip_longest(*needy)))
+        troubles = self._troubles()
         started = (
             (start, name, key)
             for name, inspector in self.inspectors.items()
@@ -76,14 +88,64 @@ class Debugger:
                 for cluster in self._clusters
                 for watch in cluster.connection.watches.statuses()
             ],
-            attention_total=sum(map(len, needy)),
-            attention=[each.standing(key) for each, key in islice(in_turns, _ATTENTION_SHOWN)],
+            attention_total=len(troubles),
+            attention=self._standings(sample(troubles, _PAGE)),
             recent=[
                 self.inspectors[name].standing(key)
                 for _, name, key in heapq.nlargest(_RECENT_SHOWN, started)
             ],
             stalls=[_stall(block) for block in reversed(self._watchdog.blocks)],
+            groups=grouped(troubles)[:_PAGE],
+            webhooks=self._webhook_status(),
+            port=port,
         )
+
+    def listing(self, wanted: Filter, offset: int) -> Listing:
+        every = self._troubles()
+        found = list(filter(wanted.admits, every))
+        offset = min(offset, max(0, len(found) - 1) // _PAGE * _PAGE)
+        return Listing(
+            total=len(found),
+            offset=offset,
+            groups=grouped(found)[:_PAGE],
+            keys=self._standings(found[offset : offset + _PAGE]),
+            namespaces=sorted({each.key.namespace for each in every} - {""}),
+            is_incomplete=any(each.has_forgotten_failures for each in self.inspectors.values()),
+        )
+
+    def matches(self, text: str) -> list[Standing]:
+        """The keys that contain `text`, the shortest first."""
+        found = {
+            (len(str(key)), key, name)
+            for name, inspector in self.inspectors.items()
+            for key in inspector.keys_with(text)
+        }
+        first = heapq.nsmallest(_MATCHES_SHOWN, found)
+        return [self.inspectors[name].standing(key) for _, key, name in first]
+
+    def explain(self, controller: str, key: Key) -> Explanation:
+        inspector = self.inspectors[controller]
+        found, declared = inspector.explain(key), inspector.runner.declared
+        found.daemons = [
+            each.standing(key)
+            for each in self.inspectors.values()
+            if each is not inspector
+            and each.runner.declared.is_daemon
+            and each.runner.declared.has_the_objects_of(declared)
+        ]
+        return found
+
+    def _troubles(self) -> list[Trouble]:
+        return in_order(each for one in self.inspectors.values() for each in one.troubles())
+
+    def _standings(self, troubles: Sequence[Trouble]) -> list[Standing]:
+        return [self.inspectors[each.controller].standing(each.key) for each in troubles]
+
+    def _webhook_status(self) -> WebhookStatus | None:
+        status = self._webhooks() if self._webhooks else None
+        for refusal in status.refusals if status else ():
+            refusal.key, refusal.message = safe_text(refusal.key), safe_text(refusal.message)
+        return status
 
     def _report(self, report: Report) -> None:
         moment = self._watchdog.loop.time()  # a scrape may come from another thread
@@ -100,10 +162,11 @@ class Debugger:
 
     async def _sweep_for_ever(self) -> None:
         while True:
-            await asyncio.sleep(_SWEEP_INTERVAL)
+            await asyncio.sleep(STEP_SECONDS)
             for inspector in self.inspectors.values():
                 inspector.hot_loops.sweep(now())
                 inspector.warn_of_hangs()
+                inspector.end_step()
 
 
 def _informer_state(watch: WatchStatus, cluster: str) -> InformerState:

@@ -31,6 +31,13 @@ _BODY = re.compile(
     r"""|map\[(?:apiVersion|data|kind|metadata):.*""",  # as the API server prints one
     re.DOTALL,
 )
+_KEY = r"""\\*["']: ?"""
+_OF_KUBERNETES = re.compile(
+    rf"""[^{{]"""  # It is not JSON, or it has the keys of an object and not of another service.
+    rf"""|(?=.*(?:apiVersion|api_version){_KEY})(?=.*kind{_KEY})"""
+    rf"""|.*metadata{_KEY}\{{[^{{}}]{{0,500}}["'](?:namespace|uid|resourceVersion){_KEY}""",
+    re.DOTALL,
+)
 _INTERVAL = 60.0
 _MOST_PER_INTERVAL = 10
 
@@ -62,7 +69,8 @@ def safe_description(attempt: Attempt, error: BaseException) -> str:
 
 def safe_text(text: str) -> str:
     text = shorten(text, _LONGEST_READ)
-    if body := _BODY.search(text):
+    body = _BODY.search(text)
+    if body and (len(text) >= _LONGEST_READ or _OF_KUBERNETES.match(body[0])):
         end = max(map(body[0].rfind, ")}]")) + 1
         rest = body[0][end:] if end and len(text) < _LONGEST_READ else ""
         text = f"{text[: body.start()]}[object hidden]{rest}"

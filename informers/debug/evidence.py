@@ -7,15 +7,11 @@ from typing import Any, NamedTuple
 import msgspec
 
 from informers.client.scope import Write
+from informers.debug.changes import BOOKKEEPING
 from informers.debug.history import action_of
 from informers.objects import Key, to_dict
-from informers.objects.applied import HASH_PREFIX
 from informers.objects.convert import differing_paths
 
-_BOOKKEEPING = (
-    "metadata.resourceVersion", "metadata.generation", "metadata.managedFields",
-    f"metadata.annotations.{HASH_PREFIX}",
-)  # fmt: skip
 _OBJECTS_FOLLOWED = 20
 _CHANGES_KEPT = 200
 _PATHS_PER_CHANGE = 20
@@ -78,7 +74,7 @@ class Evidence:
 
 
 def _fields(kind: str, key: Key, old: Any, new: Any) -> Iterator[Field]:
-    paths = [path for path in differing_paths(old, new) if not path.startswith(_BOOKKEEPING)]
+    paths = [path for path in differing_paths(old, new) if not path.startswith(BOOKKEEPING)]
     for path in paths[:_PATHS_PER_CHANGE]:
         yield Field(kind, key, "data" if kind == "Secret" and path.startswith("data.") else path)
 

@@ -4,6 +4,7 @@ import heapq
 import logging
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
+from typing import Any
 
 from informers.controller.lifespans import DeclaredLifespan
 from informers.controller.metrics import ReconcileMetrics
@@ -12,15 +13,19 @@ from informers.controller.runner import Runner
 from informers.controller.stacks import await_stack, whereabouts
 from informers.coordination.ownership import shard_of
 from informers.coordination.replica import Replica
+from informers.debug.charts import Chart
 from informers.debug.describing import Reminders, describe_causes, duration, safe_text
-from informers.debug.history import History, Run, run_so_far
+from informers.debug.history import TROUBLED_KEYS_KEPT, History, Run, run_so_far
 from informers.debug.hot_loops import HotLoops
 from informers.debug.shapes import ControllerState, Explanation, Pass, Standing, State
+from informers.debug.troubles import Trouble
 from informers.objects import Key
+from informers.objects.metadata import owner_uid
 from informers.tasks import now
 
 log = logging.getLogger("informers.controller")
 _SLOW, _HUNG = 5.0, 30.0
+_CHILDREN_SHOWN = 100
 Verdict = tuple[State, str]
 
 
@@ -34,7 +39,7 @@ class Inspector:
         replica: Replica,
         lifespans: Sequence[DeclaredLifespan],
     ) -> None:
-        self._lifespans = lifespans
+        self._lifespans, self._chart = lifespans, Chart(metrics)
         self.runner, self.hot_loops = runner, hot_loops
         self._declared, self._history, self._metrics = runner.declared, history, metrics
         self._replica, self._reminders = replica, Reminders()
@@ -51,6 +56,7 @@ class Inspector:
             awaiting_own_writes=len(summary.awaiting_writes),
             reconciles=sum(self._metrics.results.values()),
             errors=self._metrics.results["error"],
+            steps=self._chart.steps(summary.ready),
         )
 
     def standing(self, key: Key) -> Standing:
@@ -64,6 +70,7 @@ class Inspector:
     def explain(self, key: Key) -> Explanation:
         status, standing, runs = self.runner.status(key), self.standing(key), self._history.of(key)
         running = status.attempt if status.attempt and status.attempt.result == "running" else None
+        children = self._children(status.metadata) if status.metadata else ()
         return Explanation(
             **{name: getattr(standing, name) for name in Standing.__struct_fields__},
             attempts=(runs[-1].number if runs else 0) + bool(running),
@@ -73,19 +80,50 @@ class Inspector:
             running=_pass(run_so_far(running, now())) if running else None,
             awaiting=await_stack(running) if running else [],
             history=[_pass(run) for run in reversed(runs)],
+            children=heapq.nsmallest(_CHILDREN_SHOWN, set(children)),
         )
 
-    def needing_attention(self) -> list[Key]:
-        """The most pressing first."""
+    def troubles(self) -> list[Trouble]:
         summary, source, moment = self.runner.summary(), self._declared.source, now()
-        keys = chain(
-            (each.key for each in summary.attempts if moment - each.started > _SLOW),
-            self.hot_loops.keys(moment),
-            (key for key, since in summary.awaiting_writes.items() if moment - since > _SLOW),
-            source.misfits() if source else (),
-            (key for key in self._history.troubled if self.runner.status(key).is_wanted),
-        )
-        return list(dict.fromkeys(keys))
+        found = dict[Key, Trouble]()
+
+        def add(key: Key, state: str, cause: str, details: str = "") -> None:
+            found.setdefault(key, Trouble(state, self._declared.name, cause, key, details))
+
+        for attempt in summary.attempts:
+            if moment - attempt.started > _SLOW:
+                add(attempt.key, "running", f"Slow, and {whereabouts(attempt)}")
+        for key in self.hot_loops.keys(moment):
+            add(key, "hot_loop", (self.hot_loops.verdict(key, moment) or "").partition(" of ")[0])
+        for key, since in summary.awaiting_writes.items():
+            if moment - since > _SLOW:
+                add(key, "awaiting_own_writes", "The cache is slow to show a write")
+        for key in source.misfits() if source else ():
+            add(key, "set_aside", "The object does not fit its class")
+        for key, run in self._history.failing():
+            if self.runner.status(key).is_wanted:
+                state = run.result if run.result in ("blocked", "terminal") else "backing_off"
+                add(key, state, run.cause, run.error or "")
+        return list(found.values())
+
+    @property
+    def has_forgotten_failures(self) -> bool:
+        return len(self._history.troubled) >= TROUBLED_KEYS_KEPT
+
+    def keys_with(self, text: str) -> Iterator[Key]:
+        source, history, text = self._declared.source, self._history, text.lower()
+        known = chain(source.keys() if source else (), history.troubled, history.healthy)
+        running = (attempt.key for attempt in self.runner.summary().attempts)
+        return (key for key in chain(running, known) if text in str(key).lower())
+
+    def end_step(self) -> None:
+        self._chart.end_step(self.runner.summary().ready)
+
+    def _children(self, owner: Any) -> Iterator[str]:
+        for cache in (*self._declared.owns, *(each for each, _ in self._declared.owns_elsewhere)):
+            every = cache.keys()
+            keys = (key for key in every if owner_uid(cache.metadata_of(key)) == owner.uid)
+            yield from (f"{cache.kind.kind} {key}" for key in keys)
 
     def latest(self, count: int) -> Iterator[tuple[float, Key]]:
         """When the latest few reconciles started, and for which keys."""
@@ -212,4 +250,7 @@ def _pass(run: Run) -> Pass:
         error=run.error,
         raised_at=run.raised_at,
         reconcile_id=run.id,
+        repeats=run.repeats,
+        changed=list(run.changed),
+        chain=list(run.chain),
     )

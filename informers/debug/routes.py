@@ -12,9 +12,11 @@ from aiohttp.typedefs import Handler
 
 from informers.debug.debugger import Debugger
 from informers.debug.shapes import Refusal
+from informers.debug.troubles import Filter
 from informers.objects import Key
 
 _LONGEST_KEY = 1000
+_PAGE_FILES = ("page.html", "page.css", "elements.js", "overview.js", "keys.js", "page.js")
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 _RELAYED = ("Forwarded", "X-Forwarded-For", "X-Real-IP")
 _HOST = re.compile(r"(?:\[(?P<six>[0-9a-f:.]+)\]|(?P<other>[^:]+))(?::\d+)?")
@@ -28,7 +30,18 @@ def debug_routes(debugger: Debugger, *, is_open: bool) -> dict[str, Handler]:
         return _page()
 
     async def state(request: web.Request) -> web.Response:
-        return _json(debugger.overview())
+        address = request.get_extra_info("sockname")
+        return _json(debugger.overview(port=address[1] if address else None))
+
+    async def attention(request: web.Request) -> web.Response:
+        offset = request.query.get("offset") or "0"
+        if not re.fullmatch("[0-9]{1,9}", offset):
+            return _error(400, "the offset is a whole number")
+        wanted = Filter(*(request.query.get(name, "") for name in Filter._fields))
+        return _json(debugger.listing(wanted, int(offset)))
+
+    async def find(request: web.Request) -> web.Response:
+        return _json(debugger.matches(request.query.get("text", "")))
 
     async def explain(request: web.Request) -> web.Response:
         name, key = request.query.get("controller", ""), request.query.get("key", "")
@@ -37,13 +50,15 @@ def debug_routes(debugger: Debugger, *, is_open: bool) -> dict[str, Handler]:
         if name not in debugger.inspectors:
             names = ", ".join(debugger.inspectors) or "none"
             return _error(404, f"there is no controller {name[:80]!r}: this manager runs {names}")
-        return _json(debugger.inspectors[name].explain(Key.parse(key)))
+        return _json(debugger.explain(name, Key.parse(key)))
 
     routes: dict[str, Handler] = {
         "/debug": to_page,
         "/debug/": page,
         "/debug/state": state,
         "/debug/explain": explain,
+        "/debug/attention": attention,
+        "/debug/find": find,
     }
     return routes if is_open else {path: _guarded(handler) for path, handler in routes.items()}
 
@@ -81,9 +96,8 @@ def _is_loopback(text: str) -> bool:
 def _page() -> web.Response:
     """One document, whose policy lets nothing run or load but its own script and style."""
     folder = files(__package__) / "page"
-    html, style, script = (
-        (folder / name).read_text(encoding="utf-8") for name in ("page.html", "page.css", "page.js")
-    )
+    html, style, *scripts = ((folder / name).read_text(encoding="utf-8") for name in _PAGE_FILES)
+    script = "\n".join(scripts)
     html = html.replace("<style></style>", f"<style>{style}</style>")
     html = html.replace("<script></script>", f"<script>{script}</script>")
     policy = (

@@ -7,6 +7,7 @@ from msgspec import Struct
 from informers.controller.attempt import Result
 from informers.controller.stacks import Frame
 from informers.coordination.replica import ElectionStatus
+from informers.webhooks.status import WebhookStatus
 
 State = Literal[
     "running", "awaiting_own_writes", "queued", "backing_off", "blocked", "terminal", "set_aside",
@@ -14,8 +15,13 @@ State = Literal[
 ]  # fmt: skip
 
 
+class Raised(Struct):
+    error: str
+    raised_at: Frame | None
+
+
 class Pass(Struct):
-    """One reconcile."""
+    """One reconcile, or the last of `repeats` in a row that did nothing."""
 
     started_ago: float
     duration_seconds: float
@@ -25,6 +31,10 @@ class Pass(Struct):
     error: str | None
     raised_at: Frame | None
     reconcile_id: str | None
+    repeats: int = 1
+    changed: list[str] = []
+    chain: list[Raised] = []
+    """If there was more than one exception, each of them."""
 
 
 class Standing(Struct):
@@ -47,6 +57,19 @@ class Explanation(Standing):
     awaiting: list[Frame]
     history: list[Pass]
     """The newest first."""
+    children: list[str] = []
+    daemons: list[Standing] = []
+
+
+class Step(Struct):
+    """Ten seconds of a controller: its reconciles by result, and its queue at the end."""
+
+    success: int
+    blocked: int
+    conflict: int
+    error: int
+    mean_seconds: float
+    queued: int
 
 
 class ControllerState(Struct):
@@ -59,6 +82,7 @@ class ControllerState(Struct):
     awaiting_own_writes: int
     reconciles: int
     errors: int
+    steps: list[Step] = []
 
 
 class SetAside(Struct):
@@ -88,6 +112,15 @@ class Stall(Struct):
     summary: str
 
 
+class Group(Struct):
+    """The keys of one controller that need attention for one cause."""
+
+    state: str
+    controller: str
+    cause: str
+    count: int
+
+
 class Overview(Struct):
     unready: list[str]
     unhealthy: list[str]
@@ -99,6 +132,23 @@ class Overview(Struct):
     attention: list[Standing]
     recent: list[Standing]
     stalls: list[Stall]
+    groups: list[Group] = []
+    webhooks: WebhookStatus | None = None
+    port: int | None = None
+    """Where this replica listens, and so most likely the others."""
+
+
+class Listing(Struct):
+    """One page of the keys that need attention and pass a filter."""
+
+    total: int
+    offset: int
+    groups: list[Group]
+    keys: list[Standing]
+    namespaces: list[str]
+    """Those of all keys that need attention, whatever the filter."""
+    is_incomplete: bool
+    """Whether more keys fail than the history keeps."""
 
 
 class Refusal(Struct):

@@ -16,7 +16,6 @@ from informers.cache.cache import Cache, catch_up
 from informers.cleanup import finish
 from informers.controller.attempt import current_attempt
 from informers.controller.daemons import DaemonRunner
-from informers.controller.declaration import Declaration
 from informers.controller.metrics import DaemonMetrics, ReconcileMetrics
 from informers.controller.runner import Runner
 from informers.controller.shares import share_of
@@ -34,7 +33,6 @@ from informers.manager.outages import reporting_outages
 from informers.manager.probes import Probes
 from informers.manager.telemetry import Telemetry
 from informers.objects import Key
-from informers.objects.resource import same_kind
 from informers.objects.secrets import secret_settings
 from informers.shutdown import Shutdown
 from informers.tasks import TaskSet, poll, stop
@@ -81,12 +79,13 @@ class Runtime:
         replica = self.replica = self._replica()
         inspectors: list[Inspector] = []
         yield self._controllers_built(replica, inspectors)
-        debugger = Debugger(inspectors, plan.clusters, replica, self.probes)
+        webhooks = self._webhooks()
+        webhook_status = webhooks.status if webhooks else None
+        debugger = Debugger(inspectors, plan.clusters, replica, self.probes, webhook_status)
         yield debugger.running(plan.registry)
         yield self._server(debugger)
         yield from (lifespan.running(shutdown) for lifespan in plan.lifespans)
         yield self._checks()
-        webhooks = self._webhooks()
         yield webhooks.serving() if webhooks else self._crds()
         yield self._caches(replica)
         if webhooks:
@@ -206,7 +205,7 @@ class Runtime:
                 if declared.is_daemon:  # the queue's metrics would show each of them as stuck
                     daemons.append(runner := DaemonRunner(*parts, None))
                 else:
-                    beside = [d for d in daemons if _have_the_same_objects(d.declared, declared)]
+                    beside = [d for d in daemons if d.declared.has_the_objects_of(declared)]
                     runner = Runner(*parts, plan.registry, beside)
                 self.runners[declared.name] = runner
                 stack.callback(runner.close)
@@ -313,11 +312,6 @@ async def _working(
             await shutdown.wait(lambda: not unfinished(), end_by)
             if stuck := unfinished():
                 shutdown.give_up(f"cannot stop {'; '.join(stuck)}")
-
-
-def _have_the_same_objects(one: Declaration, other: Declaration) -> bool:
-    is_same_kind = one.source and other.source and same_kind(one.source.kind, other.source.kind)
-    return bool(is_same_kind) and one.cluster is other.cluster
 
 
 def _report(metrics: ReconcileMetrics, runner: Runner, report: Report) -> None:

@@ -9,6 +9,7 @@ import contextlib
 import ipaddress
 import logging
 import socket
+import time
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from functools import partial
@@ -29,6 +30,7 @@ from informers.webhooks.registration import SECONDS_TO_NOTICE, Registration
 from informers.webhooks.server import Server
 from informers.webhooks.site import PORT, Site
 from informers.webhooks.sources import Directory, SharedSecret
+from informers.webhooks.status import Refusals, WebhookStatus
 from informers.webhooks.trust import ServerTls, Trust, disown_bundle, targets_of
 from informers.webhooks.upkeep import Upkeep, persistently
 from workqueue.exposition import expose
@@ -48,6 +50,14 @@ class WebhookRunner:
         self._shutdown, self._install, self._narrow = shutdown, install, narrow
         self._caches_ready = asyncio.Event()
         self._converts = self._admits = self._keeps_registered = False
+        self._tls, self._refusals = ServerTls(), Refusals()
+
+    def status(self) -> WebhookStatus:
+        names = [each.name for each in self._webhooks.handlers]
+        names += [f"conversion of {kind.type}" for kind in self._webhooks.converted]
+        ends = (each.not_valid_after_utc.timestamp() for each in self._tls.material.chain)
+        left = min((end - time.time() for end in ends), default=None)
+        return WebhookStatus(names, left, self._refusals.newest_first())
 
     def can_answer(self) -> bool:
         """Whether the Service should send requests here, whatever the state of the caches.
@@ -75,7 +85,7 @@ class WebhookRunner:
             listener = stack.enter_context(listening_socket(listen))
             if not (self._site.in_cluster or self._site.url):
                 self._site = replace(self._site, url=_url_of(listen, listener))
-            site, tls = self._site, ServerTls()
+            site, tls = self._site, self._tls
             # Renewing a certificate must not wait behind the reconcilers' requests.
             client = plan.cluster.connection.unlimited_client(_REQUEST_TIMEOUT)
             files = None if settings.certs is None else Directory(settings.certs)
@@ -84,7 +94,8 @@ class WebhookRunner:
             self._registration = Registration(client, self._webhooks, site, self._trust)
             stand_ins = StandIns(client, self._webhooks, site)
             is_draining = self._shutdown.requested.is_set
-            self._server = Server(self._webhooks, stand_ins, self._caches_ready, is_draining)
+            ready, refusals = self._caches_ready, self._refusals
+            self._server = Server(self._webhooks, stand_ins, ready, is_draining, refusals)
             await persistently(self._keep_up)
             await stack.enter_async_context(self._server.serving(listener, tls.context))
             stack.callback(expose(plan.registry, self._server.report))

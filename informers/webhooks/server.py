@@ -16,12 +16,14 @@ import msgspec
 from aiohttp import web
 
 from informers.errors import InformersError
+from informers.objects import Key
 from informers.webhooks.conversion_review import answer_conversion, read_conversion
 from informers.webhooks.declared import CONFIGURATIONS, Webhooks
 from informers.webhooks.handlers import Handler, Role
 from informers.webhooks.other_releases import NoAnswer, StandIns, review_in_any_version
 from informers.webhooks.review import Request, Result, answer_to, read_request, time_allowed
 from informers.webhooks.site import PROBE_ANSWER, PROBE_PATH
+from informers.webhooks.status import Refusals
 from workqueue.exposition import Histogram, Report
 
 log = logging.getLogger("informers.webhooks")
@@ -82,8 +84,9 @@ class Server:
         stand_ins: StandIns,
         caches_ready: asyncio.Event,
         is_draining: Callable[[], bool],
+        refusals: Refusals,
     ) -> None:
-        self._webhooks, self._stand_ins = webhooks, stand_ins
+        self._webhooks, self._stand_ins, self._refusals = webhooks, stand_ins, refusals
         self._caches_ready, self._is_draining = caches_ready, is_draining
         self._routes: dict[str, _Route] = {}
         self._last_request = -math.inf
@@ -155,13 +158,21 @@ class Server:
                 result, response = await review_in_any_version(self._webhooks, handler, request)
         except NoAnswer as error:
             log.error("%s has no answer: %s", handler.name, error)
+            self._note_refusal(handler, request, str(error))
             raise _Refusal(500, str(error)) from None
         except TimeoutError:
             why = "took too long" if self._caches_ready.is_set() else "waits for the informers"
             log.error("%s %s: its timeout is %d s", handler.name, why, handler.timeout)
+            self._note_refusal(handler, request, f"the webhook {why}")
             # With an HTTP error, the webhook's failure policy decides.
             raise _Refusal(504, f"the webhook {why}") from None
+        if result != "allowed":
+            self._note_refusal(handler, request, response["status"]["message"])
         return result, answer_to(request, response)
+
+    def _note_refusal(self, handler: Handler, request: Request, message: str) -> None:
+        key = Key(request.namespace, request.name)
+        self._refusals.add(handler.name, request.operation, str(key), message)
 
     async def _stand_in(self, role: Role, name: str, request: Request) -> tuple[Result, bytes]:
         try:
