@@ -6,9 +6,16 @@ from informers import from_dict
 from informers.api.core_v1 import Namespace, Secret, Service
 from informers.api.discovery_v1 import EndpointSlice
 from informers_examples.gateway.agent.installation import balancers
-from informers_examples.gateway.api import Gateway, GatewayClass, HTTPRoute, ReferenceGrant
+from informers_examples.gateway.api import (
+    AuthorityMap,
+    BackendTLSPolicy,
+    Gateway,
+    GatewayClass,
+    HTTPRoute,
+    ReferenceGrant,
+)
 from informers_examples.gateway.builder.build import build
-from informers_examples.gateway.builder.world import World
+from informers_examples.gateway.builder.world import World, targets_of
 
 
 def made(cls, name, *, namespace="shop", meta=None, **body):
@@ -77,7 +84,24 @@ def secret(name, certificate):
     )
 
 
+def authority(name, pem):
+    return made(AuthorityMap, name, data={"ca.crt": pem})
+
+
+def policy(name, target, hostname="a.test", *, ca="ca", section=None, meta=None, **validation):
+    references = [{"group": "", "kind": "ConfigMap", "name": ca}]
+    spec = {
+        "targetRefs": [{"group": "", "kind": "Service", "name": target, "sectionName": section}],
+        "validation": {"hostname": hostname, "caCertificateRefs": references, **validation},
+    }
+    return made(BackendTLSPolicy, name, spec=spec, meta=meta)
+
+
 def plan_for(gateway, *objects):
+    return build(gateway, world_of(*objects))
+
+
+def world_of(*objects):
     flat = [each for item in objects for each in (item if isinstance(item, list) else [item])]
 
     def every(cls):
@@ -86,11 +110,15 @@ def plan_for(gateway, *objects):
     def lookup(cls):
         return {each.key: each for each in every(cls)}.get
 
-    world = World(
+    return World(
         gateway_class=lookup(GatewayClass),
         namespace=lookup(Namespace),
         service=lookup(Service),
         secret=lookup(Secret),
+        config_map=lookup(AuthorityMap),
+        policies_of_service=lambda key: [
+            each for each in every(BackendTLSPolicy) if key in dict(targets_of(each))
+        ],
         routes_of_gateway=lambda _: every(HTTPRoute),
         slices_of_service=lambda key: [each for each in every(EndpointSlice) if each.key == key],
         grants_in_namespace=lambda name: [
@@ -98,4 +126,3 @@ def plan_for(gateway, *objects):
         ],
         balancers=balancers(),
     )
-    return build(gateway, world)

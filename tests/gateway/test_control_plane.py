@@ -4,15 +4,17 @@ import socket
 
 import pytest
 
-from informers import Key, Manager, connect, find_condition
+from informers import Key, Manager, ObjectMeta, connect, find_condition, replace
 from informers.api.apps_v1 import Deployment
-from informers.api.core_v1 import Service
-from informers_examples.gateway.api import Gateway, GatewayClass, HTTPRoute
+from informers.api.core_v1 import ConfigMap, Service
+from informers_examples.gateway.api import BackendTLSPolicy, Gateway, GatewayClass, HTTPRoute
+from informers_examples.gateway.certificates import self_signed
 from informers_examples.gateway.control.declare import declare
 from informers_examples.gateway.control.planner import Planner
 from informers_examples.gateway.control.settings import Settings
 from informers_examples.gateway.sandbox import manifests
 from informers_examples.gateway.sandbox.waiting import eventually
+from tests.gateway.objects import policy
 
 
 @pytest.fixture
@@ -94,3 +96,22 @@ async def test_agents_outlive_their_class_and_a_restart_writes_nothing(cluster, 
         await manager.settle()
     assert await versions() == before
     assert len(before[1]) == 1
+
+
+async def test_a_policys_status_follows_its_ca_and_its_routes(cluster, namespace, running):
+    async def reasons():
+        ancestors = (await cluster.get(BackendTLSPolicy, "p", namespace=namespace)).status.ancestors
+        return {each.ancestor_ref.name: [c.reason for c in each.conditions] for each in ancestors}
+
+    named = ObjectMeta(name="p", namespace=namespace)
+    async with running():
+        key = await create_gateway(cluster, namespace)
+        await cluster.create(manifests.service(Key(namespace, "app")))
+        route = await cluster.create(manifests.route("r", key, {"app": 1}))
+        await cluster.create(replace(policy("p", "app", ca="p"), metadata=named))
+        await eventually(reasons, {"web": ["NoValidCACertificate", "InvalidCACertificateRef"]})
+        data = {"ca.crt": self_signed(["a.test"]).chain}
+        await cluster.create(ConfigMap(metadata=named, data=data))
+        await eventually(reasons, {"web": ["Accepted", "ResolvedRefs"]})
+        await cluster.delete(route)
+        await eventually(reasons, {})

@@ -54,7 +54,7 @@ async def test_endpoints_weights_and_certificates_need_no_reload_and_are_saved(r
     assert rig.state.file.stat().st_mode & 0o777 == 0o600
 
 
-async def test_new_routes_reload_without_losing_a_request(rig):
+async def test_new_routes_need_no_reload_and_lose_no_request(rig):
     app = service("a", await rig.app("one"))
     await rig.serve(ROUTE, app)
     async with rig.client.steady_load() as outcomes:
@@ -62,7 +62,7 @@ async def test_new_routes_reload_without_losing_a_request(rig):
             await rig.serve(route(f"r{index}", rule(a=1), rule("/new", missing=1)), app)
     assert set(outcomes) == {"one"}
     assert await rig.client.tally(10, "/new") == {500: 10}
-    assert changes(rig) == (4, 0)
+    assert changes(rig) == (1, 3)
 
 
 async def test_no_dynamic_always_reloads(rig):
@@ -73,7 +73,7 @@ async def test_no_dynamic_always_reloads(rig):
     assert changes(rig) == (2, 0)
 
 
-async def test_a_failed_post_falls_back_to_a_reload_and_posts_again(rig, monkeypatch):
+async def test_a_failed_post_falls_back_to_a_reload(rig, monkeypatch):
     await rig.serve(ROUTE, service("a", await rig.app("one")))
     posts = []
 
@@ -84,7 +84,7 @@ async def test_a_failed_post_falls_back_to_a_reload_and_posts_again(rig, monkeyp
     monkeypatch.setattr(rig.nginx, "post", refuse)
     await rig.serve(ROUTE, service("a", await rig.app("two")))
     assert await rig.client.tally(10) == {"two": 10}
-    assert (changes(rig), len(posts), rig.count("failures", step="post")) == ((2, 0), 2, 2)
+    assert (changes(rig), len(posts), rig.count("failures", step="post")) == ((2, 0), 1, 1)
 
 
 async def test_a_rejected_configuration_leaves_the_last_good_routes_with_fresh_endpoints(rig):
@@ -108,7 +108,8 @@ async def test_a_configuration_that_fails_validation_never_reaches_the_running_n
     conf = (rig.state.scratch / "nginx.conf").read_text()
     (rig.state.scratch / "placeholder.pem").write_text("damaged")
     with pytest.raises(NginxError, match="cannot load certificate"):
-        await rig.serve(secret("tls", self_signed(["a.test"])), listeners=[https(rig.port)])
+        listeners = [http(rig.port), https(rig.free_port())]
+        await rig.serve(ROUTE, app, secret("tls", self_signed(["a.test"])), listeners=listeners)
     assert await rig.outcome() == "one"
     assert (rig.state.scratch / "nginx.conf").read_text() == conf
 
@@ -138,12 +139,14 @@ async def test_a_file_of_format_1_is_served_for_good(rig):
     rig.state.file.write_text(json.dumps(saved, indent=2), "utf-8-sig", newline="\r\n")
     await rig.plane.restore()
     assert await rig.outcome() == "one"
+    await rig.serve(ROUTE, service("a", (address, port)))
+    assert json.loads(rig.state.file.read_text())["format"] == 2
 
 
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b'{"format": 2, "configuration": "PRIVATE"}', "has format 2"),
+        (b'{"format": 3, "configuration": "PRIVATE"}', "has format 3"),
         (b'{"format": 1, "gateway": "PRIVATE', "damaged"),
         (b'{"format": 1, "gateway": "shop/edge", "configuration": "PRIVATE"}', "damaged"),
         (b"", "damaged"),

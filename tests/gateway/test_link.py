@@ -13,7 +13,7 @@ from informers_examples.gateway.control import hub as hub_module
 from informers_examples.gateway.control import server
 from informers_examples.gateway.protocol import SERVER_NAME
 from informers_examples.gateway.sandbox.waiting import eventually
-from tests.gateway.objects import gateway, http, plan_for, route
+from tests.gateway.objects import gateway, http, plan_for, route, rule, service
 
 EDGE = Key("shop", "edge")
 AGENT = UserInfo(username="system:serviceaccount:shop:edge-nginx")
@@ -83,8 +83,19 @@ async def test_a_rejected_push_is_retried_and_the_error_withdrawn(pair, monkeypa
     await eventually(pair.reports, [(1, False)])
 
 
-async def test_a_push_of_a_later_format_is_refused(pair, rig, monkeypatch, caplog):
-    monkeypatch.setattr(hub_module, "FORMAT", 2)
+@pytest.mark.parametrize("other", [1, 3])
+async def test_a_push_of_another_format_is_refused(pair, rig, monkeypatch, caplog, other):
+    monkeypatch.setattr(hub_module, "FORMAT", other)
     await pair.connect()
-    await eventually(lambda: "has format 2, and this version reads format 1" in caplog.text, True)
+    await eventually(lambda: f"has format {other}, and this version reads" in caplog.text, True)
     assert rig.plane.serving is None
+
+
+async def test_an_agent_of_format_1_is_sent_nothing_and_named(pair, rig, monkeypatch):
+    await rig.serve(route("r", rule(a=1)), service("a", await rig.app("old")))
+    monkeypatch.setattr(agent_side, "FORMAT_HEADER", "Unrelated")
+    await pair.connect()
+    await eventually(pair.reports, [(1, True)])
+    [replica] = pair.hub.channels[EDGE].replicas
+    assert "until its image is replaced" in replica.error
+    assert await rig.outcome() == "old"

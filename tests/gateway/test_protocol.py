@@ -1,4 +1,4 @@
-"""During an upgrade, agents and a control plane of different releases work together."""
+"""What agents and control planes of other releases rely on."""
 
 import msgspec
 
@@ -10,19 +10,19 @@ from informers_examples.gateway.names import agent_name
 from informers_examples.gateway.protocol import FORMAT, Configuration, Push, Reply, decode
 
 
-def test_a_push_of_format_1():
-    assert Release(7, 1, Configuration()).message == b'{"format":1,"serial":7,"configuration":{}}'
-    later = b'{"format":1,"serial":7,"configuration":{"later":1},"later":1}'
-    assert decode(later, Push) == Push(1, 7, Configuration())
+def test_a_push_of_format_2():
+    assert Release(7, 1, Configuration()).message == b'{"format":2,"serial":7,"configuration":{}}'
+    later = b'{"format":2,"serial":7,"configuration":{"later":1},"later":1}'
+    assert decode(later, Push) == Push(2, 7, Configuration())
 
 
-def test_a_reply_of_format_1():
+def test_a_reply_of_format_2():
     for error, message in (
-        (None, b'{"format":1,"serial":7}'),
-        ("no", b'{"format":1,"serial":7,"error":"no"}'),
+        (None, b'{"format":2,"serial":7}'),
+        ("no", b'{"format":2,"serial":7,"error":"no"}'),
     ):
         assert msgspec.json.encode(Reply(FORMAT, 7, error)) == message
-        assert decode(message[:-1] + b',"later":1}', Reply) == Reply(1, 7, error)
+        assert decode(message[:-1] + b',"later":1}', Reply) == Reply(2, 7, error)
 
 
 def test_the_names_in_stored_tokens_and_certificates():

@@ -221,4 +221,57 @@ class ReferenceGrant(Resource, api=API):
     spec: ReferenceGrantSpec
 
 
-KINDS = (GatewayClass, Gateway, HTTPRoute, ReferenceGrant)
+class PolicyTarget(Struct):
+    group: str
+    kind: str
+    name: str
+    section_name: str | None = None
+
+
+class SubjectAltName(Struct):
+    type: str
+    hostname: str | None = None
+    uri: str | None = None
+
+
+class PolicyValidation(Struct):
+    hostname: str = ""
+    ca_certificate_refs: Sequence[Reference] = ()
+    well_known: str | None = field(name="wellKnownCACertificates", default=None)
+    subject_alt_names: Sequence[SubjectAltName] = ()
+
+
+class BackendTLSPolicySpec(Struct):
+    target_refs: Sequence[PolicyTarget] = ()
+    validation: PolicyValidation = PolicyValidation()
+    options: Mapping[str, str] = {}
+
+
+class AncestorStatus(Struct):
+    ancestor_ref: ParentReference
+    controller_name: str
+    conditions: Sequence[Condition] = ()
+
+
+class PolicyStatus(Struct):
+    ancestors: Sequence[AncestorStatus] = ()
+
+
+class BackendTLSPolicy(Resource, api=API):
+    """Asks for TLS to Services, and says how to verify them."""
+
+    spec: BackendTLSPolicySpec
+    status: PolicyStatus = PolicyStatus()
+
+
+class AuthorityData(Struct):
+    pem: str = field(name="ca.crt", default="")
+
+
+class AuthorityMap(Resource, api="v1", kind="ConfigMap"):
+    """A ConfigMap, of which the cache keeps only the CA certificates."""
+
+    data: AuthorityData = AuthorityData()
+
+
+KINDS = (GatewayClass, Gateway, HTTPRoute, ReferenceGrant, BackendTLSPolicy)

@@ -42,6 +42,17 @@ def read_certificate(chain_pem: bytes, key_pem: bytes) -> Certificate:
     return Certificate(names, plain_chain.decode(), plain_key.decode())
 
 
+def read_authorities(pem: str) -> str:
+    """The certificates in `pem`, rewritten as plain PEM."""
+    try:
+        found = x509.load_pem_x509_certificates(pem.encode())
+        for certificate in found:
+            certificate.public_key()  # parsed only now, and nginx must not be the first to try
+    except (ValueError, UnsupportedAlgorithm, x509.InvalidVersion):
+        raise CertificateError("ca.crt does not hold PEM certificates") from None
+    return b"".join(certificate.public_bytes(_PEM) for certificate in found).decode()
+
+
 def self_signed(names: Sequence[str]) -> Certificate:
     """A new certificate for `names`, valid for ten years, that clients trust by pinning it."""
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)

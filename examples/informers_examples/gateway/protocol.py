@@ -1,4 +1,4 @@
-"""What the control plane and an agent say to each other, and what an agent saves. Format 1.
+"""What the control plane and an agent say to each other, and what an agent saves. Format 2.
 
 Readers ignore fields that they do not know. A change that an older reader would misread
 needs a new format number.
@@ -11,7 +11,9 @@ from msgspec import Meta
 
 from informers import InformersError
 
-FORMAT = 1
+FORMAT = 2
+FORMAT_HEADER = "Gateway-Format"
+"""Says which format an agent reads. Agents of format 1 do not send it."""
 MAX_MESSAGE_BYTES = 32 * 2**20
 PATH = "/v1/gateways/{namespace}/{name}"
 AUDIENCE = "informers-gateway"
@@ -20,6 +22,7 @@ SERVER_NAME = "informers-gateway"
 """The name in the control plane's certificate, whatever address leads to it."""
 
 PortNumber = Annotated[int, Meta(ge=1, le=65535)]
+Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
 Pairs = tuple[tuple[str, str], ...]
 
 
@@ -63,7 +66,10 @@ class Filters(_Value, frozen=True):
 
 
 class Listener(_Value, frozen=True):
-    """`hosts` maps a hostname pattern ("" for any) to matches. Of equal paths, the first wins."""
+    """`hosts` maps a hostname pattern ("" for any) to matches. Of equal paths, the first wins.
+
+    A listener with no hosts still keeps its hostname from less specific listeners.
+    """
 
     name: str
     hostname: str
@@ -79,7 +85,7 @@ class Port(_Value, frozen=True):
 
 
 class Routing(_Value, frozen=True):
-    """The part of a configuration whose change takes a reload. `filters` is keyed by rule."""
+    """Which rule a request belongs to. `filters` is keyed by rule."""
 
     ports: tuple[Port, ...] = ()
     filters: dict[str, Filters] = {}
@@ -99,11 +105,20 @@ class Split(_Value, frozen=True):
     strict: bool = False
 
 
+class BackendTLS(_Value, frozen=True):
+    """The policy's name, the name to send and verify, and a key of `Traffic.authorities`."""
+
+    policy: str
+    hostname: str
+    authority: Digest
+
+
 class Backend(_Value, frozen=True):
     """The ready (IP address, port) pairs of one Service port."""
 
     endpoints: tuple[tuple[str, PortNumber], ...]
     balancer: str
+    tls: BackendTLS | None = None
 
 
 class Certificate(_Value, frozen=True):
@@ -118,11 +133,12 @@ class Certificate(_Value, frozen=True):
 
 
 class Traffic(_Value, frozen=True):
-    """The part that changes without a reload: by rule, by backend and by listener."""
+    """Splits by rule, backends by name, certificates by listener, and PEM CAs by their SHA-256."""
 
     splits: dict[str, Split] = {}
     backends: dict[str, Backend] = {}
     certificates: dict[str, tuple[Certificate, ...]] = {}
+    authorities: dict[Digest, str] = {}
 
 
 class Configuration(_Value, frozen=True):
@@ -168,7 +184,9 @@ def decode(data: bytes, expected: type[E]) -> E:
         raise FormatError(f"it is larger than {MAX_MESSAGE_BYTES // 2**20} MiB")
     try:
         found = msgspec.json.decode(data, type=Envelope).format
-        if found != FORMAT:
+        # Format 2 only adds to format 1, so an old file means what it meant. An old control
+        # plane is not obeyed, because it would take TLS away from backends.
+        if found != FORMAT and (found, expected) != (1, Saved):
             raise FormatError(f"it has format {found}, and this version reads format {FORMAT}")
         return msgspec.json.decode(data, type=expected)
     except msgspec.DecodeError as error:

@@ -4,11 +4,10 @@ import asyncio
 import logging
 from typing import NoReturn
 
-from msgspec.structs import replace
-
 from workqueue import Exponential, Jitter
 
-from ..protocol import Configuration, FormatError, Routing
+from ..protocol import Configuration, FormatError
+from .frame import Frame, fitted
 from .installation import NginxError
 from .metrics import Metrics
 from .nginx import Nginx
@@ -30,7 +29,7 @@ class DataPlane:
         self._state = state
         self._dynamic = dynamic
         self._saved: Configuration | None = None
-        self._rejected: tuple[Routing, str] | None = None
+        self._rejected: tuple[Frame, str] | None = None
         self._changing = asyncio.Lock()
 
     @property
@@ -50,20 +49,22 @@ class DataPlane:
             await self._start_again()
 
     async def apply(self, wanted: Configuration, *, retry: bool = False) -> None:
-        """Serve and save `wanted`, or raise `NginxError` and go on serving the last good routes.
+        """Serve and save `wanted`, or else as much of it as needs no reload and raise `NginxError`.
 
-        Routes that were just rejected are tried again only with `retry`, so that the attempts
-        do not hold up changes of endpoints.
+        Ports and CAs that were just rejected are tried again only with `retry`, so that the
+        attempts do not hold up other changes.
         """
+        frame = Frame.of(wanted)
         async with self._changing:
             try:
-                if not retry and self._rejected and self._rejected[0] == wanted.routing:
+                if not retry and self._rejected and self._rejected[0] == frame:
                     raise NginxError(self._rejected[1])
                 await self._change_to(wanted)
                 self._rejected = None
             except NginxError as error:
-                self._rejected = (wanted.routing, str(error))
-                await self._refresh_old_routes(wanted)
+                # If the frame is the one in use, the next push deserves an attempt of its own.
+                self._rejected = None if self._nginx.frame.holds(frame) else (frame, str(error))
+                await self._serve_what_fits(wanted)
                 raise
             finally:
                 await self._save()
@@ -92,8 +93,8 @@ class DataPlane:
         serving = self.serving if self._nginx.running else None
         if wanted == serving:
             return
-        same_routes = serving is not None and wanted.routing == serving.routing
-        if self._dynamic and same_routes and await self._post(wanted):
+        fits = serving is not None and self._nginx.frame.holds(Frame.of(wanted))
+        if self._dynamic and fits and await self._post(wanted):
             self.metrics.dynamic_updates += 1
         else:
             await self._reload(wanted)
@@ -106,31 +107,26 @@ class DataPlane:
             self.metrics.failures["reload"] += 1
             raise
         self.metrics.reloads += 1
-        await self._post(wanted)  # if this fails, workers still have what they loaded
 
     async def _post(self, wanted: Configuration) -> bool:
         try:
-            await self._nginx.post(wanted.traffic)
+            await self._nginx.post(wanted)
         except NginxError as error:
             log.warning("%s", error)
             self.metrics.failures["post"] += 1
             return False
         return True
 
-    async def _refresh_old_routes(self, wanted: Configuration) -> None:
-        """The last good routes would soon be useless with the endpoints of the past."""
-        if self.serving is None or self.serving.routing == wanted.routing:
+    async def _serve_what_fits(self, wanted: Configuration) -> None:
+        if self.serving is None:
             return
-        old, new = self.serving.traffic, wanted.traffic
-        traffic = replace(
-            old,
-            backends={name: new.backends.get(name, was) for name, was in old.backends.items()},
-            certificates={n: new.certificates.get(n, was) for n, was in old.certificates.items()},
-        )
+        partial = fitted(wanted, self.serving, self._nginx.frame.authorities)
         try:
-            await self._change_to(replace(self.serving, traffic=traffic))
+            await self._change_to(partial)
         except NginxError as error:
             log.error("%s", error)
+            if not self._nginx.running:
+                self.serving = partial  # or it would come back with what has been withdrawn
 
     async def _save(self) -> None:
         if self.serving is None or self.serving is self._saved:

@@ -16,7 +16,16 @@ import msgspec
 from informers import ConfigError, InformersError, Key, finish
 from workqueue import Exponential, Jitter
 
-from ..protocol import FORMAT, MAX_MESSAGE_BYTES, PATH, SERVER_NAME, Push, Reply, decode
+from ..protocol import (
+    FORMAT,
+    FORMAT_HEADER,
+    MAX_MESSAGE_BYTES,
+    PATH,
+    SERVER_NAME,
+    Push,
+    Reply,
+    decode,
+)
 from .data_plane import DataPlane
 from .installation import NginxError
 
@@ -90,7 +99,10 @@ class Link:
             async with asyncio.timeout(_CONNECT_SECONDS):
                 socket = await session.ws_connect(
                     url.rstrip("/") + self._path,
-                    headers={"Authorization": f"Bearer {read_token(self._token_file)}"},
+                    headers={
+                        "Authorization": f"Bearer {read_token(self._token_file)}",
+                        FORMAT_HEADER: str(FORMAT),
+                    },
                     ssl=trusting(self._ca_file),
                     server_hostname=SERVER_NAME,
                     heartbeat=_HEARTBEAT_SECONDS,

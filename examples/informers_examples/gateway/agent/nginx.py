@@ -16,9 +16,10 @@ import msgspec
 from informers import finish
 
 from ..certificates import self_signed
-from ..protocol import Configuration, Traffic
+from ..protocol import Configuration
+from .frame import Frame
 from .installation import INSTALL_ADVICE, LUA, Installation, NginxError, find_nginx
-from .nginx_conf import CONTROL_SOCKET, DRAIN_SECONDS, PLACEHOLDER, Address, render
+from .nginx_conf import CONTROL_SOCKET, DRAIN_SECONDS, PLACEHOLDER, Address, authority_file, render
 from .process import Process, complaint
 
 _LOAD_SECONDS = 20
@@ -27,7 +28,7 @@ _POST_SECONDS = 5
 
 
 class Nginx:
-    """Not for concurrent use. nginx itself starts with the first `load`."""
+    """Not for concurrent use. nginx itself starts with the first `load`, which sets `frame`."""
 
     def __init__(
         self,
@@ -37,6 +38,7 @@ class Nginx:
         addresses: Sequence[Address],
         workers: int,
     ) -> None:
+        self.frame = Frame.of(Configuration())
         self._installation = installation
         self._directory = directory
         self._control = control
@@ -57,14 +59,21 @@ class Nginx:
         generation = secrets.randbits(64)
         data = self._directory / f"{generation:016x}.json"
         candidate = self._directory / "candidate.conf"
+        frame = Frame.of(configuration)
         text = render(
             generation,
-            configuration.routing.ports,
+            frame,
             addresses=self._addresses,
             workers=self._workers,
             modules=[module.name for module in self._installation.modules],
         )
+        authorities = {
+            self._directory / authority_file(digest): pem
+            for digest, pem in configuration.traffic.authorities.items()
+        }
         try:
+            for file, pem in authorities.items():
+                file.write_text(pem)
             data.write_bytes(msgspec.json.encode(configuration))
             candidate.write_text(text)
             async with asyncio.timeout(_LOAD_SECONDS):
@@ -76,16 +85,17 @@ class Nginx:
         except OSError as error:
             raise NginxError(f"cannot prepare nginx's files: {error}") from None
         finally:
-            data.unlink(missing_ok=True)
-        self._generation = generation
+            for file in (data, *authorities):
+                file.unlink(missing_ok=True)
+        self._generation, self.frame = generation, frame
 
-    async def post(self, traffic: Traffic) -> None:
-        """Every request that arrives after this returns sees `traffic`. Raises `NginxError`."""
+    async def post(self, configuration: Configuration) -> None:
+        """Every request that arrives after this returns sees it. Raises `NginxError`."""
         try:
             async with self._control.post(
-                "/traffic",
+                "/configuration",
                 params={"generation": f"{self._generation:016x}"},
-                data=aiohttp.BytesPayload(msgspec.json.encode(traffic)),
+                data=aiohttp.BytesPayload(msgspec.json.encode(configuration)),
             ) as response:
                 if not response.ok:
                     raise NginxError(f"Lua refused the update with status {response.status}")
@@ -95,7 +105,7 @@ class Nginx:
     async def stop(self) -> None:
         """Waits for requests in flight."""
         if self._process is not None:
-            await self._process.stop(DRAIN_SECONDS + 2)
+            await self._process.stop(DRAIN_SECONDS)
             self._process = None
 
     def _command(self, file_name: str) -> list[str]:
@@ -109,7 +119,9 @@ class Nginx:
             raise NginxError(f"nginx rejected the configuration: {complaint(output) or output}")
 
     async def _take_over(self, generation: int) -> None:
+        replaced: set[int] = set()
         if self._process is not None and self.running:
+            replaced = self._process.workers()
             self._process.reload()
         else:
             await self.stop()
@@ -122,6 +134,7 @@ class Nginx:
                 # An old worker that crashes now stays listed, so the wait for them has an end.
                 handover_ends = min(handover_ends, anyio.current_time() + _HANDOVER_SECONDS)
                 if self._generation not in accepting or anyio.current_time() > handover_ends:
+                    process.retire(replaced)
                     return
             await asyncio.sleep(0.01)
         if not process.running:

@@ -1,4 +1,4 @@
-"""Renders nginx.conf. Only numbers and parsed addresses go into it, never a user's text.
+"""Renders nginx.conf. Only numbers, digests and parsed addresses go into it, never a user's text.
 
 Paths are relative to the directory that nginx runs in.
 """
@@ -7,13 +7,17 @@ import os
 from collections.abc import Iterable, Sequence
 from ipaddress import IPv4Address, IPv6Address
 
-from ..protocol import MAX_MESSAGE_BYTES, Port
+from ..protocol import MAX_MESSAGE_BYTES
+from .frame import Frame
 
 Address = IPv4Address | IPv6Address
 
 CONTROL_SOCKET = "control.sock"
 PLACEHOLDER = "placeholder.pem"
 DRAIN_SECONDS = 20
+"""What open requests get when the agent stops."""
+_RELOAD_DRAIN_SECONDS = 3600
+_TLS_POOLS = 256
 
 _MAIN = """\
 {preamble}
@@ -38,12 +42,17 @@ http {{
     lua_package_path "./lua/?.lua;;";
     lua_shared_dict traffic {traffic_bytes:d};
     lua_shared_dict workers 1m;
-    init_by_lua_block {{ require("gateway").load("{generation:016x}") }}
+    init_by_lua_block {{ require("gateway").load("{generation:016x}", {pools:d}) }}
     init_worker_by_lua_block {{ require("gateway").start_worker() }}
 
     map $http_upgrade $websocket_upgrade {{ default ""; websocket websocket; }}
     map $http_upgrade $websocket_connection {{ default ""; websocket upgrade; }}
     proxy_http_version 1.1;
+    map $http_x_forwarded_for $forwarded_for {{
+        "" $remote_addr;
+        default $http_x_forwarded_for,$remote_addr;
+    }}
+    uninitialized_variable_warn off;
     proxy_set_header Host $gateway_host;
     proxy_set_header Upgrade $websocket_upgrade;
     proxy_set_header Connection $websocket_connection;
@@ -53,35 +62,61 @@ http {{
     proxy_buffer_size 16k;
     proxy_buffers 8 16k;
     proxy_redirect off;
-
-    upstream endpoints {{
-        server unix:unused.sock;  # nginx wants one; Lua supplies the real ones
-        balancer_by_lua_block {{ require("gateway").balance() }}
-        keepalive 256;
-    }}
-
+    proxy_ignore_headers X-Accel-Redirect;
+    proxy_ssl_protocols TLSv1.2 TLSv1.3;
+    proxy_ssl_server_name on;
+    proxy_ssl_name $gateway_server_name;
+    proxy_ssl_verify_depth 8;
+    proxy_ssl_session_reuse off;  # a resumed session would skip the check of the certificate
+{upstreams}
     server {{
         listen unix:{socket};
-        set $gateway_host "";
+        set $gateway_host "";  # nginx lets Lua set only variables that are set somewhere
+        set $gateway_uri "";
+        set $gateway_pool "";
+        set $gateway_server_name "";
         keepalive_timeout 0;
         client_body_buffer_size {message_bytes:d};
         location = /workers {{ content_by_lua_block {{ require("control").list_workers() }} }}
-        location = /traffic {{ content_by_lua_block {{ require("control").receive_traffic() }} }}
+        location = /configuration {{ content_by_lua_block {{ require("control").receive() }} }}
     }}
 {servers}}}
 """
 
+_UPSTREAM = """
+    upstream {name} {{
+        server unix:unused.sock;  # nginx wants one; Lua supplies the real ones
+        balancer_by_lua_block {{ require("gateway").balance() }}
+        {keepalive}
+    }}
+"""
+
+# A request that needs nothing but forwarding stays in the first location, which is the quickest.
 _SERVER = """
     server {{
 {listen}{tls}
+        log_by_lua_block {{ require("gateway").log() }}
         location / {{
-            set $gateway_host "";
-            access_by_lua_block {{ require("gateway").route({port:d}) }}
+            access_by_lua_block {{ require("gateway").route({port:d}, {secure}) }}
+            proxy_set_header Host $http_host;
+            proxy_set_header Upgrade $websocket_upgrade;
+            proxy_set_header Connection $websocket_connection;
+            proxy_set_header X-Forwarded-For $forwarded_for;
+            proxy_set_header X-Forwarded-Proto $scheme;
             proxy_pass http://endpoints;
-            log_by_lua_block {{ require("gateway").log() }}
-        }}
+        }}{locations}
     }}
 """
+
+_LOCATION = """
+        location @{name} {{
+            access_by_lua_block {{ require("gateway").proceed() }}
+            {proxy}
+        }}"""
+
+_VERIFIED = """proxy_ssl_verify on;
+            proxy_ssl_trusted_certificate {file};
+            proxy_pass https://$gateway_pool$gateway_uri;"""
 
 _TLS = """
         ssl_protocols TLSv1.2 TLSv1.3;
@@ -90,9 +125,13 @@ _TLS = """
         ssl_certificate_by_lua_block {{ require("gateway").handshake({port:d}) }}"""
 
 
+def authority_file(digest: str) -> str:
+    return f"{_hexadecimal(digest)}.pem"
+
+
 def render(
     generation: int,
-    ports: Iterable[Port],
+    frame: Frame,
     *,
     addresses: Sequence[Address],
     workers: int,
@@ -102,23 +141,48 @@ def render(
     preamble = [f"load_module modules/{module};" for module in modules]
     if os.geteuid() == 0:
         preamble.append("user root;")  # the only user that a user namespace has
+    locations = _locations(frame.authorities)
     return _MAIN.format(
         preamble="\n".join(preamble),
         generation=generation,
         workers=workers,
-        drain=DRAIN_SECONDS,
+        drain=_RELOAD_DRAIN_SECONDS,
         socket=CONTROL_SOCKET,
         message_bytes=MAX_MESSAGE_BYTES,
-        traffic_bytes=2 * MAX_MESSAGE_BYTES,
-        servers="".join(_server(port, addresses) for port in ports),
+        traffic_bytes=3 * MAX_MESSAGE_BYTES,
+        pools=_TLS_POOLS,
+        upstreams=_upstreams(tls=bool(frame.authorities)),
+        servers="".join(_server(*each, addresses, locations) for each in sorted(frame.sockets)),
     )
 
 
-def _server(port: Port, addresses: Sequence[Address]) -> str:
+def _hexadecimal(digest: str) -> str:
+    return f"{int(digest, 16):064x}"
+
+
+def _upstreams(*, tls: bool) -> str:
+    """nginx pools connections by address alone, so Lua gives each TLS policy its own upstream."""
+    keepalive = {"endpoints": "keepalive 256;"}
+    if tls:
+        keepalive |= {f"pool_{n}": "keepalive 32;" for n in range(1, _TLS_POOLS + 1)}
+        keepalive["unpooled"] = ""
+    return "".join(_UPSTREAM.format(name=name, keepalive=line) for name, line in keepalive.items())
+
+
+def _locations(authorities: Iterable[str]) -> str:
+    proxies = {"plain": "proxy_pass http://endpoints$gateway_uri;"}
+    for digest in sorted(authorities):
+        proxies[_hexadecimal(digest)] = _VERIFIED.format(file=authority_file(digest))
+    return "".join(_LOCATION.format(name=name, proxy=proxy) for name, proxy in proxies.items())
+
+
+def _server(port: int, tls: bool, addresses: Sequence[Address], locations: str) -> str:
     hosts = [f"[{IPv6Address(int(a))}]" if a.version == 6 else str(a) for a in addresses]
-    options = " ssl http2" if port.tls else ""
+    options = " ssl http2" if tls else ""
     return _SERVER.format(
-        listen="\n".join(f"        listen {host}:{port.number:d}{options};" for host in hosts),
-        tls=_TLS.format(placeholder=PLACEHOLDER, port=port.number) if port.tls else "",
-        port=port.number,
+        listen="\n".join(f"        listen {host}:{port:d}{options};" for host in hosts),
+        tls=_TLS.format(placeholder=PLACEHOLDER, port=port) if tls else "",
+        port=port,
+        secure="true" if tls else "false",
+        locations=locations,
     )

@@ -13,6 +13,7 @@ from pathlib import Path
 log = logging.getLogger(__name__)
 
 _PR_SET_PDEATHSIG = 1
+_MOST_DRAINING = 16
 _QUERY = re.compile(r"\?\S+")  # which may hold a client's credentials
 _FATAL = re.compile(r"\[emerg\] (?:\d+#\d+: )?(.*)|(init_by_lua error: .*)")
 
@@ -28,6 +29,7 @@ class Process:
 
     def __init__(self, child: asyncio.subprocess.Process) -> None:
         self._child = child
+        self._retired: list[set[int]] = []  # the workers that each reload replaced
         self._first_complaint: str | None = None
         self.rejection: str | None = None
         self._reader = asyncio.create_task(self._read_log(), name="nginx log")
@@ -53,6 +55,24 @@ class Process:
     def reload(self) -> None:
         self._first_complaint = self.rejection = None
         self._signal(signal.SIGHUP)
+
+    def workers(self) -> set[int]:
+        """Their process ids, those that are draining included."""
+        pid = self._child.pid
+        try:
+            return set(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
+        except OSError:
+            return set()
+
+    def retire(self, workers: set[int]) -> None:
+        """Note that these now drain. Each holds memory, so too many reloads end the oldest."""
+        alive = self.workers()
+        groups = (*self._retired, workers.difference(*self._retired))
+        self._retired = [group & alive for group in groups if group & alive]
+        for group in self._retired[:-_MOST_DRAINING]:
+            for pid in group:
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGTERM)
 
     async def stop(self, drain_seconds: float) -> None:
         """Let requests finish, then end whatever is left of the process group."""

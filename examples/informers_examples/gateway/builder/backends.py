@@ -6,11 +6,13 @@ from informers.api.core_v1 import Service
 from ..api import BackendReference
 from ..names import BALANCER_ANNOTATION
 from ..protocol import Backend
+from .policies import Policies
 from .verdict import Refusal
 from .world import World, is_core, target_of
 
 DEFAULT_BALANCER = "round_robin"
-_OTHER_PROTOCOLS = {"kubernetes.io/h2c", "kubernetes.io/wss", "https", "grpc"}
+_OTHER_PROTOCOLS = {"kubernetes.io/h2c", "grpc"}
+_TLS_PROTOCOLS = {"kubernetes.io/wss", "https"}
 
 
 class Backends:
@@ -20,10 +22,11 @@ class Backends:
         self.by_name: dict[str, Backend] = {}
         self.services: set[Key] = set()
         self.misnamed: set[Key] = set()
+        self.policies = Policies(world)
         self._world = world
 
-    def resolve(self, reference: BackendReference, route_namespace: str) -> str:
-        """The backend's name in `by_name`. Raises `Refusal`."""
+    def resolve(self, reference: BackendReference, route_namespace: str) -> str | None:
+        """The backend's name in `by_name`, or None if its policy is not valid. Raises `Refusal`."""
         key = target_of(reference, route_namespace)
         if not is_core(reference, "Service"):
             raise Refusal("InvalidKind", f"the backend {key} must be a core Service")
@@ -31,10 +34,12 @@ class Backends:
             raise Refusal("RefNotPermitted", f"no ReferenceGrant allows the use of Service {key}")
         name = f"{key}:{reference.port}"
         if name not in self.by_name:
-            self.by_name[name] = self._backend(key, reference.port)
+            if (backend := self._backend(key, reference.port)) is None:
+                return None
+            self.by_name[name] = backend
         return name
 
-    def _backend(self, key: Key, number: int | None) -> Backend:
+    def _backend(self, key: Key, number: int | None) -> Backend | None:
         self.services.add(key)
         service = self._world.service(key)
         if service is None:
@@ -46,13 +51,20 @@ class Backends:
         if port is None:
             raise Refusal("BackendNotFound", f"Service {key} has no TCP port {number}")
         if port.app_protocol in _OTHER_PROTOCOLS:
-            message = f"Service {key} speaks {port.app_protocol}, not plain HTTP/1.1"
+            message = f"Service {key} speaks {port.app_protocol}, not HTTP/1.1"
+            raise Refusal("UnsupportedProtocol", message)
+        policy = self.policies.governing(service, port.name)
+        tls = self.policies.tls(policy) if policy else None
+        if policy and not tls:
+            return None
+        if port.app_protocol in _TLS_PROTOCOLS and not tls:
+            message = f"Service {key} speaks {port.app_protocol}, and has no BackendTLSPolicy"
             raise Refusal("UnsupportedProtocol", message)
         balancer = service.metadata.annotations.get(BALANCER_ANNOTATION, DEFAULT_BALANCER)
         if balancer not in self._world.balancers:
             self.misnamed.add(key)
             balancer = DEFAULT_BALANCER
-        return Backend(self._endpoints(key, service, port.name), balancer)
+        return Backend(self._endpoints(key, service, port.name), balancer, tls)
 
     def _endpoints(self, key: Key, service: Service, port_name: str) -> tuple[tuple[str, int], ...]:
         ready: dict[str, set[tuple[str, int]]] = {"IPv4": set(), "IPv6": set()}

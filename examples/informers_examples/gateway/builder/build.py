@@ -8,13 +8,14 @@ from informers import Key
 from ..api import Gateway, GatewayClass, HTTPRoute, ParentReference
 from ..protocol import Configuration, Listener, Match, Port, Routing, Traffic
 from .backends import Backends
-from .hostnames import intersection
+from .budget import Budget
+from .hostnames import intersection, is_hostname
 from .listeners import JudgedListener, admits, judge_listener
 from .plan import Plan, RouteReport, version_of
 from .routes import TranslatedRoute, translate_route
 from .rules import precedence
 from .verdict import Refusal, Verdict, fine
-from .world import World, parent_gateway
+from .world import World, parent_gateway, seniority
 
 _ACCEPTED = fine("Accepted")
 _Hosts = dict[str, list[Match]]
@@ -25,15 +26,16 @@ def build(gateway: Gateway, world: World) -> Plan:
     listeners = tuple(judge_listener(each, gateway, world) for each in gateway.spec.listeners)
     accepted = _judge_gateway(gateway, listeners, world)
     backends = Backends(world)
+    budget = Budget(listeners, backends)
     hosts: defaultdict[str, _Hosts] = defaultdict(dict)
     attached: Counter[str] = Counter()
     reports: dict[Key, RouteReport] = {}
     served: list[TranslatedRoute] = []
 
-    for route in sorted(world.routes_of_gateway(gateway.key), key=_seniority):
+    for route in sorted(world.routes_of_gateway(gateway.key), key=seniority):
         translated = translate_route(route, backends)
         parents, places = _attach(route, translated, gateway.key, listeners, world)
-        if places and (refusal := translated.too_large(sum(map(len, places.values())))):
+        if places and (refusal := budget.admit(translated, places)):
             translated.refusal = refusal
             parents, places = _attach(route, translated, gateway.key, listeners, world)
         for listener, patterns in places.items():
@@ -46,10 +48,17 @@ def build(gateway: Gateway, world: World) -> Plan:
         flowing = bool(places) and not translated.stranded
         reports[route.key] = RouteReport(version_of(route), parents, moved, flowing)
 
-    usable = [listener for listener in listeners if accepted.holds and not listener.problem]
-    configuration = _configuration(usable, hosts, served, backends) if usable else Configuration()
-    services, misnamed = frozenset(backends.services), frozenset(backends.misnamed)
-    return Plan(gateway, accepted, listeners, attached, reports, services, misnamed, configuration)
+    return Plan(
+        gateway,
+        accepted,
+        listeners,
+        attached,
+        reports,
+        frozenset(backends.services),
+        frozenset(backends.misnamed),
+        backends.policies.reports,
+        _configuration(listeners, hosts, served, backends) if accepted.holds else Configuration(),
+    )
 
 
 def judge_class(gateway_class: GatewayClass) -> Verdict:
@@ -75,11 +84,6 @@ def _judge_gateway(gateway: Gateway, listeners: Sequence[JudgedListener], world:
         usable = len(problems) < len(listeners)
         return Verdict("Accepted", usable, "ListenersNotValid", "; ".join(problems))
     return _ACCEPTED
-
-
-def _seniority(route: HTTPRoute) -> tuple[str, str]:
-    metadata = route.metadata
-    return metadata.creation_timestamp or "", f"{metadata.namespace}/{metadata.name}"
 
 
 def _attach(
@@ -145,26 +149,38 @@ def _configuration(
     routes: Sequence[TranslatedRoute],
     backends: Backends,
 ) -> Configuration:
-    ports: defaultdict[tuple[int, bool], list[Listener]] = defaultdict(list)
-    for spec in (listener.spec for listener in listeners):
-        # The sort is stable, so ties go to the oldest route and then its first rule.
-        ordered = {
-            pattern: tuple(sorted(matches, key=precedence))
-            for pattern, matches in hosts.get(spec.name, {}).items()
-        }
-        ports[spec.port, spec.protocol == "HTTPS"].append(
-            Listener(spec.name, spec.hostname, ordered)
-        )
-    splits = {rule: split for route in routes for rule, split in route.splits.items()}
-    used = {share.backend for split in splits.values() for share in split.shares}
+    used = {name: backends.by_name[name] for route in routes for name in sorted(route.backends())}
+    digests = (backend.tls.authority for backend in used.values() if backend.tls)
+    # A port stays open while only a certificate is missing, which spares the others a reload.
+    sockets = {(e.spec.port, e.spec.protocol == "HTTPS") for e in listeners if e.accepted.holds}
     return Configuration(
         Routing(
-            tuple(Port(number, tls, tuple(each)) for (number, tls), each in sorted(ports.items())),
+            tuple(Port(n, tls, _listeners_on(n, listeners, hosts)) for n, tls in sorted(sockets)),
             {rule: filters for route in routes for rule, filters in route.filters.items()},
         ),
         Traffic(
-            splits,
-            {name: backend for name, backend in backends.by_name.items() if name in used},
-            {each.spec.name: each.certificates for each in listeners if each.certificates},
+            {rule: split for route in routes for rule, split in route.splits.items()},
+            used,
+            {e.spec.name: e.certificates for e in listeners if e.certificates and not e.problem},
+            {digest: backends.policies.authorities[digest] for digest in digests},
         ),
     )
+
+
+def _listeners_on(
+    port: int, listeners: Sequence[JudgedListener], hosts: Mapping[str, _Hosts]
+) -> tuple[Listener, ...]:
+    """One that is not valid is there with no routes, so that no other gets its hostnames."""
+    by_hostname: dict[str, Listener] = {}
+    for listener in (each for each in listeners if each.spec.port == port):
+        name, hostname = listener.spec.name, listener.spec.hostname
+        if not listener.problem:
+            # The sort is stable, so ties go to the oldest route and then its first rule.
+            ordered = {
+                pattern: tuple(sorted(matches, key=precedence))
+                for pattern, matches in hosts.get(name, {}).items()
+            }
+            by_hostname[hostname] = Listener(name, hostname, ordered)
+        elif is_hostname(hostname):
+            by_hostname.setdefault(hostname, Listener(name, hostname, {}))
+    return tuple(by_hostname.values())

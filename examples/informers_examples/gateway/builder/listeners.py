@@ -4,6 +4,8 @@ import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import msgspec
+
 from informers import InformersError, Key
 
 from ..api import GROUP, Gateway, Listener, Reference, RouteKind
@@ -15,6 +17,7 @@ from .verdict import Refusal, Verdict, fine, unsupported
 from .world import World, is_core, target_of
 
 _PROTOCOLS = ("HTTP", "HTTPS")
+_MOST_CERTIFICATE_BYTES = 448 * 2**10  # so that those of 64 listeners fit in a push
 _HTTP_ROUTE = RouteKind(group=GROUP, kind="HTTPRoute")
 
 
@@ -29,7 +32,7 @@ class JudgedListener:
 
     @property
     def problem(self) -> str | None:
-        """Why nginx is not given this listener."""
+        """Why this listener serves nothing."""
         if not self.accepted.holds:
             return self.accepted.message
         if not self.kinds or (self.spec.protocol == "HTTPS" and not self.certificates):
@@ -109,7 +112,11 @@ def _conflict(listener: Listener, listeners: Sequence[Listener]) -> Verdict:
 def _certificates(listener: Listener, namespace: str, world: World) -> tuple[Certificate, ...]:
     if not listener.tls.certificate_refs:
         raise Refusal("InvalidCertificateRef", "an HTTPS listener needs tls.certificateRefs")
-    return tuple(_certificate(each, namespace, world) for each in listener.tls.certificate_refs)
+    found = tuple(_certificate(each, namespace, world) for each in listener.tls.certificate_refs)
+    if len(msgspec.json.encode(found)) > _MOST_CERTIFICATE_BYTES:
+        message = f"a listener's certificates may take {_MOST_CERTIFICATE_BYTES >> 10} KiB"
+        raise Refusal("InvalidCertificateRef", message)
+    return found
 
 
 def _certificate(reference: Reference, namespace: str, world: World) -> Certificate:

@@ -10,6 +10,7 @@ from ..api import Gateway, HTTPRoute, ParentReference
 from ..names import EMPTY_BACKENDS_ANNOTATION
 from ..protocol import Configuration
 from .listeners import JudgedListener
+from .policies import PolicyReport
 from .verdict import Verdict
 
 
@@ -41,6 +42,7 @@ class Plan:
     services: frozenset[Key]
     """Those that routes refer to, whether or not they exist."""
     misnamed_balancers: frozenset[Key]
+    policies: Mapping[Key, PolicyReport]
     configuration: Configuration
 
     def report_on(self, route: HTTPRoute) -> RouteReport | None:

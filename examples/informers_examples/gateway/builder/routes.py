@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, field
 
-import msgspec
-
 from ..api import HTTPRoute, RouteRule
 from ..names import EMPTY_BACKENDS_ANNOTATION
 from ..protocol import Filters, Match, Share, Split
@@ -13,7 +11,6 @@ from .rules import translate_filters, translate_matches
 from .verdict import Refusal, Verdict, fine, unsupported
 
 _RESOLVED = fine("ResolvedRefs")
-_LARGEST_ROUTE = 2 * 2**20
 
 
 @dataclass(slots=True)
@@ -32,13 +29,10 @@ class TranslatedRoute:
     stranded: bool = False
     refusal: Refusal | None = None
 
-    def too_large(self, copies: int) -> Refusal | None:
-        """Matches are repeated for each listener and hostname, so one route could fill a push."""
-        encode = msgspec.json.encode
-        if copies * len(encode(self.matches)) + len(encode(self.filters)) <= _LARGEST_ROUTE:
-            return None
-        message = f"over all its listeners and hostnames it exceeds {_LARGEST_ROUTE >> 20} MiB"
-        return Refusal("UnsupportedValue", message)
+    def backends(self) -> set[str]:
+        """The names of those that its requests can reach."""
+        shares = (share for split in self.splits.values() for share in split.shares)
+        return {share.backend for share in shares if share.backend}
 
 
 def translate_route(route: HTTPRoute, backends: Backends) -> TranslatedRoute:

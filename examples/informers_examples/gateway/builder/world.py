@@ -3,11 +3,20 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from informers import Key
+from informers import Key, Resource
 from informers.api.core_v1 import Namespace, Secret, Service
 from informers.api.discovery_v1 import EndpointSlice
 
-from ..api import GROUP, GatewayClass, HTTPRoute, ParentReference, Reference, ReferenceGrant
+from ..api import (
+    GROUP,
+    AuthorityMap,
+    BackendTLSPolicy,
+    GatewayClass,
+    HTTPRoute,
+    ParentReference,
+    Reference,
+    ReferenceGrant,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +27,8 @@ class World:
     namespace: Callable[[Key], Namespace | None]
     service: Callable[[Key], Service | None]
     secret: Callable[[Key], Secret | None]
+    config_map: Callable[[Key], AuthorityMap | None]
+    policies_of_service: Callable[[Key], Iterable[BackendTLSPolicy]]
     routes_of_gateway: Callable[[Key], Iterable[HTTPRoute]]
     slices_of_service: Callable[[Key], Iterable[EndpointSlice]]
     grants_in_namespace: Callable[[str], Iterable[ReferenceGrant]]
@@ -44,6 +55,21 @@ def target_of(reference: Reference, own_namespace: str) -> Key:
 
 def is_core(reference: Reference, kind: str) -> bool:
     return not reference.group and reference.kind in (None, kind)
+
+
+def seniority(obj: Resource) -> tuple[str, str]:
+    """Sorts first the object that wins a conflict."""
+    metadata = obj.metadata
+    return metadata.creation_timestamp or "", f"{metadata.namespace}/{metadata.name}"
+
+
+def targets_of(policy: BackendTLSPolicy) -> set[tuple[Key, str | None]]:
+    """Each Service that a policy is for, with the name of a port if it is for only that one."""
+    return {
+        (Key(policy.metadata.namespace, target.name), target.section_name)
+        for target in policy.spec.target_refs
+        if (target.group, target.kind) == ("", "Service")
+    }
 
 
 def gateways_of(route: HTTPRoute) -> set[Key]:

@@ -6,21 +6,23 @@ from informers.api.core_v1 import Namespace, Secret, Service, ServiceAccount
 from informers.api.discovery_v1 import EndpointSlice
 
 from ..agent.installation import balancers
-from ..api import Gateway, GatewayClass, HTTPRoute, ReferenceGrant
-from ..builder.world import World, gateways_of, target_of
+from ..api import AuthorityMap, BackendTLSPolicy, Gateway, GatewayClass, HTTPRoute, ReferenceGrant
+from ..builder.world import World, gateways_of, target_of, targets_of
 from ..names import AGENT_LABEL, CONTROLLER_NAME, agent_name
 
 _SERVICE_LABEL = "kubernetes.io/service-name"
 
 
 class Caches:
-    """Every `resync` seconds, each class, Gateway and route is looked at again."""
+    """Every `resync` seconds, each class, Gateway, route and policy is looked at again."""
 
     def __init__(self, manager: Manager, resync: float) -> None:
         self.classes = manager.informer(GatewayClass, resync=resync)
         self.gateways = manager.informer(Gateway, resync=resync)
         self.routes = manager.informer(HTTPRoute, resync=resync)
         self.grants = manager.informer(ReferenceGrant)
+        self.policies = manager.informer(BackendTLSPolicy, resync=resync, optional=True)
+        self.config_maps = manager.informer(AuthorityMap)
         self.namespaces = manager.informer(Namespace)
         self.services = manager.informer(Service)
         self.slices = manager.informer(EndpointSlice, labels=_SERVICE_LABEL)
@@ -30,11 +32,14 @@ class Caches:
 
         self.gateways_by_class = self.gateways.index(lambda each: [each.spec.gateway_class_name])
         self.gateways_by_secret = self.gateways.index(_secrets_of)
+        self.policies_by_config_map = self.policies.index(_config_maps_of)
         self.world = World(
             gateway_class=self.classes.get,
             namespace=self.namespaces.get,
             service=self.services.get,
             secret=self.secrets.get,
+            config_map=self.config_maps.get,
+            policies_of_service=self.policies.index(services_of).get,
             routes_of_gateway=self.routes.index(gateways_of).get,
             slices_of_service=self.slices.index(lambda each: [service_of(each)]).get,
             grants_in_namespace=self.grants.index(lambda each: [each.metadata.namespace]).get,
@@ -60,6 +65,15 @@ def is_child(child: Resource | None, gateway: Gateway) -> bool:
 
 def service_of(part: EndpointSlice) -> Key:
     return Key(part.metadata.namespace, part.metadata.labels.get(_SERVICE_LABEL, ""))
+
+
+def services_of(policy: BackendTLSPolicy) -> set[Key]:
+    return {service for service, _ in targets_of(policy)}
+
+
+def _config_maps_of(policy: BackendTLSPolicy) -> set[Key]:
+    references = policy.spec.validation.ca_certificate_refs
+    return {Key(policy.metadata.namespace, reference.name) for reference in references}
 
 
 def _secrets_of(gateway: Gateway) -> set[Key]:

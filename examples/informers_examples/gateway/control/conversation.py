@@ -5,7 +5,7 @@ from collections.abc import AsyncIterable, Awaitable, Callable
 
 import anyio
 
-from ..protocol import MAX_MESSAGE_BYTES, Reply
+from ..protocol import FORMAT, Reply
 from .hub import Channel, Hub, Release, Replica
 
 REPLY_SECONDS = 30
@@ -28,9 +28,6 @@ class Conversation:
             if self._channel.closed:
                 return
             release = self._sent = self._channel.release
-            if len(release.message) > MAX_MESSAGE_BYTES:
-                self._record(release, f"the configuration exceeds {MAX_MESSAGE_BYTES >> 20} MiB")
-                continue
             self._answered.clear()
             await send(release.message)
             with anyio.move_on_after(REPLY_SECONDS):
@@ -38,6 +35,14 @@ class Conversation:
             if not self._answered.is_set():
                 self._record(release, f"it has not replied for {REPLY_SECONDS} s")
                 await self._answered.wait()  # the heartbeat ends this if the agent is dead
+
+    async def withhold(self) -> None:
+        """In place of `push`, for an agent of another format. It keeps serving what it has."""
+        error = f"it does not read format {FORMAT}, and gets no updates until its image is replaced"
+        while not self._channel.closed:
+            self._replica.stale.clear()
+            self._record(self._channel.release, error)
+            await self._replica.stale.wait()
 
     async def listen(self, replies: AsyncIterable[Reply]) -> None:
         """An agent may reply again, when a retry succeeds. Replies to old pushes are ignored."""

@@ -14,7 +14,7 @@ from informers import Key, Manager, Permission, UsageError, read_settings
 from informers.api.authentication_v1 import TokenReview
 from informers.api.core_v1 import Secret
 
-from ..api import KINDS, Gateway, GatewayClass, HTTPRoute
+from ..api import KINDS, BackendTLSPolicy, Gateway, GatewayClass, HTTPRoute
 from .caches import Caches
 from .hub import Hub
 from .identity import SECRET_NAME, own_certificate
@@ -48,11 +48,13 @@ def declare(manager: Manager, settings: Settings, *, own_crds: bool = False) -> 
     def on_news(gateway: Key) -> None:
         status.enqueue(subject("Gateway", gateway))
 
-    def on_plan(gateway: Key, routes: Iterable[Key]) -> None:
+    def on_plan(gateway: Key, routes: Iterable[Key], policies: Iterable[Key]) -> None:
         agents.enqueue(gateway)
         on_news(gateway)
         for route in routes:
             status.enqueue(subject("HTTPRoute", route))
+        for policy in policies:
+            status.enqueue(subject("BackendTLSPolicy", policy))
 
     caches, hub = Caches(manager, settings.resync), Hub(on_news)
     planner = Planner(caches, hub, on_plan)
@@ -75,7 +77,7 @@ def declare(manager: Manager, settings: Settings, *, own_crds: bool = False) -> 
         watches=writer.watches(),
         permissions=[
             Permission(cls, "patch", subresource="status")
-            for cls in (GatewayClass, Gateway, HTTPRoute)
+            for cls in (GatewayClass, Gateway, HTTPRoute, BackendTLSPolicy)
         ],
     )
 

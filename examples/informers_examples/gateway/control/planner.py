@@ -5,19 +5,19 @@ from typing import Any
 
 from informers import Context, Informer, Key
 
-from ..api import HTTPRoute
+from ..api import AuthorityMap, BackendTLSPolicy, HTTPRoute
 from ..builder.build import build
 from ..builder.plan import Plan
 from ..builder.world import gateways_of
-from .caches import Caches, service_of
+from .caches import Caches, service_of, services_of
 from .hub import Hub
 
 
 class Planner:
-    """`on_plan` gets a Gateway's key, and the routes whose verdicts may have changed."""
+    """`on_plan` gets a Gateway's key, and the routes and policies whose verdicts changed."""
 
     def __init__(
-        self, caches: Caches, hub: Hub, on_plan: Callable[[Key, Iterable[Key]], None]
+        self, caches: Caches, hub: Hub, on_plan: Callable[[Key, Iterable[Key], Iterable[Key]], None]
     ) -> None:
         self._caches, self._hub, self._on_plan = caches, hub, on_plan
 
@@ -29,21 +29,22 @@ class Planner:
             caches.routes: self._behind_on,
             caches.services: lambda service: self._using(service.key),
             caches.slices: lambda part: self._using(service_of(part)),
+            caches.policies: self._behind_on_policy,
+            caches.config_maps: self._trusting,
             caches.grants: lambda _: list(self._hub.channels),
             caches.namespaces: lambda _: list(self._hub.channels),
         }
 
     async def reconcile(self, key: Key, ctx: Context) -> None:
         gateway, before = self._caches.gateways.get(key), self._hub.plan(key)
-        old = before.routes if before else {}
+        routes, policies = (before.routes, before.policies) if before else ({}, {})
         if gateway is None or not self._caches.is_ours(gateway):
             self._hub.forget(key)
-            self._on_plan(key, old)
+            self._on_plan(key, routes, policies)
             return
         plan = build(gateway, self._caches.world)
         self._hub.store(plan)
-        new = plan.routes
-        self._on_plan(key, [route for route in {*old, *new} if old.get(route) != new.get(route)])
+        self._on_plan(key, _changed(routes, plan.routes), _changed(policies, plan.policies))
         self._tell(ctx, before, plan)
 
     def _tell(self, ctx: Context, before: Plan | None, plan: Plan) -> None:
@@ -64,6 +65,25 @@ class Planner:
     def _using(self, service: Key) -> list[Key]:
         return [key for key, each in self._hub.channels.items() if service in each.plan.services]
 
+    def _affected_by(self, policy: BackendTLSPolicy) -> set[Key]:
+        return {key for service in services_of(policy) for key in self._using(service)}
+
+    def _trusting(self, config_map: AuthorityMap) -> set[Key]:
+        policies = self._caches.policies_by_config_map.get(config_map.key)
+        return {key for policy in policies for key in self._affected_by(policy)}
+
+    def _behind_on_policy(self, policy: BackendTLSPolicy) -> list[Key]:
+        current = self._caches.policies.get(policy.key)
+        return [
+            key
+            for key in self._affected_by(policy)
+            if not (
+                current
+                and (report := self._hub.channels[key].plan.policies.get(policy.key))
+                and report.is_about(current)
+            )
+        ]
+
     def _behind_on(self, route: HTTPRoute) -> list[Key]:
         """Skips Gateways that know the route as it is now, so a status write rebuilds nothing."""
         current = self._caches.routes.get(route.key)
@@ -72,3 +92,7 @@ class Planner:
             for key in gateways_of(route)
             if not (current and (plan := self._hub.plan(key)) and plan.report_on(current))
         ]
+
+
+def _changed(old: Mapping[Key, object], new: Mapping[Key, object]) -> list[Key]:
+    return [key for key in {*old, *new} if old.get(key) != new.get(key)]

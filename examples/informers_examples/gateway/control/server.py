@@ -10,7 +10,7 @@ from aiohttp import ClientError, WSMsgType, web
 
 from informers import Cluster, InformersError, Key
 
-from ..protocol import PATH, Certificate, FormatError, Reply, decode
+from ..protocol import FORMAT, FORMAT_HEADER, PATH, Certificate, FormatError, Reply, decode
 from ..serving import serving
 from .conversation import Conversation
 from .hub import Hub
@@ -51,8 +51,11 @@ class AgentServer:
         log.info("agent %s of Gateway %s connected", name, gateway)
         with self._hub.joined(channel, name) as replica:
             conversation = Conversation(self._hub, channel, replica)
+            current = request.headers.get(FORMAT_HEADER) == str(FORMAT)
             await _until_one_ends(
-                lambda: conversation.push(socket.send_bytes),
+                (lambda: conversation.push(socket.send_bytes))
+                if current
+                else conversation.withhold,
                 lambda: conversation.listen(_replies(socket)),
                 lambda: self._until_revoked(token),
             )

@@ -7,10 +7,10 @@ from typing import Any
 
 from informers import Context, Informer, Key, NotFound, Resource, Struct, find_condition, to_dict
 
-from ..api import GatewayClassStatus, HTTPRouteStatus, ParentReference
+from ..api import GatewayClassStatus, HTTPRouteStatus, ParentReference, PolicyStatus
 from ..builder.build import judge_class
 from ..builder.verdict import Verdict
-from ..builder.world import gateways_of
+from ..builder.world import gateways_of, target_of
 from ..names import CONTROLLER_NAME
 from . import statuses
 from .caches import Caches, agents_key, is_child
@@ -35,13 +35,19 @@ class StatusWriter:
             caches.classes: lambda each: [subject("GatewayClass", each.key)],
             caches.gateways: lambda each: [subject("Gateway", each.key)],
             caches.routes: lambda each: [subject("HTTPRoute", each.key)],
+            caches.policies: lambda each: [subject("BackendTLSPolicy", each.key)],
             caches.services: _owning_gateway,
             caches.deployments: _owning_gateway,
         }
 
     async def reconcile(self, queued: Key, ctx: Context) -> None:
         kind, _, namespace = queued.namespace.partition("/")
-        write = {"GatewayClass": self._class, "Gateway": self._gateway, "HTTPRoute": self._route}
+        write = {
+            "GatewayClass": self._class,
+            "Gateway": self._gateway,
+            "HTTPRoute": self._route,
+            "BackendTLSPolicy": self._policy,
+        }
         await write[kind](Key(namespace, queued.name), ctx)
 
     async def _class(self, key: Key, ctx: Context) -> None:
@@ -89,6 +95,29 @@ class StatusWriter:
         parents = statuses.route_parents(route, ours)
         if parents != route.status.parents:
             await _write(ctx, route, route.status, HTTPRouteStatus(parents=parents))
+
+    async def _policy(self, key: Key, ctx: Context) -> None:
+        policy = self._caches.policies.get(key)
+        if policy is None:
+            return
+        ours = {
+            gateway: report
+            for gateway, channel in self._hub.channels.items()
+            if (report := channel.plan.policies.get(key))
+        }
+        if not all(report.is_about(policy) for report in ours.values()):
+            return  # as above
+        named = (target_of(each.ancestor_ref, key.namespace) for each in policy.status.ancestors)
+        if any(map(self._awaits_plan, named)):
+            ctx.requeue_after(1)  # if that plan does not use the policy, it will not wake us
+            return
+        ancestors = statuses.policy_ancestors(policy, ours)
+        if ancestors != policy.status.ancestors:
+            await _write(ctx, policy, policy.status, PolicyStatus(ancestors=ancestors))
+
+    def _awaits_plan(self, key: Key) -> bool:
+        gateway = self._caches.gateways.get(key)
+        return gateway is not None and self._caches.is_ours(gateway) and not self._hub.plan(key)
 
 
 async def _write(ctx: Context, obj: Resource, old: Struct, new: Struct) -> None:

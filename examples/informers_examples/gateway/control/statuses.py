@@ -1,11 +1,14 @@
 """Turns verdicts into status. With nothing new to say, the result equals what is there."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from informers import Condition, with_condition
+from informers import Condition, Key, with_condition
 from informers.api.core_v1 import Service
 
 from ..api import (
+    GROUP,
+    AncestorStatus,
+    BackendTLSPolicy,
     GatewayAddress,
     GatewayStatus,
     HTTPRoute,
@@ -14,11 +17,12 @@ from ..api import (
     RouteParentStatus,
 )
 from ..builder.plan import Plan
+from ..builder.policies import PolicyReport
 from ..builder.verdict import Verdict
 from ..names import CONTROLLER_NAME
 
 _LONGEST_MESSAGE = 8000
-_MOST_ADDRESSES = 16
+_MOST_ADDRESSES = _MOST_ANCESTORS = 16
 
 
 def conditions(
@@ -106,6 +110,33 @@ def route_parents(
         elif existing.parent_ref in unwritten:
             entries.append(entry(existing.parent_ref, existing.conditions))
     return (*entries, *(entry(reference, ()) for reference in list(unwritten)))
+
+
+def policy_ancestors(
+    policy: BackendTLSPolicy, ours: Mapping[Key, PolicyReport]
+) -> tuple[AncestorStatus, ...]:
+    """One entry for each Gateway, as far as there is room. Other controllers' entries stay."""
+    unwritten = {
+        ParentReference(group=GROUP, kind="Gateway", namespace=key.namespace, name=key.name): report
+        for key, report in sorted(ours.items())
+    }
+
+    def entry(reference: ParentReference, old: Sequence[Condition]) -> AncestorStatus:
+        report = unwritten.pop(reference)
+        verdicts = report.accepted, report.resolved
+        return AncestorStatus(
+            ancestor_ref=reference,
+            controller_name=CONTROLLER_NAME,
+            conditions=conditions(old, verdicts, policy.metadata.generation),
+        )
+
+    entries = []
+    for existing in policy.status.ancestors:
+        if existing.controller_name != CONTROLLER_NAME:
+            entries.append(existing)
+        elif existing.ancestor_ref in unwritten:
+            entries.append(entry(existing.ancestor_ref, existing.conditions))
+    return (*entries, *(entry(reference, ()) for reference in list(unwritten)))[:_MOST_ANCESTORS]
 
 
 def _not_programmed(reason: str, message: str) -> Verdict:

@@ -1,5 +1,5 @@
 -- What the agent asks of nginx, over a Unix socket.
-local traffic = require("traffic")
+local configuration = require("configuration")
 
 local control = {}
 local workers = ngx.shared.workers
@@ -19,9 +19,9 @@ function control.list_workers()
   ngx.print(table.concat(workers:get_keys(0), "\n"))
 end
 
-function control.receive_traffic()
+function control.receive()
   ngx.req.read_body()
-  local stored, problem = traffic.publish(ngx.var.arg_generation, ngx.req.get_body_data())
+  local stored, problem = configuration.publish(ngx.var.arg_generation, ngx.req.get_body_data())
   if not stored then
     ngx.status = ngx.HTTP_INSUFFICIENT_STORAGE
     ngx.print(problem)

@@ -1,6 +1,7 @@
 -- Changes to a request's headers, and redirects.
 local filters = {}
 local NONE = {}
+local COLON = (":"):byte()
 local USUAL_PORT = { http = 80, https = 443 }
 
 local function append(name, value)
@@ -9,10 +10,19 @@ local function append(name, value)
   ngx.req.set_header(name, sent and sent .. "," .. value or value)
 end
 
+-- A host in the request line overrides the header, and is the one that chooses the route.
+function filters.host_agrees(host)
+  local sent = ngx.var.http_host
+  if not sent or sent == host then
+    return sent ~= nil
+  end
+  return (sent:sub(1, #host) == host and sent:byte(#host + 1) == COLON)
+    or sent:lower():gsub(":%d*$", ""):gsub("%.$", "") == host
+end
+
 function filters.describe_client()
   local var = ngx.var
-  -- A host in the request line overrides the header: forward the one that chose the route.
-  if (var.http_host or ""):lower():gsub(":%d*$", ""):gsub("%.$", "") ~= var.host then
+  if not filters.host_agrees(var.host) then
     ngx.req.set_header("Host", var.host)
   end
   append("X-Forwarded-For", var.remote_addr)

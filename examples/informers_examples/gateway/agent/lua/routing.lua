@@ -3,7 +3,6 @@ local hostnames = require("hostnames")
 
 local routing = {}
 local NONE = {}
-local listeners_by_port = {}
 
 local function percent_decoded(path)
   return (path:gsub("%%(%x%x)", function(hex)
@@ -17,7 +16,7 @@ local function index_by_path(matches, filters)
     local path = percent_decoded(match.path)
     local by_path = match.exact and paths.exact or paths.prefix
     match.path = match.exact and path or path:gsub("/$", "")
-    match.filters = filters[match.rule] or NONE
+    match.filters = filters[match.rule]
     by_path[match.path] = by_path[match.path] or {}
     table.insert(by_path[match.path], match)
     paths.longest = math.max(paths.longest, #match.path)
@@ -25,7 +24,9 @@ local function index_by_path(matches, filters)
   return paths
 end
 
-function routing.load(document)
+-- Returns the listeners by port and hostname.
+function routing.index(document)
+  local listeners_by_port = {}
   for _, port in ipairs(document.ports or NONE) do
     local listeners = {}
     for _, listener in ipairs(port.listeners) do
@@ -36,6 +37,7 @@ function routing.load(document)
     end
     listeners_by_port[port.number] = listeners
   end
+  return listeners_by_port
 end
 
 local function headers_agree(wanted)
@@ -86,8 +88,8 @@ local function match_path(paths, path)
   return match
 end
 
-function routing.listener(port, host)
-  return hostnames.best(listeners_by_port[port], host)
+function routing.listener(listeners, host)
+  return hostnames.best(listeners or NONE, host)
 end
 
 function routing.match(listener, host, path)

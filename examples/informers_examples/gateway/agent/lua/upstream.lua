@@ -22,17 +22,10 @@ local function prepare(backend)
   backend.policy, backend.memory = balancer, backend.memory or {}
 end
 
-function upstream.use(backend)
-  if not backend.policy then
-    prepare(backend)
-  end
-  ngx.ctx.attempt = { backend = backend, untried = backend.endpoints }
-end
-
-local function observe(attempt, seconds, failed)
-  local backend = attempt.backend
+local function observe(request, seconds, failed)
+  local backend = request.backend
   if backend.policy.observe then
-    backend.policy.observe(backend.memory, attempt.endpoint, seconds, failed)
+    backend.policy.observe(backend.memory, request.endpoint, seconds, failed)
   end
 end
 
@@ -46,29 +39,31 @@ local function without(endpoints, unwanted)
   return rest
 end
 
-function upstream.pick()
-  local attempt = ngx.ctx.attempt
-  local backend = attempt.backend
-  if attempt.endpoint then
-    observe(attempt, ngx.now() - attempt.started, true)
-    if #attempt.untried > 1 then
-      attempt.untried = without(attempt.untried, attempt.endpoint)
+function upstream.pick(request)
+  local backend = request.backend
+  if not backend.policy then
+    prepare(backend)
+  end
+  if request.endpoint then
+    observe(request, ngx.now() - request.started, true)
+    local untried = request.untried or backend.endpoints
+    if #untried > 1 then
+      request.untried = without(untried, request.endpoint)
     end
   elseif #backend.endpoints > 1 then
     nginx_balancer.set_more_tries(math.min(#backend.endpoints, MAX_TRIES) - 1)
   end
-  attempt.endpoint = backend.policy.pick(backend.memory, attempt.untried)
-  attempt.started = ngx.now()
-  assert(nginx_balancer.set_current_peer(attempt.endpoint.address, attempt.endpoint[2]))
+  request.endpoint = backend.policy.pick(backend.memory, request.untried or backend.endpoints)
+  request.started = ngx.now()
+  assert(nginx_balancer.set_current_peer(request.endpoint.address, request.endpoint[2]))
 end
 
-function upstream.finish()
-  local attempt = ngx.ctx.attempt
-  if attempt and attempt.endpoint and attempt.backend.policy.observe then
+function upstream.finish(request)
+  if request.endpoint and request.backend.policy.observe then
     -- Time to the headers, so that a long download does not count against its endpoint.
     local seconds = tonumber((ngx.var.upstream_header_time or ""):match("[%d.]+$") or "")
     local status = ngx.status
-    observe(attempt, seconds or ngx.now() - attempt.started, status >= 502 and status <= 504)
+    observe(request, seconds or ngx.now() - request.started, status >= 502 and status <= 504)
   end
 end
 
