@@ -59,6 +59,11 @@ class Rig:
     def count(self, name, **labels):
         return self.registry.get_sample_value(f"gateway_agent_{name}_total", labels)
 
+    async def counted(self, name, **labels):
+        """As `count`, for what nginx's workers count."""
+        self.plane.metrics.requests.add(await self.nginx.take_counts())
+        return self.count(name, **labels)
+
     async def outcome(self, path="/", **options):
         return (await self.client.fetch(path, **options)).outcome
 

@@ -106,7 +106,12 @@ def test_a_selector_with_an_unknown_operator_admits_nothing():
         rule(filters=[modify(set=[{"name": "Content-Length", "value": "1"}])]),
         rule(filters=[redirect(statusCode=200)]),
         rule(a=-1),
-        {**rule(), "timeouts": {"request": "1s"}},
+        {**rule(), "timeouts": {"request": "1d"}},
+        {**rule(), "retry": {}},
+        {"backendRefs": [{"name": "a", "port": 80, "filters": [redirect()]}]},
+        rule(filters=[{"type": "CORS", "cors": {"allowOrigins": ["a.test"]}}]),
+        rule(filters=[{"type": "CORS", "cors": {"allowHeaders": ["a\r\nb: c"]}}]),
+        rule(filters=[{"type": "URLRewrite", "urlRewrite": {"hostname": "$host"}}]),
     ],
 )
 def test_a_bad_rule_is_dropped_and_named(bad):

@@ -94,7 +94,7 @@ async def test_redirects(rig):
     )
     for path, expected in {
         "/tls/a?b=%20": (308, "https://a.test/tls/a?b=%20"),
-        "/old/a%0d%0aX:%20y?b": (302, "http://a.test/new/a%0D%0AX:%20y?b"),
+        "/old/a%0d%0aX:%20y?b": (302, "http://a.test/new/a%0d%0aX:%20y?b"),
         "/old": (302, "http://a.test/new"),
         "/whole/a": (302, f"http://b.test:{rig.port}/there"),
     }.items():

@@ -27,8 +27,13 @@ class GatewayClassSpec(Struct):
     parameters_ref: Reference | None = None
 
 
+class SupportedFeature(Struct):
+    name: str
+
+
 class GatewayClassStatus(Struct):
     conditions: Sequence[Condition] = ()
+    supported_features: Sequence[SupportedFeature] = ()
 
 
 class GatewayClass(Resource, api=API, scope="Cluster"):
@@ -154,23 +159,60 @@ class RequestRedirect(Struct):
     status_code: int = 302
 
 
+class URLRewrite(Struct):
+    hostname: str | None = None
+    path: PathModifier | None = None
+
+
+class ServiceReference(Reference):
+    port: int | None = None
+
+
+class Fraction(Struct):
+    numerator: int
+    denominator: int = 100
+
+
+class RequestMirror(Struct):
+    backend_ref: ServiceReference
+    percent: int | None = None
+    fraction: Fraction | None = None
+
+
+class CORSFilter(Struct):
+    allow_origins: Sequence[str] = ()
+    allow_methods: Sequence[str] = ()
+    allow_headers: Sequence[str] = ()
+    expose_headers: Sequence[str] = ()
+    allow_credentials: bool = False
+    max_age: int = 5
+
+
 class RouteFilter(Struct):
     type: str
     request_header_modifier: HeaderModifier | None = None
+    response_header_modifier: HeaderModifier | None = None
     request_redirect: RequestRedirect | None = None
+    url_rewrite: URLRewrite | None = None
+    request_mirror: RequestMirror | None = None
+    cors: CORSFilter | None = None
 
 
-class BackendReference(Reference):
-    port: int | None = None
+class BackendReference(ServiceReference):
     weight: int = 1
     filters: Sequence[RouteFilter] = ()
+
+
+class Timeouts(Struct):
+    request: str | None = None
+    backend_request: str | None = None
 
 
 class RouteRule(Struct):
     matches: Sequence[RouteMatch] = ()
     filters: Sequence[RouteFilter] = ()
     backend_refs: Sequence[BackendReference] = ()
-    timeouts: Any = None
+    timeouts: Timeouts | None = None
     retry: Any = None
     session_persistence: Any = None
 

@@ -70,6 +70,7 @@ def run(manager: Manager, settings: Settings) -> None:
 )
 @click.option("--workers", type=click.IntRange(1, 256), default=2, help="nginx's worker processes.")
 @click.option("--no-dynamic", is_flag=True, help="Reload nginx for every change.")
+@click.option("--access-log/--no-access-log", default=True, help="Log requests to stdout as JSON.")
 @click.option(
     "--listen",
     type=flags.host_and_port,

@@ -56,13 +56,52 @@ class Redirect(_Value, frozen=True):
     prefix: str | None = None
 
 
-class Filters(_Value, frozen=True):
-    """What a rule does to a request before, or instead of, forwarding it."""
+class Rewrite(_Value, frozen=True):
+    """Parts left out stay as they are."""
+
+    hostname: str | None = None
+    full_path: str | None = None
+    prefix: str | None = None
+
+
+class Mirror(_Value, frozen=True):
+    """A backend that gets a copy of this fraction of the requests."""
+
+    backend: str
+    fraction: float
+
+
+class Cors(_Value, frozen=True):
+    """`origins` maps a scheme and port, as in "https:443", to hostname patterns. "*" is for all."""
+
+    origins: dict[str, tuple[str, ...]]
+    methods: tuple[str, ...]
+    headers: tuple[str, ...]
+    exposed: tuple[str, ...]
+    credentials: bool
+    max_age: int
+
+
+class HeaderChanges(_Value, frozen=True):
+    """Made in the order of the fields."""
 
     set: Pairs = ()
     add: Pairs = ()
     remove: tuple[str, ...] = ()
+
+
+class Filters(HeaderChanges, frozen=True):
+    """What is done to a request and its response. The inherited fields are for the request.
+
+    `timeout` is in seconds, and 0 lifts the usual limit on a backend's silence too.
+    """
+
     redirect: Redirect | None = None
+    rewrite: Rewrite | None = None
+    response: HeaderChanges | None = None
+    mirrors: tuple[Mirror, ...] = ()
+    cors: Cors | None = None
+    timeout: float | None = None
 
 
 class Listener(_Value, frozen=True):
@@ -96,6 +135,7 @@ class Share(_Value, frozen=True):
 
     weight: Annotated[int, Meta(ge=1)]
     backend: str | None = None
+    filters: Filters | None = None
 
 
 class Split(_Value, frozen=True):

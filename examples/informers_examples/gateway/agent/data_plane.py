@@ -16,6 +16,7 @@ from .saved import StateDirectory
 log = logging.getLogger(__name__)
 
 _CHECK_SECONDS = 0.2
+_COUNT_SECONDS = 1.0
 _LONGEST_PAUSE = 10
 
 
@@ -46,6 +47,7 @@ class DataPlane:
             await self._nginx.load(Configuration())  # a broken installation shows at once
         else:
             log.info("serving the configuration saved in %s", self._state.file)
+            self.metrics.requests.follow(self.serving)
             await self._start_again()
 
     async def apply(self, wanted: Configuration, *, retry: bool = False) -> None:
@@ -82,6 +84,12 @@ class DataPlane:
                 self.metrics.failures["run"] += 1
                 await self._start_again()
 
+    async def count_requests(self) -> NoReturn:
+        """Keep the metrics up to date with what nginx's workers have counted."""
+        while True:
+            await asyncio.sleep(_COUNT_SECONDS)
+            self.metrics.requests.add(await self._nginx.take_counts())
+
     async def _start_again(self) -> None:
         assert self.serving is not None
         try:
@@ -99,6 +107,7 @@ class DataPlane:
         else:
             await self._reload(wanted)
         self.serving = wanted
+        self.metrics.requests.follow(wanted)
 
     async def _reload(self, wanted: Configuration) -> None:
         try:

@@ -31,6 +31,7 @@ class AgentOptions:
     addresses: Sequence[Address]
     workers: int
     dynamic: bool
+    access_log: bool
     listen: tuple[str, int] | None
 
 
@@ -41,7 +42,12 @@ async def run_agent(options: AgentOptions) -> None:
     async with AsyncExitStack() as stack:
         stack.enter_context(state.locked())
         nginx = await stack.enter_async_context(
-            nginx_in(state.scratch, addresses=options.addresses, workers=options.workers)
+            nginx_in(
+                state.scratch,
+                addresses=options.addresses,
+                workers=options.workers,
+                access_log=options.access_log,
+            )
         )
         plane = DataPlane(nginx, state, dynamic=options.dynamic)
         link = Link(
@@ -53,6 +59,7 @@ async def run_agent(options: AgentOptions) -> None:
         await plane.restore()
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(plane.supervise)
+            tasks.start_soon(plane.count_requests)
             tasks.start_soon(link.run)
 
 

@@ -19,7 +19,15 @@ from ..certificates import self_signed
 from ..protocol import Configuration
 from .frame import Frame
 from .installation import INSTALL_ADVICE, LUA, Installation, NginxError, find_nginx
-from .nginx_conf import CONTROL_SOCKET, DRAIN_SECONDS, PLACEHOLDER, Address, authority_file, render
+from .nginx_conf import (
+    CONTROL_SOCKET,
+    DRAIN_SECONDS,
+    MIRROR_SOCKET,
+    PLACEHOLDER,
+    Address,
+    authority_file,
+    render,
+)
 from .process import Process, complaint
 
 _LOAD_SECONDS = 20
@@ -37,6 +45,7 @@ class Nginx:
         control: aiohttp.ClientSession,
         addresses: Sequence[Address],
         workers: int,
+        access_log: bool,
     ) -> None:
         self.frame = Frame.of(Configuration())
         self._installation = installation
@@ -44,6 +53,7 @@ class Nginx:
         self._control = control
         self._addresses = addresses
         self._workers = workers
+        self._access_log = access_log
         self._process: Process | None = None
         self._generation = 0  # names one load, and the workers that it started
 
@@ -65,6 +75,7 @@ class Nginx:
             frame,
             addresses=self._addresses,
             workers=self._workers,
+            access_log=self._access_log,
             modules=[module.name for module in self._installation.modules],
         )
         authorities = {
@@ -102,6 +113,13 @@ class Nginx:
         except (aiohttp.ClientError, TimeoutError) as error:
             raise NginxError(f"cannot post to Lua: {type(error).__name__}") from None
 
+    async def take_counts(self) -> bytes:
+        """What the workers have counted since the last call. It may overlap with other calls."""
+        with suppress(aiohttp.ClientError, TimeoutError):
+            async with self._control.post("/counts", raise_for_status=True) as response:
+                return await response.read()
+        return b""
+
     async def stop(self) -> None:
         """Waits for requests in flight."""
         if self._process is not None:
@@ -125,7 +143,8 @@ class Nginx:
             self._process.reload()
         else:
             await self.stop()
-            (self._directory / CONTROL_SOCKET).unlink(missing_ok=True)
+            for name in (CONTROL_SOCKET, MIRROR_SOCKET):
+                (self._directory / name).unlink(missing_ok=True)
             self._process = await Process.start(self._command("nginx.conf"), self._directory)
         process, handover_ends = self._process, math.inf
         while process.running and not process.rejection:
@@ -153,7 +172,7 @@ class Nginx:
 
 @asynccontextmanager
 async def nginx_in(
-    directory: Path, *, addresses: Sequence[Address], workers: int
+    directory: Path, *, addresses: Sequence[Address], workers: int, access_log: bool = True
 ) -> AsyncIterator[Nginx]:
     """An nginx whose working files are in `directory`, which is made anew and removed after."""
     installation = await asyncio.to_thread(find_nginx)
@@ -162,7 +181,7 @@ async def nginx_in(
     connector = aiohttp.UnixConnector(f"/proc/self/fd/{handle}/{CONTROL_SOCKET}", force_close=True)
     timeout = aiohttp.ClientTimeout(total=_POST_SECONDS)
     control = aiohttp.ClientSession("http://nginx", connector=connector, timeout=timeout)
-    nginx = Nginx(installation, directory, control, addresses, workers)
+    nginx = Nginx(installation, directory, control, addresses, workers, access_log)
     async with AsyncExitStack() as stack:
         stack.callback(shutil.rmtree, directory, ignore_errors=True)
         stack.callback(os.close, handle)

@@ -9,10 +9,12 @@ from ipaddress import IPv4Address, IPv6Address
 
 from ..protocol import MAX_MESSAGE_BYTES
 from .frame import Frame
+from .requests import BUCKET_SECONDS
 
 Address = IPv4Address | IPv6Address
 
 CONTROL_SOCKET = "control.sock"
+MIRROR_SOCKET = "mirror.sock"
 PLACEHOLDER = "placeholder.pem"
 DRAIN_SECONDS = 20
 """What open requests get when the agent stops."""
@@ -24,12 +26,13 @@ _MAIN = """\
 daemon off;
 pid nginx.pid;
 error_log stderr warn;
+pcre_jit on;
 worker_processes {workers:d};
 worker_shutdown_timeout {drain:d}s;
 events {{ worker_connections 4096; }}
 
 http {{
-    access_log off;
+{access_log}
     server_tokens off;
     ignore_invalid_headers off;
     client_max_body_size 0;
@@ -42,7 +45,11 @@ http {{
     lua_package_path "./lua/?.lua;;";
     lua_shared_dict traffic {traffic_bytes:d};
     lua_shared_dict workers 1m;
-    init_by_lua_block {{ require("gateway").load("{generation:016x}", {pools:d}) }}
+    lua_shared_dict counts 32m;
+    lua_max_running_timers 1024;
+    lua_socket_log_errors off;
+    lua_transform_underscores_in_response_headers off;
+    init_by_lua_block {{ require("gateway").load("{generation:016x}", {pools:d}, {{ {buckets} }}) }}
     init_worker_by_lua_block {{ require("gateway").start_worker() }}
 
     map $http_upgrade $websocket_upgrade {{ default ""; websocket websocket; }}
@@ -72,16 +79,38 @@ http {{
     server {{
         listen unix:{socket};
         set $gateway_host "";  # nginx lets Lua set only variables that are set somewhere
+        set $gateway_route "";
         set $gateway_uri "";
         set $gateway_pool "";
         set $gateway_server_name "";
+        access_log off;
         keepalive_timeout 0;
         client_body_buffer_size {message_bytes:d};
         location = /workers {{ content_by_lua_block {{ require("control").list_workers() }} }}
         location = /configuration {{ content_by_lua_block {{ require("control").receive() }} }}
+        location = /counts {{ content_by_lua_block {{ require("counts").hand_over() }} }}
+    }}
+
+    server {{
+        listen unix:{mirror_socket};
+        access_log off;
+        large_client_header_buffers 16 16k;
+        log_by_lua_block {{ require("gateway").log_copy() }}
+        location / {{ access_by_lua_block {{ require("gateway").route_copy() }} }}{locations}
     }}
 {servers}}}
 """
+
+# The query is left out, as it may hold credentials. Only ASCII is kept, so a line is valid JSON.
+# A pipe takes 4 KiB in one piece, so the workers' lines do not mix.
+ACCESS_LOG = r"""
+    map $request_uri $logged_path { "~^([!->@-~]{0,1024})" $1; }
+    map $host $logged_host { "~^([!-~]{0,253})" $1; }
+    log_format json escape=json
+        '{"time":"$time_iso8601","client":"$remote_addr","method":"$request_method",'
+        '"host":"$logged_host","path":"$logged_path","status":"$status","bytes":$body_bytes_sent,'
+        '"seconds":$request_time,"route":"$gateway_route","endpoint":"$upstream_addr"}';
+    access_log /dev/stdout json buffer=4k flush=1s;"""
 
 _UPSTREAM = """
     upstream {name} {{
@@ -111,6 +140,8 @@ _SERVER = """
 _LOCATION = """
         location @{name} {{
             access_by_lua_block {{ require("gateway").proceed() }}
+            header_filter_by_lua_block {{ require("gateway").filter_headers() }}
+            body_filter_by_lua_block {{ return require("gateway").filter_body() }}
             {proxy}
         }}"""
 
@@ -136,6 +167,7 @@ def render(
     addresses: Sequence[Address],
     workers: int,
     modules: Iterable[str],
+    access_log: bool,
 ) -> str:
     """The configuration under which Lua loads the routes saved for `generation`."""
     preamble = [f"load_module modules/{module};" for module in modules]
@@ -150,6 +182,10 @@ def render(
         socket=CONTROL_SOCKET,
         message_bytes=MAX_MESSAGE_BYTES,
         traffic_bytes=3 * MAX_MESSAGE_BYTES,
+        access_log=ACCESS_LOG if access_log else "    access_log off;",
+        mirror_socket=MIRROR_SOCKET,
+        locations=locations,
+        buckets=", ".join(map(str, BUCKET_SECONDS)),
         pools=_TLS_POOLS,
         upstreams=_upstreams(tls=bool(frame.authorities)),
         servers="".join(_server(*each, addresses, locations) for each in sorted(frame.sockets)),

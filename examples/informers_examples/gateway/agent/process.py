@@ -1,4 +1,4 @@
-"""One run of nginx's master process, and what it writes to stderr."""
+"""One run of nginx's master process, and what it logs."""
 
 import asyncio
 import ctypes
@@ -24,6 +24,22 @@ def complaint(output: str) -> str | None:
     return found and (found[1] or found[2])
 
 
+def _can_reopen_stdout() -> bool:
+    """nginx opens its access log by name, which fails for a socket or another user's pipe."""
+    try:
+        os.close(os.open("/dev/stdout", os.O_WRONLY | os.O_APPEND | os.O_NONBLOCK | os.O_NOCTTY))
+    except OSError:
+        return False
+    return True
+
+
+async def _relay(output: asyncio.StreamReader | None) -> None:
+    while output is not None and (lines := await output.read(2**16)):
+        with suppress(OSError):
+            while lines:
+                lines = lines[await asyncio.to_thread(os.write, 1, lines) :]
+
+
 class Process:
     """`rejection` is set once nginx has given up on a configuration."""
 
@@ -33,6 +49,7 @@ class Process:
         self._first_complaint: str | None = None
         self.rejection: str | None = None
         self._reader = asyncio.create_task(self._read_log(), name="nginx log")
+        self._relay = asyncio.create_task(_relay(child.stdout), name="nginx access log")
 
     @classmethod
     async def start(cls, command: Sequence[str], directory: Path) -> "Process":
@@ -42,6 +59,7 @@ class Process:
             *command,
             cwd=directory,
             stdin=asyncio.subprocess.DEVNULL,
+            stdout=None if _can_reopen_stdout() else asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
             start_new_session=True,
             preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, int(signal.SIGTERM)),
@@ -85,6 +103,7 @@ class Process:
                 with suppress(ProcessLookupError):
                     os.killpg(self._child.pid, signal.SIGKILL)
         await self._reader
+        await self._relay
         await self._child.wait()
 
     def _signal(self, number: signal.Signals) -> None:

@@ -3,7 +3,7 @@
 from informers import Key
 from informers.api.core_v1 import Service
 
-from ..api import BackendReference
+from ..api import ServiceReference
 from ..names import BALANCER_ANNOTATION
 from ..protocol import Backend
 from .policies import Policies
@@ -25,7 +25,7 @@ class Backends:
         self.policies = Policies(world)
         self._world = world
 
-    def resolve(self, reference: BackendReference, route_namespace: str) -> str | None:
+    def resolve(self, reference: ServiceReference, route_namespace: str) -> str | None:
         """The backend's name in `by_name`, or None if its policy is not valid. Raises `Refusal`."""
         key = target_of(reference, route_namespace)
         if not is_core(reference, "Service"):

@@ -11,9 +11,9 @@ from .backends import Backends
 from .budget import Budget
 from .hostnames import intersection, is_hostname
 from .listeners import JudgedListener, admits, judge_listener
+from .matches import precedence
 from .plan import Plan, RouteReport, version_of
 from .routes import TranslatedRoute, translate_route
-from .rules import precedence
 from .verdict import Refusal, Verdict, fine
 from .world import World, parent_gateway, seniority
 

@@ -89,6 +89,7 @@ def _container(gateway: Gateway, settings: Settings) -> dict[str, Any]:
             f"--token-file={CREDENTIALS}/token",
             f"--state-dir={STATE}",
             f"--listen=:{AGENT_PROBE_PORT}",
+            *([] if settings.agent_access_log else ["--no-access-log"]),
         ],
         "ports": [{"name": "metrics", "containerPort": AGENT_PROBE_PORT, "protocol": "TCP"}],
         "readinessProbe": {"httpGet": {"path": "/readyz", "port": "metrics"}, "periodSeconds": 2},

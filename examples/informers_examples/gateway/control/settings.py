@@ -20,6 +20,8 @@ class Settings(Struct):
     """The image of agents' Pods."""
     agent_replicas: Annotated[int, Meta(ge=1)] = 2
     """Pods for each Gateway."""
+    agent_access_log: bool = True
+    """Whether agents log each request to stdout."""
     agent_listen: str = ":8443"
     """Where the leader accepts agents, as HOST:PORT."""
     agent_url: str | None = None

@@ -7,10 +7,17 @@ from typing import Any
 
 from informers import Context, Informer, Key, NotFound, Resource, Struct, find_condition, to_dict
 
-from ..api import GatewayClassStatus, HTTPRouteStatus, ParentReference, PolicyStatus
+from ..api import (
+    GatewayClassStatus,
+    HTTPRouteStatus,
+    ParentReference,
+    PolicyStatus,
+    SupportedFeature,
+)
 from ..builder.build import judge_class
 from ..builder.verdict import Verdict
 from ..builder.world import gateways_of, target_of
+from ..features import SUPPORTED_FEATURES
 from ..names import CONTROLLER_NAME
 from . import statuses
 from .caches import Caches, agents_key, is_child
@@ -55,7 +62,9 @@ class StatusWriter:
         if found is not None and found.spec.controller_name == CONTROLLER_NAME:
             old, generation = found.status, found.metadata.generation
             conditions = statuses.conditions(old.conditions, [judge_class(found)], generation)
-            await _write(ctx, found, old, GatewayClassStatus(conditions=conditions))
+            features = tuple(SupportedFeature(name=name) for name in SUPPORTED_FEATURES)
+            new = GatewayClassStatus(conditions=conditions, supported_features=features)
+            await _write(ctx, found, old, new)
 
     async def _gateway(self, key: Key, ctx: Context) -> None:
         gateway, channel = self._caches.gateways.get(key), self._hub.channels.get(key)

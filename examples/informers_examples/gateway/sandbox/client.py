@@ -22,6 +22,7 @@ class Answer:
     status: int
     location: str = ""
     echo: Mapping[str, Any] = field(default_factory=dict)
+    headers: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def outcome(self) -> str | int:
@@ -63,7 +64,8 @@ class Client:
                 ) as response,
             ):
                 echo = json.loads(await response.read()) if response.status == 200 else {}
-                return Answer(response.status, response.headers.get("Location", ""), echo)
+                got = {k.lower(): ",".join(response.headers.getall(k)) for k in response.headers}
+                return Answer(response.status, got.get("location", ""), echo, got)
         except (aiohttp.ClientError, TimeoutError):
             return Answer(0)
 

@@ -1,4 +1,7 @@
--- Changes to a request's headers, and redirects.
+-- Changes to headers, rewrites and redirects.
+local response = require("ngx.resp")
+local url_paths = require("url_paths")
+
 local filters = {}
 local NONE = {}
 local COLON = (":"):byte()
@@ -39,25 +42,26 @@ function filters.modify_headers(changes)
   for _, name in ipairs(changes.remove or NONE) do
     ngx.req.clear_header(name)
   end
-  ngx.var.gateway_host = ngx.req.get_headers(0).host or ""
 end
 
-local function percent_encoded(path)
-  return (path:gsub("[^%w/._~!$&'()*+,;=:@-]", function(character)
-    return ("%%%02X"):format(character:byte())
-  end))
+function filters.modify_response(changes)
+  for _, pair in ipairs(changes.set or NONE) do
+    ngx.header[pair[1]] = pair[2]
+  end
+  for _, pair in ipairs(changes.add or NONE) do
+    response.add_header(pair[1], pair[2])
+  end
+  for _, name in ipairs(changes.remove or NONE) do
+    ngx.header[name] = nil
+  end
 end
 
-local function target(redirect, matched_prefix)
-  local var = ngx.var
-  local path = redirect.full_path
-  if redirect.prefix then
-    path = redirect.prefix:gsub("/$", "") .. percent_encoded(var.uri:sub(#matched_prefix + 1))
+-- Returns the path and query to ask the backend for.
+function filters.rewrite(rewrite, matched_prefix)
+  if rewrite.hostname then
+    ngx.req.set_header("Host", rewrite.hostname)
   end
-  if not path then
-    return var.request_uri
-  end
-  return (path == "" and "/" or path) .. var.is_args .. (var.args or "")
+  return url_paths.target(rewrite, matched_prefix)
 end
 
 function filters.redirect(match, listener_port)
@@ -68,7 +72,8 @@ function filters.redirect(match, listener_port)
   if port ~= USUAL_PORT[scheme] then
     authority = authority .. ":" .. port
   end
-  return ngx.redirect(scheme .. "://" .. authority .. target(redirect, match.path), redirect.status)
+  local target = url_paths.target(redirect, match.path)
+  return ngx.redirect(scheme .. "://" .. authority .. target, redirect.status)
 end
 
 return filters

@@ -5,7 +5,11 @@ local backend_tls = require("backend_tls")
 local certificates = require("certificates")
 local configuration = require("configuration")
 local control = require("control")
+local cors = require("cors")
+local counts = require("counts")
+local deadline = require("deadline")
 local filters = require("filters")
+local mirrors = require("mirrors")
 local routing = require("routing")
 local split = require("split")
 local upstream = require("upstream")
@@ -15,17 +19,19 @@ local NONE = {}
 local var = ngx.var
 
 -- Users' text arrives here as JSON data. None of it is ever part of nginx.conf or of Lua source.
-function gateway.load(generation, pool_count)
+function gateway.load(generation, pool_count, bucket_bounds)
   local file = assert(io.open(generation .. ".json"))
   local document = cjson.decode(file:read("*a"))
   file:close()
   backend_tls.load((document.traffic or NONE).authorities, pool_count)
+  counts.load(bucket_bounds)
   configuration.load(generation, document)
 end
 
 function gateway.start_worker()
   math.randomseed(ngx.now() * 1000 + ngx.worker.pid())
   control.announce_worker(configuration.generation)
+  ngx.timer.every(1, counts.flush)
 end
 
 function gateway.handshake(port)
@@ -66,35 +72,91 @@ function gateway.route(port, secure)
   end
 
   local request = ngx.ctx
-  local backend, status = split.choose(current.splits[match.rule], current.backends)
-  request.match, request.backend, request.status = match, backend, status
-  if match.filters or not backend or backend.tls or not filters.host_agrees(host) then
-    request.port = port
+  local share, status = split.choose(current.splits[match.rule], current.backends)
+  local backend = share and current.backends[share.backend]
+  request.match, request.backend = match, backend
+  var.gateway_route = match.route
+  if not share or match.filters or share.filters or backend.tls or not filters.host_agrees(host) then
+    request.port, request.status = port, status
+    request.filters, request.backend_filters = match.filters, share and share.filters
     return hand_over(request)
   end
+end
+
+-- In place of `route`, for the copy of a request that is on its way to a mirror.
+function gateway.route_copy()
+  local request, name = ngx.ctx, mirrors.take_backend()
+  local backend = configuration.current().backends[name]
+  if not (backend and backend.endpoints[1]) then
+    counts.drop_mirror()
+    return ngx.exit(ngx.HTTP_SERVICE_UNAVAILABLE)
+  end
+  request.backend, request.filters = backend, { timeout = mirrors.SECONDS }
+  return hand_over(request)
 end
 
 function gateway.proceed()
   local request = handed_over
   ngx.ctx, handed_over = request, nil
-  local wanted = request.match.filters or NONE
-  if wanted.redirect then
-    return filters.redirect(request.match, request.port)
+  local match, wanted = request.match, request.filters or NONE
+  if wanted.cors then
+    cors.inspect(wanted.cors, request)
+  end
+  if request.preflight then
+    return ngx.exit(ngx.HTTP_NO_CONTENT)
+  elseif wanted.redirect then
+    return filters.redirect(match, request.port)
+  end
+
+  if match then -- a copy has been described already
+    filters.describe_client()
+  end
+  filters.modify_headers(wanted)
+  local target = wanted.rewrite and filters.rewrite(wanted.rewrite, match.path) or var.request_uri
+  if wanted.mirrors then
+    mirrors.send(wanted.mirrors, target)
   end
   if not request.backend then
     return ngx.exit(request.status)
   end
-  filters.describe_client()
-  filters.modify_headers(wanted)
-  var.gateway_uri = var.request_uri
+  filters.modify_headers(request.backend_filters or NONE)
+  var.gateway_host, var.gateway_uri = ngx.req.get_headers(0).host or "", target
   backend_tls.prepare(request.backend)
+  if wanted.timeout then
+    deadline.start(request, wanted.timeout)
+  end
 end
 
 function gateway.balance()
   return upstream.pick(ngx.ctx)
 end
 
+function gateway.filter_headers()
+  local request = ngx.ctx
+  local wanted = request.filters or NONE
+  if request.deadline then
+    deadline.check_headers(request)
+  end
+  if wanted.cors then
+    cors.describe(wanted.cors, request)
+  end
+  filters.modify_response(wanted.response or NONE)
+  filters.modify_response((request.backend_filters or NONE).response or NONE)
+end
+
+function gateway.filter_body()
+  local request = ngx.ctx
+  return request.deadline and deadline.check_body(request)
+end
+
 function gateway.log()
+  local request = ngx.ctx
+  upstream.finish(request)
+  local route = request.match and request.match.route or ""
+  counts.request(route, ngx.status, ngx.now() - ngx.req.start_time())
+end
+
+function gateway.log_copy()
   upstream.finish(ngx.ctx)
 end
 

@@ -1,21 +1,17 @@
 -- Finds a request's listener and rule. The cost does not grow with the number of routes.
 local hostnames = require("hostnames")
+local url_paths = require("url_paths")
 
 local routing = {}
 local NONE = {}
 
-local function percent_decoded(path)
-  return (path:gsub("%%(%x%x)", function(hex)
-    return string.char(tonumber(hex, 16))
-  end))
-end
-
 local function index_by_path(matches, filters)
   local paths = { exact = {}, prefix = {}, longest = 0 }
   for _, match in ipairs(matches) do
-    local path = percent_decoded(match.path)
+    local path = url_paths.decoded(match.path)
     local by_path = match.exact and paths.exact or paths.prefix
     match.path = match.exact and path or path:gsub("/$", "")
+    match.route = match.rule:match("^(.*)/") or match.rule
     match.filters = filters[match.rule]
     by_path[match.path] = by_path[match.path] or {}
     table.insert(by_path[match.path], match)

@@ -4,13 +4,17 @@ local split = {}
 -- Steps of the golden ratio cover [0, 1) evenly, so even short runs keep to the weights.
 local STEP = (math.sqrt(5) - 1) / 2
 
+local function turn(owner, dial)
+  owner[dial] = ((owner[dial] or math.random()) + STEP) % 1
+  return owner[dial]
+end
+
 local function draw(rule, dial, eligible, backends)
   local total = 0
   for _, share in ipairs(rule.shares) do
     total = total + (eligible(share, backends) and share.weight or 0)
   end
-  rule[dial] = ((rule[dial] or math.random()) + STEP) % 1
-  local remaining = rule[dial] * total
+  local remaining = turn(rule, dial) * total
   for _, share in ipairs(rule.shares) do
     if eligible(share, backends) then
       remaining = remaining - share.weight
@@ -30,9 +34,9 @@ local function healthy(share, backends)
   return backend and backend.endpoints[1]
 end
 
--- Returns a backend that has endpoints, or nil and the status to answer with.
+-- Returns a share whose backend has endpoints, or nil and the status to answer with.
 function split.choose(rule, backends)
-  local share = rule and draw(rule, "declared", any)
+  local share = rule and (rule.shares[2] and draw(rule, "declared", any) or rule.shares[1])
   if not (share and share.backend) then
     return nil, ngx.HTTP_INTERNAL_SERVER_ERROR
   end
@@ -42,7 +46,12 @@ function split.choose(rule, backends)
   if not share then
     return nil, ngx.HTTP_SERVICE_UNAVAILABLE
   end
-  return backends[share.backend]
+  return share
+end
+
+-- Whether this request is among the fraction that a mirror gets.
+function split.is_mirrored(mirror)
+  return turn(mirror, "dial") < mirror.fraction
 end
 
 return split

@@ -5,6 +5,7 @@
 --   observe(memory, endpoint, seconds, failed)  optional; called once for every pick
 -- `memory` is a table per backend and worker, which outlives changes of endpoints.
 local nginx_balancer = require("ngx.balancer")
+local deadline = require("deadline")
 
 local upstream = {}
 local MAX_TRIES = 3
@@ -52,6 +53,10 @@ function upstream.pick(request)
     end
   elseif #backend.endpoints > 1 then
     nginx_balancer.set_more_tries(math.min(#backend.endpoints, MAX_TRIES) - 1)
+  end
+  if request.deadline and not deadline.limit_attempt(request) then
+    request.endpoint = nil
+    return
   end
   request.endpoint = backend.policy.pick(backend.memory, request.untried or backend.endpoints)
   request.started = ngx.now()
