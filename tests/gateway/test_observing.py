@@ -21,7 +21,14 @@ async def test_each_request_is_a_line_of_json_without_its_query(rig, capfd, monk
     await reader.read()
     writer.close()
     await rig.nginx.stop()
-    lines = map(json.loads, capfd.readouterr().out.splitlines())
+    output = []
+
+    def line_count():
+        output.append(capfd.readouterr().out)
+        return "".join(output).count("\n")
+
+    await eventually(line_count, 2)
+    lines = map(json.loads, "".join(output).splitlines())
     assert {(e["host"], e["path"], e["status"], e["route"], e["endpoint"]) for e in lines} == {
         ("a.test", "/a/b", "200", "shop/r", f"{address}:{port}"),
         ('b"', '/"}\\', "404", "", ""),

@@ -131,7 +131,9 @@ class Nginx:
 
     async def _validate(self, candidate: Path) -> None:
         command = [*self._command(candidate.name), "-t"]
-        result = await anyio.run_process(command, cwd=self._directory, check=False)
+        result = await anyio.run_process(
+            command, cwd=self._directory, stdout=asyncio.subprocess.DEVNULL, check=False
+        )
         if result.returncode:
             output = result.stderr.decode(errors="replace")
             raise NginxError(f"nginx rejected the configuration: {complaint(output) or output}")

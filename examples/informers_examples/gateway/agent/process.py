@@ -6,8 +6,9 @@ import logging
 import os
 import re
 import signal
-from collections.abc import Sequence
-from contextlib import suppress
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 log = logging.getLogger(__name__)
@@ -33,11 +34,26 @@ def _can_reopen_stdout() -> bool:
     return True
 
 
-async def _relay(output: asyncio.StreamReader | None) -> None:
-    while output is not None and (lines := await output.read(2**16)):
+@contextmanager
+def _access_log() -> Iterator[int | None]:
+    """nginx's stdout: ours, or else a pipe that is copied to ours until nginx has closed it."""
+    if _can_reopen_stdout():
+        yield None
+        return
+    source, sink = os.pipe()  # uvloop's own pipes are sockets
+    threading.Thread(target=_relay, args=[source], name="nginx access log", daemon=True).start()
+    try:
+        yield sink
+    finally:
+        os.close(sink)
+
+
+def _relay(source: int) -> None:
+    while lines := os.read(source, 2**16):
         with suppress(OSError):
             while lines:
-                lines = lines[await asyncio.to_thread(os.write, 1, lines) :]
+                lines = lines[os.write(1, lines) :]
+    os.close(source)
 
 
 class Process:
@@ -49,21 +65,21 @@ class Process:
         self._first_complaint: str | None = None
         self.rejection: str | None = None
         self._reader = asyncio.create_task(self._read_log(), name="nginx log")
-        self._relay = asyncio.create_task(_relay(child.stdout), name="nginx access log")
 
     @classmethod
     async def start(cls, command: Sequence[str], directory: Path) -> "Process":
         """nginx gets SIGTERM if the agent is killed, so that it never holds the ports alone."""
         prctl = ctypes.CDLL(None).prctl
-        child = await asyncio.create_subprocess_exec(
-            *command,
-            cwd=directory,
-            stdin=asyncio.subprocess.DEVNULL,
-            stdout=None if _can_reopen_stdout() else asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.PIPE,
-            start_new_session=True,
-            preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, int(signal.SIGTERM)),
-        )
+        with _access_log() as stdout:
+            child = await asyncio.create_subprocess_exec(
+                *command,
+                cwd=directory,
+                stdin=asyncio.subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=asyncio.subprocess.PIPE,
+                start_new_session=True,
+                preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, int(signal.SIGTERM)),
+            )
         return cls(child)
 
     @property
@@ -103,7 +119,6 @@ class Process:
                 with suppress(ProcessLookupError):
                     os.killpg(self._child.pid, signal.SIGKILL)
         await self._reader
-        await self._relay
         await self._child.wait()
 
     def _signal(self, number: signal.Signals) -> None:
