@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test soak lint bench bench-admission bench-gateway bench-shards generate surface images
+.PHONY: demo test conformance soak lint bench bench-admission bench-gateway bench-shards generate surface images
 
 demo: .venv/.demo
 	$(BIN)/informers-examples demo
 
 test: .venv/.dev
 	$(BIN)/pytest -n 3 --dist loadfile $(PYTEST_FLAGS)
+
+conformance: .venv/.dev
+	$(BIN)/python -m tests.gateway.conformance $(CONFORMANCE_FLAGS)
 
 bench: .venv/.demo
 	$(BIN)/python -m benchmarks $(BENCH_FLAGS)
