@@ -10,7 +10,7 @@ from informers_examples.gateway.control.conversation import REPLY_SECONDS, Conve
 from informers_examples.gateway.control.hub import Hub
 from informers_examples.gateway.control.programmed import RECONNECT_SECONDS, judge_replicas
 from informers_examples.gateway.protocol import FORMAT, Push, Reply, decode
-from tests.gateway.objects import gateway, http, plan_for
+from tests.gateway.objects import gateway, http, plan_for, route, rule, service
 
 pytestmark = pytest.mark.looptime
 EDGE = Key("shop", "edge")
@@ -79,6 +79,28 @@ async def test_a_slow_agent_delays_nobody_and_skips_to_the_latest():
         assert slow.ports == [80, 83]
         async with connected(hub, "late") as late:
             assert late.ports == [83]
+
+
+async def test_an_agent_is_sent_only_the_backends_that_it_lacks():
+    def with_endpoints(**numbers):
+        services = [service(name, ("10.0.0.1", port)) for name, port in numbers.items()]
+        return plan_for(gateway(), route("r", rule(a=1, b=1, c=1)), *services)
+
+    hub = new_hub()
+    hub.store(with_endpoints(a=1, b=1, c=1))
+    async with connected(hub, "slow") as agent:
+        hub.store_backends(with_endpoints(a=2, b=1, c=1), ["shop/a:80"])
+        hub.store_backends(with_endpoints(a=2, b=2, c=1), ["shop/b:80"])
+        await agent.reply()
+        assert agent.pushes[1].configuration is None
+        assert {name: each.endpoints[0][1] for name, each in agent.pushes[1].backends.items()} == {
+            "shop/a:80": 2,
+            "shop/b:80": 2,
+        }
+        hub.store(with_endpoints(a=2, b=2))
+        hub.store_backends(latest := with_endpoints(a=3, b=2), ["shop/a:80"])
+        await agent.reply()
+        assert agent.pushes[2].configuration == latest.configuration
 
 
 async def test_an_equal_plan_is_not_sent_and_a_forgotten_one_disconnects():

@@ -187,6 +187,11 @@ class Configuration(_Value, frozen=True):
     routing: Routing = Routing()
     traffic: Traffic = Traffic()
 
+    def with_backends(self, changed: dict[str, Backend]) -> "Configuration":
+        """A copy that shares all the rest with this one."""
+        traffic = msgspec.structs.replace(self.traffic, backends=self.traffic.backends | changed)
+        return Configuration(self.routing, traffic)
+
 
 class Envelope(_Value, frozen=True):
     """What every format has in common."""
@@ -195,10 +200,14 @@ class Envelope(_Value, frozen=True):
 
 
 class Push(Envelope, frozen=True):
-    """Control plane to agent: serve this, then reply with the same `serial`."""
+    """Control plane to agent: serve this, then reply with the same `serial`.
+
+    Without a `configuration`, it is that of the connection's last push with `backends` replaced.
+    """
 
     serial: int
-    configuration: Configuration
+    configuration: Configuration | None = None
+    backends: dict[str, Backend] = {}
 
 
 class Reply(Envelope, frozen=True):

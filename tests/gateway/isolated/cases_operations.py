@@ -139,6 +139,7 @@ async def test_only_a_gateways_own_agents_are_let_in(site, shop):
         url = f"https://{site.leader.address}:8443/v1/gateways/{gateway}"
         options = {"ssl": trust, "server_hostname": SERVER_NAME}
         headers = {"Authorization": f"Bearer {token}"} if token else {}
+        headers[FORMAT_HEADER] = str(FORMAT)
         try:
             async with (
                 aiohttp.ClientSession() as session,
@@ -153,7 +154,7 @@ async def test_only_a_gateways_own_agents_are_let_in(site, shop):
     assert await dial(await site.token(Key("shop", "edge-nginx"), "elsewhere"), EDGE) == 401
     assert await dial(others, EDGE) == 403
     received = await dial(others, OTHER)
-    assert received.startswith(b'{"format":1,')
+    assert received.startswith(b'{"format":2,')
     assert b"PRIVATE KEY" not in received and b"blue" not in received
 
 

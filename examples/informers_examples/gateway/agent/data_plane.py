@@ -2,11 +2,13 @@
 
 import asyncio
 import logging
-from typing import NoReturn
+from collections.abc import Awaitable
+from typing import NamedTuple, NoReturn
 
+from informers import finish
 from workqueue import Exponential, Jitter
 
-from ..protocol import Configuration, FormatError
+from ..protocol import Backend, Configuration, FormatError
 from .frame import Frame, fitted
 from .installation import NginxError
 from .metrics import Metrics
@@ -17,7 +19,15 @@ log = logging.getLogger(__name__)
 
 _CHECK_SECONDS = 0.2
 _COUNT_SECONDS = 1.0
+_SAVE_SECONDS = 2.0
 _LONGEST_PAUSE = 10
+
+
+class Change(NamedTuple):
+    """Says that a configuration is `base` with only these backends replaced."""
+
+    base: Configuration
+    backends: dict[str, Backend]
 
 
 class DataPlane:
@@ -32,6 +42,7 @@ class DataPlane:
         self._saved: Configuration | None = None
         self._rejected: tuple[Frame, str] | None = None
         self._changing = asyncio.Lock()
+        self._saving = asyncio.Lock()
 
     @property
     def ready(self) -> bool:
@@ -50,14 +61,19 @@ class DataPlane:
             self.metrics.requests.follow(self.serving)
             await self._start_again()
 
-    async def apply(self, wanted: Configuration, *, retry: bool = False) -> None:
+    async def apply(
+        self, wanted: Configuration, change: Change | None = None, *, retry: bool = False
+    ) -> None:
         """Serve and save `wanted`, or else as much of it as needs no reload and raise `NginxError`.
 
         Ports and CAs that were just rejected are tried again only with `retry`, so that the
-        attempts do not hold up other changes.
+        attempts do not hold up other changes. A `change` costs only its backends, and is saved
+        by `keep_saving`.
         """
         frame = Frame.of(wanted)
         async with self._changing:
+            if change is not None and await self._change_backends(wanted, change):
+                return
             try:
                 if not retry and self._rejected and self._rejected[0] == frame:
                     raise NginxError(self._rejected[1])
@@ -69,7 +85,7 @@ class DataPlane:
                 await self._serve_what_fits(wanted)
                 raise
             finally:
-                await self._save()
+                await self.save()
 
     async def supervise(self) -> NoReturn:
         """Start nginx again whenever it has died."""
@@ -84,6 +100,29 @@ class DataPlane:
                 self.metrics.failures["run"] += 1
                 await self._start_again()
 
+    async def keep_saving(self) -> NoReturn:
+        """The file is written whole, which would be too much for each change of endpoints."""
+        try:
+            while True:
+                await asyncio.sleep(_SAVE_SECONDS)
+                await finish(self.save())
+        finally:
+            await finish(self.save())
+
+    async def save(self) -> None:
+        """Write what is being served, unless the file has it."""
+        async with self._saving:
+            serving = self.serving
+            if serving is None or serving is self._saved:
+                return
+            try:
+                await asyncio.to_thread(self._state.write, serving)
+            except OSError as error:
+                log.error("cannot save %s: %s", self._state.file, error.strerror)
+                self.metrics.failures["save"] += 1
+            else:
+                self._saved = serving
+
     async def count_requests(self) -> NoReturn:
         """Keep the metrics up to date with what nginx's workers have counted."""
         while True:
@@ -97,12 +136,24 @@ class DataPlane:
         except NginxError as error:
             log.error("%s", error)
 
+    async def _change_backends(self, wanted: Configuration, change: Change) -> bool:
+        if not (self._dynamic and self._nginx.in_step and self.serving is change.base):
+            return False
+        if not await self._posted(self._nginx.post_backends(change.backends)):
+            return False
+        self.serving = wanted
+        self.metrics.dynamic_updates += 1
+        return True
+
     async def _change_to(self, wanted: Configuration) -> None:
         serving = self.serving if self._nginx.running else None
-        if wanted == serving:
+        if wanted == serving and self._nginx.in_step:
+            # The next `Change` will name this very object as its base.
+            self._saved = wanted if self._saved is serving else self._saved
+            self.serving = wanted
             return
         fits = serving is not None and self._nginx.frame.holds(Frame.of(wanted))
-        if self._dynamic and fits and await self._post(wanted):
+        if self._dynamic and fits and await self._posted(self._nginx.post(wanted)):
             self.metrics.dynamic_updates += 1
         else:
             await self._reload(wanted)
@@ -117,9 +168,9 @@ class DataPlane:
             raise
         self.metrics.reloads += 1
 
-    async def _post(self, wanted: Configuration) -> bool:
+    async def _posted(self, post: Awaitable[None]) -> bool:
         try:
-            await self._nginx.post(wanted)
+            await post
         except NginxError as error:
             log.warning("%s", error)
             self.metrics.failures["post"] += 1
@@ -136,14 +187,3 @@ class DataPlane:
             log.error("%s", error)
             if not self._nginx.running:
                 self.serving = partial  # or it would come back with what has been withdrawn
-
-    async def _save(self) -> None:
-        if self.serving is None or self.serving is self._saved:
-            return
-        try:
-            await asyncio.to_thread(self._state.write, self.serving)
-        except OSError as error:
-            log.error("cannot save %s: %s", self._state.file, error.strerror)
-            self.metrics.failures["save"] += 1
-        else:
-            self._saved = self.serving

@@ -22,11 +22,13 @@ from ..protocol import (
     MAX_MESSAGE_BYTES,
     PATH,
     SERVER_NAME,
+    Configuration,
+    FormatError,
     Push,
     Reply,
     decode,
 )
-from .data_plane import DataPlane
+from .data_plane import Change, DataPlane
 from .installation import NginxError
 
 log = logging.getLogger(__name__)
@@ -64,6 +66,14 @@ def read_token(token_file: Path) -> str:
     if not (token and token.isascii() and token.isprintable()):
         raise ConfigError(f"{token_file} does not hold a token on one line")
     return token
+
+
+def _following(last: Configuration | None, push: Push) -> tuple[Configuration, Change | None]:
+    if push.configuration is not None:
+        return push.configuration, None
+    if last is None:
+        raise FormatError("it changes backends before any configuration")
+    return last.with_backends(push.backends), Change(last, push.backends)
 
 
 class Link:
@@ -135,14 +145,17 @@ class Link:
     ) -> None:
         """Apply each push and reply. A rejected one is retried: its port may have come free."""
         push: Push | None = None
+        wanted: Configuration | None = None
         pauses, retry_at = Jitter(Exponential(_FIRST_RETRY, _LONGEST_RETRY)), math.inf
         try:
             while True:
+                change: Change | None = None
                 with anyio.CancelScope(deadline=retry_at):
                     push = decode(await pushes.get(), Push)
-                assert push is not None
+                    wanted, change = _following(wanted, push)
+                assert push is not None and wanted is not None
                 due = anyio.current_time() >= retry_at
-                error = await self._apply(push, retry=due)
+                error = await self._apply(wanted, change, retry=due)
                 if error is None:
                     pauses.forget(self)
                     retry_at = math.inf
@@ -153,10 +166,12 @@ class Link:
             log.error("cannot follow the control plane's message: %s", error)
             await socket.close()
 
-    async def _apply(self, push: Push, *, retry: bool) -> str | None:
+    async def _apply(
+        self, wanted: Configuration, change: Change | None, *, retry: bool
+    ) -> str | None:
         try:
             # After half a reload we would not know what nginx is running.
-            await finish(self._plane.apply(push.configuration, retry=retry))
+            await finish(self._plane.apply(wanted, change, retry=retry))
         except NginxError as error:
             log.error("%s", error)
             return str(error)

@@ -59,6 +59,7 @@ async def run_agent(options: AgentOptions) -> None:
         await plane.restore()
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(plane.supervise)
+            tasks.start_soon(plane.keep_saving)
             tasks.start_soon(plane.count_requests)
             tasks.start_soon(link.run)
 

@@ -16,7 +16,7 @@ import msgspec
 from informers import finish
 
 from ..certificates import self_signed
-from ..protocol import Configuration
+from ..protocol import Backend, Configuration
 from .frame import Frame
 from .installation import INSTALL_ADVICE, LUA, Installation, NginxError, find_nginx
 from .nginx_conf import (
@@ -56,10 +56,16 @@ class Nginx:
         self._access_log = access_log
         self._process: Process | None = None
         self._generation = 0  # names one load, and the workers that it started
+        self._epoch: int | None = None  # names the whole configuration that Lua has, if we know
 
     @property
     def running(self) -> bool:
         return self._process is not None and self._process.running
+
+    @property
+    def in_step(self) -> bool:
+        """False after a failed post, which may or may not have taken effect."""
+        return self.running and self._epoch is not None
 
     async def load(self, configuration: Configuration) -> None:
         """Validate, then reload or start. Returns once only the new workers accept connections.
@@ -98,20 +104,30 @@ class Nginx:
         finally:
             for file in (data, *authorities):
                 file.unlink(missing_ok=True)
-        self._generation, self.frame = generation, frame
+        self._generation, self._epoch, self.frame = generation, generation, frame
 
     async def post(self, configuration: Configuration) -> None:
         """Every request that arrives after this returns sees it. Raises `NginxError`."""
+        await self._post("/configuration", secrets.randbits(64), configuration)
+
+    async def post_backends(self, backends: dict[str, Backend]) -> None:
+        """As `post`, but replaces only these. nginx must be `in_step`."""
+        assert self._epoch is not None
+        await self._post("/backends", self._epoch, backends)
+
+    async def _post(self, path: str, epoch: int, body: object) -> None:
+        self._epoch = None
         try:
             async with self._control.post(
-                "/configuration",
-                params={"generation": f"{self._generation:016x}"},
-                data=aiohttp.BytesPayload(msgspec.json.encode(configuration)),
+                path,
+                params={"generation": f"{self._generation:016x}", "epoch": f"{epoch:016x}"},
+                data=aiohttp.BytesPayload(msgspec.json.encode(body)),
             ) as response:
                 if not response.ok:
                     raise NginxError(f"Lua refused the update with status {response.status}")
         except (aiohttp.ClientError, TimeoutError) as error:
             raise NginxError(f"cannot post to Lua: {type(error).__name__}") from None
+        self._epoch = epoch
 
     async def take_counts(self) -> bytes:
         """What the workers have counted since the last call. It may overlap with other calls."""

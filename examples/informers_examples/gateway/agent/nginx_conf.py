@@ -88,6 +88,7 @@ http {{
         client_body_buffer_size {message_bytes:d};
         location = /workers {{ content_by_lua_block {{ require("control").list_workers() }} }}
         location = /configuration {{ content_by_lua_block {{ require("control").receive() }} }}
+        location = /backends {{ content_by_lua_block {{ require("control").receive_backends() }} }}
         location = /counts {{ content_by_lua_block {{ require("counts").hand_over() }} }}
     }}
 

@@ -20,7 +20,7 @@ class Backends:
 
     def __init__(self, world: World) -> None:
         self.by_name: dict[str, Backend] = {}
-        self.services: set[Key] = set()
+        self.services: dict[Key, dict[str, str]] = {}
         self.misnamed: set[Key] = set()
         self.policies = Policies(world)
         self._world = world
@@ -34,13 +34,13 @@ class Backends:
             raise Refusal("RefNotPermitted", f"no ReferenceGrant allows the use of Service {key}")
         name = f"{key}:{reference.port}"
         if name not in self.by_name:
-            if (backend := self._backend(key, reference.port)) is None:
+            if (backend := self._backend(name, key, reference.port)) is None:
                 return None
             self.by_name[name] = backend
         return name
 
-    def _backend(self, key: Key, number: int | None) -> Backend | None:
-        self.services.add(key)
+    def _backend(self, name: str, key: Key, number: int | None) -> Backend | None:
+        port_names = self.services.setdefault(key, {})
         service = self._world.service(key)
         if service is None:
             raise Refusal("BackendNotFound", f"Service {key} does not exist")
@@ -64,20 +64,22 @@ class Backends:
         if balancer not in self._world.balancers:
             self.misnamed.add(key)
             balancer = DEFAULT_BALANCER
-        return Backend(self._endpoints(key, service, port.name), balancer, tls)
+        port_names[name] = port.name
+        return Backend(ready_endpoints(self._world, service, port.name), balancer, tls)
 
-    def _endpoints(self, key: Key, service: Service, port_name: str) -> tuple[tuple[str, int], ...]:
-        ready: dict[str, set[tuple[str, int]]] = {"IPv4": set(), "IPv6": set()}
-        for part in self._world.slices_of_service(key):
-            number = next((p.port for p in part.ports if (p.name or "") == port_name), None)
-            if number and 0 < number < 65536 and part.address_type in ready:
-                ready[part.address_type].update(
-                    (endpoint.addresses[0], number)
-                    for endpoint in part.endpoints
-                    if endpoint.addresses and endpoint.conditions.ready is not False
-                )
-        # A dual-stack Service lists every Pod twice: use its first family that has any.
-        for family in (*service.spec.ip_families, *ready):
-            if ready[family]:
-                return tuple(sorted(ready[family]))
-        return ()
+
+def ready_endpoints(world: World, service: Service, port_name: str) -> tuple[tuple[str, int], ...]:
+    ready: dict[str, set[tuple[str, int]]] = {"IPv4": set(), "IPv6": set()}
+    for part in world.slices_of_service(service.key):
+        number = next((p.port for p in part.ports if (p.name or "") == port_name), None)
+        if number and 0 < number < 65536 and part.address_type in ready:
+            ready[part.address_type].update(
+                (endpoint.addresses[0], number)
+                for endpoint in part.endpoints
+                if endpoint.addresses and endpoint.conditions.ready is not False
+            )
+    # A dual-stack Service lists every Pod twice: use its first family that has any.
+    for family in (*service.spec.ip_families, *ready):
+        if ready[family]:
+            return tuple(sorted(ready[family]))
+    return ()

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from informers import Key
 
 from ..api import Gateway, GatewayClass, HTTPRoute, ParentReference
-from ..protocol import Configuration, Listener, Match, Port, Routing, Traffic
+from ..protocol import Configuration, Listener, Match, Port, Routing, Split, Traffic
 from .backends import Backends
 from .budget import Budget
 from .hostnames import intersection, is_hostname
@@ -15,6 +15,7 @@ from .matches import precedence
 from .plan import Plan, RouteReport, version_of
 from .routes import TranslatedRoute, translate_route
 from .verdict import Refusal, Verdict, fine
+from .weights import describe_weights
 from .world import World, parent_gateway, seniority
 
 _ACCEPTED = fine("Accepted")
@@ -31,6 +32,7 @@ def build(gateway: Gateway, world: World) -> Plan:
     attached: Counter[str] = Counter()
     reports: dict[Key, RouteReport] = {}
     served: list[TranslatedRoute] = []
+    users: dict[str, dict[Key, Mapping[str, Split]]] = {}
 
     for route in sorted(world.routes_of_gateway(gateway.key), key=seniority):
         translated = translate_route(route, backends)
@@ -42,10 +44,12 @@ def build(gateway: Gateway, world: World) -> Plan:
             attached[listener] += 1
             for pattern in sorted(patterns):
                 hosts[listener].setdefault(pattern, []).extend(translated.matches)
+        moved, flowing = "", False
         if places:
             served.append(translated)
-        moved = "; ".join(translated.moved) if places else ""
-        flowing = bool(places) and not translated.stranded
+            moved, flowing = describe_weights(translated.splits, backends.by_name)
+            for name in translated.backends():
+                users.setdefault(name, {})[route.key] = translated.splits
         reports[route.key] = RouteReport(version_of(route), parents, moved, flowing)
 
     return Plan(
@@ -54,10 +58,12 @@ def build(gateway: Gateway, world: World) -> Plan:
         listeners,
         attached,
         reports,
-        frozenset(backends.services),
+        backends.services,
         frozenset(backends.misnamed),
         backends.policies.reports,
         _configuration(listeners, hosts, served, backends) if accepted.holds else Configuration(),
+        users,
+        budget.room,
     )
 
 

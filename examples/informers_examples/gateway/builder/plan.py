@@ -8,7 +8,7 @@ from informers import Key
 
 from ..api import Gateway, HTTPRoute, ParentReference
 from ..names import EMPTY_BACKENDS_ANNOTATION
-from ..protocol import Configuration
+from ..protocol import Configuration, Split
 from .listeners import JudgedListener
 from .policies import PolicyReport
 from .verdict import Verdict
@@ -39,11 +39,15 @@ class Plan:
     listeners: tuple[JudgedListener, ...]
     attached_routes: Mapping[str, int]
     routes: Mapping[Key, RouteReport]
-    services: frozenset[Key]
-    """Those that routes refer to, whether or not they exist."""
+    services: Mapping[Key, Mapping[str, str]]
+    """Those that routes refer to, existing or not, with the port's name for each backend."""
     misnamed_balancers: frozenset[Key]
     policies: Mapping[Key, PolicyReport]
     configuration: Configuration
+    users: Mapping[str, Mapping[Key, Mapping[str, Split]]]
+    """For each backend, the routes that are served with it, and their splits."""
+    room: int
+    """How many bytes the configuration may grow by."""
 
     def report_on(self, route: HTTPRoute) -> RouteReport | None:
         """None unless this plan was built from this version of the route."""

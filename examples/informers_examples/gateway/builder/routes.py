@@ -17,18 +17,13 @@ _RESOLVED = fine("ResolvedRefs")
 
 @dataclass(slots=True)
 class TranslatedRoute:
-    """With a `refusal`, none of the route is served.
-
-    `moved` says where weight has gone. If `stranded`, some rule has siblings, and all are empty.
-    """
+    """With a `refusal`, none of the route is served."""
 
     matches: list[Match] = field(default_factory=list)
     filters: dict[str, Filters] = field(default_factory=dict)
     splits: dict[str, Split] = field(default_factory=dict)
     resolved: Verdict = _RESOLVED
     dropped: list[str] = field(default_factory=list)
-    moved: list[str] = field(default_factory=list)
-    stranded: bool = False
     refusal: Refusal | None = None
 
     def backends(self) -> set[str]:
@@ -65,12 +60,6 @@ def translate_route(route: HTTPRoute, backends: Backends) -> TranslatedRoute:
         if filters is not None:
             result.filters[rule_id] = filters
         result.splits[rule_id] = Split(shares, strict=policy == "strict")
-        if policy != "strict" and (move := _moved_weight(shares, backends)):
-            result.moved.append(f"rule {index}: {move}")
-        elif len(shares) > 1 and not any(
-            backends.by_name[share.backend].endpoints for share in shares if share.backend
-        ):
-            result.stranded = True
 
     if policy not in ("redistribute", "strict"):
         message = f"{EMPTY_BACKENDS_ANNOTATION} must be redistribute or strict"
@@ -91,13 +80,3 @@ def _shares(rule: RouteRule, names: Sequence[str | None]) -> tuple[Share, ...]:
         if reference.weight > 0:
             shares.append(Share(reference.weight, name, filters))
     return tuple(shares)
-
-
-def _moved_weight(shares: tuple[Share, ...], backends: Backends) -> str | None:
-    """Describes what split.lua does with these shares."""
-    valid = [share.backend for share in shares if share.backend]
-    empty = [name for name in valid if not backends.by_name[name].endpoints]
-    if not empty or len(empty) == len(valid):
-        return None
-    healthy = ", ".join(name for name in valid if name not in empty)
-    return f"no endpoint of {', '.join(empty)} is ready, so its weight has moved to {healthy}"

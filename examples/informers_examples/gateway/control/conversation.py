@@ -29,7 +29,8 @@ class Conversation:
                 return
             release = self._sent = self._channel.release
             self._answered.clear()
-            await send(release.message)
+            names, self._replica.behind_on = self._replica.behind_on, set()
+            await send(release.message if names is None else release.message_about(names))
             with anyio.move_on_after(REPLY_SECONDS):
                 await self._answered.wait()
             if not self._answered.is_set():

@@ -36,7 +36,7 @@ def setup(manager: Manager, settings: Settings | None = None) -> None:
 
 
 def declare(manager: Manager, settings: Settings, *, own_crds: bool = False) -> None:
-    """Declare the informers, three controllers and the server. Only the leader serves agents.
+    """Declare the informers, four controllers and the server. Only the leader serves agents.
 
     With `own_crds`, the manager is offered CRDs generated from our classes.
     """
@@ -63,6 +63,9 @@ def declare(manager: Manager, settings: Settings, *, own_crds: bool = False) -> 
 
     manager.key_controller(
         "gateway-plan", planner.reconcile, source=caches.gateways, watches=planner.watches()
+    )
+    manager.key_controller(
+        "gateway-endpoints", planner.reconcile_endpoints, watches=planner.endpoint_watches()
     )
     agents = manager.key_controller(
         "gateway-agents",

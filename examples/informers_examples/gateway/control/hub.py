@@ -2,7 +2,7 @@
 
 import asyncio
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -27,14 +27,23 @@ class Release:
     def message(self) -> bytes:
         return msgspec.json.encode(Push(FORMAT, self.serial, self.configuration))
 
+    def message_about(self, names: Iterable[str]) -> bytes:
+        """For an agent that lacks only these backends."""
+        backends = {name: self.configuration.traffic.backends[name] for name in names}
+        return msgspec.json.encode(Push(FORMAT, self.serial, backends=backends))
+
 
 @dataclass(eq=False)
 class Replica:
-    """A connected agent. `generation` is the one it last replied about, with `error` if any."""
+    """A connected agent. `generation` is the one it last replied about, with `error` if any.
+
+    `behind_on` names the backends that it has not been sent. None stands for the whole release.
+    """
 
     name: str
     generation: int | None = None
     error: str | None = None
+    behind_on: set[str] | None = None
     stale: asyncio.Event = field(default_factory=asyncio.Event)
 
 
@@ -76,7 +85,20 @@ class Hub:
         if (sent.generation, sent.configuration) != (release.generation, release.configuration):
             channel.release = release
             for replica in channel.replicas:
+                replica.behind_on = None
                 replica.stale.set()
+
+    def store_backends(self, plan: Plan, names: Collection[str]) -> None:
+        """Keep a plan whose configuration differs from the last only in these backends."""
+        channel = self.channels[plan.gateway.key]
+        channel.plan = plan
+        channel.release = Release(
+            next(self._serials), channel.release.generation, plan.configuration
+        )
+        for replica in channel.replicas:
+            if replica.behind_on is not None:
+                replica.behind_on.update(names)
+            replica.stale.set()
 
     def forget(self, gateway: Key) -> None:
         """Drop the plan and disconnect its replicas."""

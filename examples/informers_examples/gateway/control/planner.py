@@ -1,4 +1,4 @@
-"""Rebuilds a Gateway's plan when anything it was built from changes. It makes no request."""
+"""Keeps each Gateway's plan up to date with what it was built from. It makes no request."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -7,7 +7,8 @@ from informers import Context, Informer, Key
 
 from ..api import AuthorityMap, BackendTLSPolicy, HTTPRoute
 from ..builder.build import build
-from ..builder.plan import Plan
+from ..builder.endpoints import refresh_endpoints
+from ..builder.plan import Plan, RouteReport
 from ..builder.world import gateways_of
 from .caches import Caches, service_of, services_of
 from .hub import Hub
@@ -28,12 +29,25 @@ class Planner:
             caches.secrets: lambda secret: caches.gateways_by_secret.keys_for(secret.key),
             caches.routes: self._behind_on,
             caches.services: lambda service: self._using(service.key),
-            caches.slices: lambda part: self._using(service_of(part)),
             caches.policies: self._behind_on_policy,
             caches.config_maps: self._trusting,
             caches.grants: lambda _: list(self._hub.channels),
             caches.namespaces: lambda _: list(self._hub.channels),
         }
+
+    def endpoint_watches(self) -> Mapping[Informer[Any], Callable[[Any], Iterable[Key]]]:
+        return {self._caches.slices: lambda part: filter(self._using, [service_of(part)])}
+
+    async def reconcile_endpoints(self, service: Key, ctx: Context) -> None:
+        """Neither this nor `reconcile` ever waits, so they cannot overwrite each other's plans."""
+        for key in self._using(service):
+            before = self._hub.channels[key].plan
+            refreshed = refresh_endpoints(before, service, self._caches.world)
+            if refreshed is None:
+                await self.reconcile(key, ctx)
+            elif refreshed.backends:
+                self._hub.store_backends(refreshed.plan, refreshed.backends)
+                self._tell_of_weights(ctx, before.routes, refreshed.reports)
 
     async def reconcile(self, key: Key, ctx: Context) -> None:
         gateway, before = self._caches.gateways.get(key), self._hub.plan(key)
@@ -45,11 +59,14 @@ class Planner:
         plan = build(gateway, self._caches.world)
         self._hub.store(plan)
         self._on_plan(key, _changed(routes, plan.routes), _changed(policies, plan.policies))
-        self._tell(ctx, before, plan)
+        self._tell_of_weights(ctx, routes, plan.routes)
+        self._tell_of_balancers(ctx, before, plan)
 
-    def _tell(self, ctx: Context, before: Plan | None, plan: Plan) -> None:
-        for key, report in plan.routes.items():
-            earlier = before.routes.get(key) if before else None
+    def _tell_of_weights(
+        self, ctx: Context, old: Mapping[Key, RouteReport], new: Mapping[Key, RouteReport]
+    ) -> None:
+        for key, report in new.items():
+            earlier = old.get(key)
             if report.moved == (earlier.moved if earlier else ""):
                 continue
             route = self._caches.routes.get(key)
@@ -57,6 +74,8 @@ class Planner:
                 ctx.event("WeightMoved", report.moved, warning=True, on=route)
             elif report.flowing:  # weight also stops moving when the last sibling stops
                 ctx.event("WeightRestored", "requests follow the declared weights again", on=route)
+
+    def _tell_of_balancers(self, ctx: Context, before: Plan | None, plan: Plan) -> None:
         for key in plan.misnamed_balancers.difference(before.misnamed_balancers if before else ()):
             known = ", ".join(sorted(self._caches.world.balancers))
             message = f"using round_robin, as the balancer is not one of {known}"

@@ -19,13 +19,21 @@ function control.list_workers()
   ngx.print(table.concat(workers:get_keys(0), "\n"))
 end
 
-function control.receive()
-  ngx.req.read_body()
-  local stored, problem = configuration.publish(ngx.var.arg_generation, ngx.req.get_body_data())
+local function answer(stored, problem)
   if not stored then
     ngx.status = ngx.HTTP_INSUFFICIENT_STORAGE
     ngx.print(problem)
   end
+end
+
+function control.receive()
+  ngx.req.read_body()
+  answer(configuration.publish(ngx.var.arg_generation, ngx.var.arg_epoch, ngx.req.get_body_data()))
+end
+
+function control.receive_backends()
+  ngx.req.read_body()
+  answer(configuration.publish_backends(ngx.var.arg_epoch, ngx.req.get_body_data()))
 end
 
 return control

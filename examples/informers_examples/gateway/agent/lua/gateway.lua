@@ -72,8 +72,8 @@ function gateway.route(port, secure)
   end
 
   local request = ngx.ctx
-  local share, status = split.choose(current.splits[match.rule], current.backends)
-  local backend = share and current.backends[share.backend]
+  local share, status = split.choose(current.splits[match.rule], configuration.backend)
+  local backend = share and configuration.backend(share.backend)
   request.match, request.backend = match, backend
   var.gateway_route = match.route
   if not share or match.filters or share.filters or backend.tls or not filters.host_agrees(host) then
@@ -86,7 +86,8 @@ end
 -- In place of `route`, for the copy of a request that is on its way to a mirror.
 function gateway.route_copy()
   local request, name = ngx.ctx, mirrors.take_backend()
-  local backend = configuration.current().backends[name]
+  configuration.current()
+  local backend = configuration.backend(name)
   if not (backend and backend.endpoints[1]) then
     counts.drop_mirror()
     return ngx.exit(ngx.HTTP_SERVICE_UNAVAILABLE)

@@ -9,14 +9,14 @@ local function turn(owner, dial)
   return owner[dial]
 end
 
-local function draw(rule, dial, eligible, backends)
+local function draw(rule, dial, eligible, backend_of)
   local total = 0
   for _, share in ipairs(rule.shares) do
-    total = total + (eligible(share, backends) and share.weight or 0)
+    total = total + (eligible(share, backend_of) and share.weight or 0)
   end
   local remaining = turn(rule, dial) * total
   for _, share in ipairs(rule.shares) do
-    if eligible(share, backends) then
+    if eligible(share, backend_of) then
       remaining = remaining - share.weight
       if remaining < 0 then
         return share
@@ -29,19 +29,19 @@ local function any()
   return true
 end
 
-local function healthy(share, backends)
-  local backend = backends[share.backend]
+local function healthy(share, backend_of)
+  local backend = backend_of(share.backend)
   return backend and backend.endpoints[1]
 end
 
 -- Returns a share whose backend has endpoints, or nil and the status to answer with.
-function split.choose(rule, backends)
+function split.choose(rule, backend_of)
   local share = rule and (rule.shares[2] and draw(rule, "declared", any) or rule.shares[1])
   if not (share and share.backend) then
     return nil, ngx.HTTP_INTERNAL_SERVER_ERROR
   end
-  if not healthy(share, backends) then
-    share = not rule.strict and draw(rule, "moved", healthy, backends)
+  if not healthy(share, backend_of) then
+    share = not rule.strict and draw(rule, "moved", healthy, backend_of)
   end
   if not share then
     return nil, ngx.HTTP_SERVICE_UNAVAILABLE
