@@ -17,7 +17,7 @@ from informers_examples.gateway.api import Gateway, HTTPRoute
 from informers_examples.gateway.certificates import self_signed
 from informers_examples.gateway.control.identity import tls_secret
 from informers_examples.gateway.names import BALANCER_ANNOTATION
-from informers_examples.gateway.protocol import SERVER_NAME
+from informers_examples.gateway.protocol import FORMAT, FORMAT_HEADER, SERVER_NAME
 from informers_examples.gateway.sandbox import manifests
 from informers_examples.gateway.sandbox.waiting import eventually
 

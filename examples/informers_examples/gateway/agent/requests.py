@@ -1,7 +1,8 @@
 """The requests that nginx has counted, by route."""
 
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, repeat
+from operator import add
 
 import msgspec
 from prometheus_client import Metric
@@ -14,23 +15,10 @@ _MOST_ROUTES = 1000
 _NO_ROUTE, _OTHER_ROUTES = "", "other"
 
 
-class _Sums(msgspec.Struct):
-    """`classes` counts the statuses 1xx to 5xx."""
-
-    classes: list[int]
-    buckets: list[int]
-    seconds: float
-
-    def add(self, more: "_Sums") -> None:
-        self.classes = [a + b for a, b in zip(self.classes, more.classes, strict=True)]
-        self.buckets = [a + b for a, b in zip(self.buckets, more.buckets, strict=True)]
-        self.seconds += more.seconds
-
-
 class _Report(msgspec.Struct):
-    """What counts.lua queues."""
+    """What counts.lua queues, and describes."""
 
-    routes: dict[str, _Sums]
+    routes: dict[str, list[int]]
     dropped_mirrors: int
 
 
@@ -38,7 +26,7 @@ class Requests:
     """No label comes from a request, and the number of routes that have their own is limited."""
 
     def __init__(self) -> None:
-        self._routes: dict[str, _Sums] = {}
+        self._routes: dict[str, list[int]] = {}
         self._known = {_NO_ROUTE, _OTHER_ROUTES}
         self._dropped_mirrors = 0
 
@@ -55,9 +43,8 @@ class Requests:
             for route, sums in report.routes.items():
                 has_room = route in self._routes or len(self._routes) < _MOST_ROUTES
                 own = route == _NO_ROUTE or (has_room and route in self._known)
-                total = self._routes.setdefault(route if own else _OTHER_ROUTES, sums)
-                if total is not sums:
-                    total.add(sums)
+                label = route if own else _OTHER_ROUTES
+                self._routes[label] = list(map(add, sums, self._routes.get(label, repeat(0))))
 
     def collect(self) -> Iterator[Metric]:
         requests = CounterMetricFamily(
@@ -68,11 +55,12 @@ class Requests:
         )
         bounds = [*map(str, BUCKET_SECONDS), "+Inf"]
         for route, sums in self._routes.items():
-            for digit, count in enumerate(sums.classes, 1):
+            classes, (milliseconds, *counts) = sums[:5], sums[5:]
+            for digit, count in enumerate(classes, 1):
                 if count:
                     requests.add_metric([route, f"{digit}xx"], count)
-            buckets = list(zip(bounds, accumulate(sums.buckets), strict=True))
-            durations.add_metric([route], buckets, sums.seconds)
+            buckets = list(zip(bounds, accumulate(counts), strict=True))
+            durations.add_metric([route], buckets, milliseconds / 1000)
         yield requests
         yield durations
         yield CounterMetricFamily(

@@ -71,10 +71,11 @@ function gateway.route(port, secure)
     return ngx.exit(ngx.HTTP_NOT_FOUND)
   end
 
-  local request = ngx.ctx
   local share, status = split.choose(current.splits[match.rule], configuration.backend)
   local backend = share and configuration.backend(share.backend)
-  request.match, request.backend = match, backend
+  -- Naming the fields that upstream.lua sets saves the table from growing.
+  local request = { match = match, backend = backend, endpoint = false, started = 0 }
+  ngx.ctx = request
   var.gateway_route = match.route
   if not share or match.filters or share.filters or backend.tls or not filters.host_agrees(host) then
     request.port, request.status = port, status

@@ -1,26 +1,39 @@
 local hostnames = {}
 
--- Calls `accept(value, ...)` for each pattern that covers `host`, most specific first,
--- until it returns something: a.b.c, *.b.c, *.c, then "".
-function hostnames.search(by_pattern, host, accept, ...)
-  local pattern, dot = host, 1
-  while true do
-    local value = by_pattern[pattern]
-    local found = value and accept(value, ...)
-    if found or pattern == "" then
-      return found
-    end
-    dot = host:find(".", dot + 1, true)
-    pattern = dot and "*" .. host:sub(dot) or ""
-  end
-end
+-- The patterns that cover `host`, most specific first: a.b.c, *.b.c, *.c, then "".
+-- Those of recent hosts are kept, as working them out costs more than the rest of a match.
+local MOST_REMEMBERED, LONGEST_HOST = 1024, 253
+local remembered, count = {}, 0
 
-local function itself(value)
-  return value
+function hostnames.patterns(host)
+  local patterns = remembered[host]
+  if patterns then
+    return patterns
+  end
+  patterns = { host }
+  local dot = host:find(".", math.max(2, #host - LONGEST_HOST), true)
+  while dot do
+    patterns[#patterns + 1] = "*" .. host:sub(dot)
+    dot = host:find(".", dot + 1, true)
+  end
+  patterns[#patterns + 1] = ""
+  if count == MOST_REMEMBERED then
+    remembered, count = {}, 0
+  end
+  if #host <= LONGEST_HOST then
+    remembered[host], count = patterns, count + 1
+  end
+  return patterns
 end
 
 function hostnames.best(by_pattern, host)
-  return hostnames.search(by_pattern, host, itself)
+  local patterns = hostnames.patterns(host)
+  for index = 1, #patterns do
+    local value = by_pattern[patterns[index]]
+    if value then
+      return value
+    end
+  end
 end
 
 return hostnames

@@ -12,6 +12,7 @@ local function index_by_path(matches, filters)
     local by_path = match.exact and paths.exact or paths.prefix
     match.path = match.exact and path or path:gsub("/$", "")
     match.route = match.rule:match("^(.*)/") or match.rule
+    match.unconditional = not (match.method or match.headers or match.query)
     match.filters = filters[match.rule]
     by_path[match.path] = by_path[match.path] or {}
     table.insert(by_path[match.path], match)
@@ -59,7 +60,12 @@ local function query_agrees(wanted)
 end
 
 local function first_agreeing(matches)
-  for _, match in ipairs(matches or NONE) do
+  if not matches then
+    return nil
+  elseif matches[1].unconditional then -- the usual case, which LuaJIT compiles best with no loop
+    return matches[1]
+  end
+  for _, match in ipairs(matches) do
     if
       (not match.method or match.method == ngx.req.get_method())
       and (not match.headers or headers_agree(match.headers))
@@ -89,7 +95,14 @@ function routing.listener(listeners, host)
 end
 
 function routing.match(listener, host, path)
-  return hostnames.search(listener.hosts, host, match_path, path)
+  local patterns = hostnames.patterns(host)
+  for index = 1, #patterns do
+    local paths = listener.hosts[patterns[index]]
+    local match = paths and match_path(paths, path)
+    if match then
+      return match
+    end
+  end
 end
 
 return routing
