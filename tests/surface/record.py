@@ -26,7 +26,7 @@ from tests.deployments import world
 from tests.support import config_map, eventually
 from tests.webhooks.support import backups, local_manager
 
-from .subjects import crds, gateway_plan, versioned_objects
+from .subjects import crds, gateway_configuration_2, gateway_plan, versioned_objects
 
 NAMESPACE = "shop"
 ROLLOUT = (
@@ -140,7 +140,9 @@ async def record_versions(plane, cluster):
 
 def record_gateway():
     plan, settings = gateway_plan(), Settings()
-    StateDirectory(Path(sys.argv[1]), "shop/edge").write(plan.configuration)
+    state = StateDirectory(Path(sys.argv[1]), "shop/edge")
+    state.write(gateway_configuration_2())
+    state.file.rename(state.file.with_name("configuration-2.json"))
     deployment = agent_objects.deployment(plan.gateway, settings, "a certificate")
     write("gateway-agent.yaml", map(to_dict, (deployment, agent_objects.service(plan, settings))))
 

@@ -65,6 +65,39 @@ def gateway_plan():
     return dataclasses.replace(plan, configuration=configuration)
 
 
+def gateway_configuration_2():
+    """It uses all that format 2 added."""
+    headers = {"set": [{"name": "a", "value": "1"}], "add": [{"name": "b", "value": "2"}]}
+    response = {
+        "type": "ResponseHeaderModifier",
+        "responseHeaderModifier": {**headers, "remove": ["c"]},
+    }
+    prefix = {"type": "ReplacePrefixMatch", "replacePrefixMatch": "/new"}
+    cors = {
+        "allowOrigins": ["https://*.example.com"],
+        "allowMethods": ["PUT"],
+        "allowHeaders": ["a"],
+    }
+    mirror = {"backendRef": {"name": "web", "port": 80}, "percent": 25}
+    rule = {
+        "filters": [
+            response,
+            {"type": "URLRewrite", "urlRewrite": {"hostname": "new.example.com", "path": prefix}},
+            {"type": "CORS", "cors": {**cors, "exposeHeaders": ["b"], "allowCredentials": True}},
+            {"type": "RequestMirror", "requestMirror": mirror},
+        ],
+        "backendRefs": [{"name": "web", "port": 80, "filters": [objects.modify(**headers)]}],
+        "timeouts": {"request": "1500ms"},
+    }
+    return objects.plan_for(
+        objects.gateway(),
+        objects.route("store", rule),
+        objects.service("web", ("127.0.0.2", 8080)),
+        objects.policy("web", "web", "web.example.com"),
+        objects.authority("ca", self_signed(["web.example.com"]).chain),
+    ).configuration
+
+
 def versioned_objects(kinds, namespace):
     """Each object, and the class of the version that cannot express all of it."""
     steps = [TimedStep(name=f"step-{number}", seconds=number) for number in range(40)]

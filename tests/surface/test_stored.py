@@ -142,6 +142,16 @@ def test_the_agents_file_loads_whole_and_routes_the_same(tmp_path):
     assert configuration == gateway_plan().configuration
 
 
+@pytest.mark.parametrize("name", ["configuration.json", "configuration-2.json"])
+def test_an_agents_file_of_any_format_is_saved_again_whole(tmp_path, name):
+    state = StateDirectory(tmp_path, "shop/edge")
+    shutil.copy(STORED / name, state.file)
+    state.write(state.read())
+    old, new = (json.loads(file.read_text()) for file in (STORED / name, state.file))
+    assert leaves(old["configuration"]) <= leaves(new["configuration"])
+    assert new["format"] == 2
+
+
 def test_running_agents_keep_their_names_selectors_and_flags():
     plan, (deployment, service) = gateway_plan(), stored("gateway-agent").values()
     today = to_dict(agent_objects.deployment(plan.gateway, Settings(), "a certificate"))
