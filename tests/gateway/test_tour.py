@@ -20,7 +20,7 @@ def test_the_tour_passes_its_own_checks(installed_nginx):
     command = [Path(sys.executable).with_name("informers-examples"), "demo", "gateway"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=550)
     assert result.returncode == 0, result.stdout + result.stderr
-    assert "All 19 checks passed" in result.stdout
+    assert "All 21 checks passed" in result.stdout
 
 
 def test_a_missing_program_is_named_by_its_package(monkeypatch):

@@ -45,6 +45,7 @@ async def tour(keep: bool) -> None:
         shop = _Shop(stage, site)
         await shop.open()
         await shop.change_without_reload()
+        await shop.add_a_rewrite()
         await shop.stop_an_app()
         await shop.slow_an_endpoint()
         await shop.add_a_bad_route()
@@ -107,6 +108,23 @@ class _Shop:
             await self._until_served_by("blue", "green")
         stage.check(_all_succeeded(answers), f"all {answers.total()} requests meanwhile succeeded")
         stage.check(await self.agent.metric(RELOADS) == reloads, "21 changes took no reload")
+
+    async def add_a_rewrite(self) -> None:
+        stage, client = self._stage, self.agent.client()
+        stage.step("Add a route that rewrites /v1 to /api", "Routes go straight to Lua too.")
+        reloads = await self.agent.metric(RELOADS)
+        route = manifests.route("api", EDGE, {"blue": 1}, "/v1")
+        path = {"type": "ReplacePrefixMatch", "replacePrefixMatch": "/api"}
+        route["spec"]["rules"][0]["filters"] = [
+            {"type": "URLRewrite", "urlRewrite": {"path": path}}
+        ]
+        await self._site.apply(route)
+
+        async def rewritten() -> bool:
+            return (await client.fetch("/v1/cart")).echo.get("path") == "/api/cart"
+
+        await stage.until(rewritten, "a request for /v1/cart reaches blue as /api/cart")
+        stage.check(await self.agent.metric(RELOADS) == reloads, "it took no reload")
 
     async def stop_an_app(self) -> None:
         stage = self._stage
