@@ -127,7 +127,10 @@ class DataPlane:
         """Keep the metrics up to date with what nginx's workers have counted."""
         while True:
             await asyncio.sleep(_COUNT_SECONDS)
-            self.metrics.requests.add(await self._nginx.take_counts())
+            try:
+                self.metrics.requests.add(await self._nginx.take_counts())
+            except ValueError as error:  # lost counts must not stop the traffic
+                log.warning("cannot read nginx's counts: %s", error)
 
     async def _start_again(self) -> None:
         assert self.serving is not None
