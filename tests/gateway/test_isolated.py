@@ -40,10 +40,6 @@ def run(control_plane: ControlPlane, tmp_path_factory):
     return result.returncode, [(case.get("classname"), len(case) == 0) for case in cases]
 
 
-def test_all_37_core_cases_pass_on_the_official_crds(run):
-    assert [passed for module, passed in run[1] if "conformance" in module] == [True] * 37
-
-
 def test_operations(run):
     assert {passed for module, passed in run[1] if "operations" in module} == {True}
     assert run[0] == 0

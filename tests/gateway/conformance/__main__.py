@@ -46,10 +46,10 @@ async def main(test):
             tasks.start_soon(for_each, pods, kubelet.run, lambda pod: None)
             balancer = LoadBalancer(site.cluster, pods)
             tasks.start_soon(for_each, services, balancer.run, lambda service: service.spec)
-            status = await run_suite(site.plane.kubeconfig, test)
+            status, failed = await run_suite(site.plane.kubeconfig, test)
             tasks.cancel_scope.cancel()
     print(f"The logs and the suite's report are in {BUILT}.")
-    return status if test else summarise() or status
+    return status if test else summarise(failed) or status
 
 
 async def install(site):
@@ -92,10 +92,10 @@ async def for_each(informer, run, version):
 
 
 async def run_suite(kubeconfig, test):
-    """It takes the features to test from the GatewayClass."""
+    """It takes the features from the GatewayClass. Returns its exit status, and what failed."""
     process = await asyncio.create_subprocess_exec(
         *("setpriv", "--pdeathsig", "KILL", SUITE, "-test.v", "-test.run=^TestConformance$"),
-        *("-test.timeout=30m", "-test.parallel=8", f"--gateway-class={manifests.CLASS_NAME}"),
+        *("-test.timeout=30m", "-test.parallel=3", f"--gateway-class={manifests.CLASS_NAME}"),
         *("--conformance-profiles=GATEWAY-HTTP", f"--report-output={REPORT}"),
         *("--organization=informers", "--project=informers", "--version=unreleased"),
         *("--url=https://informers.invalid", "--contact=none", "--cleanup-base-resources=false"),
@@ -105,12 +105,14 @@ async def run_suite(kubeconfig, test):
         stderr=asyncio.subprocess.STDOUT,
         limit=2**24,
     )
+    failed = []
     with LOG.open("wb", buffering=0) as log:
         async for line in process.stdout:
             log.write(line)
             if found := re.match(rb" *--- (PASS|FAIL): TestConformance/(\w+) ", line):
                 print(found[1].decode(), found[2].decode(), flush=True)
-    return await process.wait()
+                failed += [found[2].decode()] if found[1] == b"FAIL" else []
+    return await process.wait(), failed
 
 
 def save_logs(control_plane, kubelet):
@@ -119,8 +121,12 @@ def save_logs(control_plane, kubelet):
     (BUILT / "pods.log").write_bytes(b"".join(lines))
 
 
-def summarise():
+def summarise(failed):
     """Returns 0 only if enough tests ran, and none failed or was skipped."""
+    if failed:  # the report counts a parallel test as passed before it has ended
+        REPORT.unlink(missing_ok=True)
+        print(f"These tests failed: {', '.join(failed)}")
+        return 1
     if not REPORT.exists():
         print("The suite ended before it wrote its report.")
         return 1

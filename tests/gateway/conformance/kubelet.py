@@ -26,6 +26,7 @@ from informers_examples.gateway.certificates import self_signed
 from informers_examples.gateway.control.agent_objects import CA_ANNOTATION
 from informers_examples.gateway.control.identity import server_context
 from informers_examples.gateway.names import AGENT_LABEL, AGENT_PROBE_PORT
+from informers_examples.gateway.sandbox.waiting import SandboxError
 from informers_examples.gateway.serving import serving
 
 from .building import ECHO
@@ -101,6 +102,7 @@ class Kubelet:
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.STDOUT,
+            start_new_session=True,
         )
         try:
             await process.stdout.readline()
@@ -110,6 +112,7 @@ class Kubelet:
                 tasks.create_task(self._probe(pod))
                 async for line in process.stdout:
                     self.logs[pod.key].append((time.time(), line))
+                print(f"Pod {pod.key} has exited, and is not restarted", file=sys.stderr)
         finally:
             with suppress(ProcessLookupError):
                 process.kill()
@@ -144,10 +147,12 @@ class Kubelet:
 
     async def _files(self, pod, volume):
         namespace = pod.metadata.namespace
-        if volume.projected:
-            token = await self._site.token(Key(namespace, pod.spec.service_account_name))
-            ca = pod.metadata.annotations[CA_ANNOTATION]
-            return {"token": token.encode(), "ca.crt": ca.encode()}
+        while volume.projected:
+            with suppress(SandboxError):  # the account is gone if the Pod is about to go
+                token = await self._site.token(Key(namespace, pod.spec.service_account_name))
+                ca = pod.metadata.annotations[CA_ANNOTATION]
+                return {"token": token.encode(), "ca.crt": ca.encode()}
+            await asyncio.sleep(1)
         while volume.secret:
             with suppress(NotFound):  # the suite makes its Secrets after their Deployments
                 key = Key(namespace, volume.secret.secret_name)
