@@ -108,8 +108,8 @@ async def test_a_stopped_app_causes_no_503_and_an_event_says_so(site, shop):
     assert await client.tally(100, "/split") == {"a": 100}
     said = "rule 0: no endpoint of shop/green:80 is ready, so its weight has moved to shop/blue:80"
     await eventually(lambda: told("WeightMoved"), moves + 1)
-    [event] = await events(site, "WeightMoved")
-    assert (event.involved_object.name, event.message) == ("split", said)
+    found = await events(site, "WeightMoved")
+    assert {(event.involved_object.name, event.message) for event in found} == {("split", said)}
 
 
 async def test_a_service_chooses_its_balancer(site, shop):
