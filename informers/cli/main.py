@@ -4,7 +4,7 @@ import importlib
 
 import click
 
-_COMMANDS = ("new", "watch", "run", "manifests", "migrate", "types", "explain", "cluster")
+_COMMANDS = ("new", "watch", "run", "check", "manifests", "migrate", "types", "explain", "cluster")
 
 
 class _Commands(click.Group):

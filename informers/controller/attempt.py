@@ -57,6 +57,8 @@ class Attempt(WriteScope):
     matches: dict[int, Any] | None = None
     earlier_matches: Mapping[int, Any] = {}
     """What `Unchanged` knows of its applies, and of those of the reconcile before it."""
+    made_once: tuple[ObjectName, ...] = ()
+    """The children that it has applied with `once=True`."""
     trace_fields: Mapping[str, str] = {}
     coroutine: Coroutine[Any, Any, None] | None = None
 

@@ -101,6 +101,8 @@ class Children:
         child = Child(attempt, kind, key, body, options, cluster is self._declared.cluster)
         if self._declared.prune:
             attempt.applied.add((cluster, name_of(kind, key)))
+        if options.once and not self._declared.is_daemon:
+            attempt.made_once += (name_of(kind, key),)
         child.by_label = options.owned and self._needs_a_label(child)
         if child.by_label:
             await self._elsewhere.ensure_witness(attempt)

@@ -6,7 +6,7 @@ import sysconfig
 import traceback
 from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import dropwhile, islice
+from itertools import dropwhile, islice, takewhile
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -73,6 +73,12 @@ def executing_at(frame: FrameType) -> Frame:
     """The innermost line of the program's own code on a thread's stack."""
     places = list(traceback.walk_stack(frame))  # at once, as that thread may move on
     return _own_code(places) or _describe(places[0])
+
+
+def called_from(frame: FrameType) -> Frame | None:
+    """As `executing_at`, but None unless the program's own code is running on the event loop."""
+    places = list(traceback.walk_stack(frame))
+    return _own_code(takewhile(lambda p: p[0].f_globals is not vars(asyncio.runners), places))
 
 
 def _own_code(innermost_first: Iterable[Place]) -> Frame | None:

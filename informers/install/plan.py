@@ -1,7 +1,7 @@
 """All that a manager was told to run. It is data: manifests and checks read it too."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from informers.cache.cache import Cache
 from informers.cluster import Cluster
 from informers.controller.declaration import Declaration
 from informers.controller.lifespans import DeclaredLifespan
+from informers.controller.observing import Hooks
 from informers.controller.permissions import Permission
 from informers.controller.tasks import BackgroundTask
 from informers.coordination.leases import LeaseSettings
@@ -51,6 +52,8 @@ class Plan:
     """As it was asked for; `lease_settings` fills in the defaults."""
     webhooks: Webhooks = field(default_factory=Webhooks)
     secret_settings: set[str | bytes] = field(default_factory=set, repr=False)
+    observers: list[Callable[[Declaration], Hooks]] = field(default_factory=list)
+    """Each gives further hooks for every controller."""
 
     @property
     def shards(self) -> int:

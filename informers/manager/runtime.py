@@ -199,7 +199,8 @@ class Runtime:
                 ownership = replica.ownership(sharded=bool(declared.caches))
                 metrics = (DaemonMetrics if declared.is_daemon else ReconcileMetrics)(declared)
                 history, loops = History(), HotLoops(declared)
-                hooks = metrics, history, loops, *self._telemetry.hooks_for(declared)
+                others = (observer(declared) for observer in plan.observers)
+                hooks = metrics, history, loops, *self._telemetry.hooks_for(declared), *others
                 parts = declared, plan.caches, watches, ownership, hooks, self._shutdown
                 runner: Runner
                 if declared.is_daemon:  # the queue's metrics would show each of them as stuck

@@ -1,6 +1,6 @@
 """Catch code that changes a cached object, which every other reader shares."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -39,9 +39,8 @@ class _Witness(Subscriber):
 
 
 @contextmanager
-def forbid_mutation() -> Iterator[None]:
-    """Raise `AssertionError` on leaving, if an object of a watch started inside was changed."""
-    __tracebackhide__ = True
+def noting_mutation() -> Iterator[Callable[[], list[str]]]:
+    """Yields a function to call at the end, which describes each cached object that was changed."""
     findings: list[str] = []
     witnesses: list[_Witness] = []
 
@@ -49,13 +48,24 @@ def forbid_mutation() -> Iterator[None]:
         witnesses.append(_Witness(kind.kind, findings))
         return witnesses[-1]
 
+    def changes() -> list[str]:
+        for witness in witnesses:
+            witness.finish()
+        return findings
+
     watches.on_start.append(attend)
     try:
-        yield
+        yield changes
     finally:
         watches.on_start.remove(attend)
-    for witness in witnesses:
-        witness.finish()
-    if findings:
+
+
+@contextmanager
+def forbid_mutation() -> Iterator[None]:
+    """Raise `AssertionError` on leaving, if an object of a watch started inside was changed."""
+    __tracebackhide__ = True
+    with noting_mutation() as changes:
+        yield
+    if findings := changes():
         advice = "Cached objects are shared: build a new one with replace(), or copy the mapping."
         raise AssertionError("\n".join([*findings[:10], advice]))

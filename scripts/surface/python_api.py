@@ -17,6 +17,7 @@ MODULES = (
     "informers",
     "workqueue",
     "informers.testing",
+    "informers.check",
     "informers.cli",
     "informers_examples.deployments",
     "informers_examples.gateway",

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from kubernetes_asyncio.client import ApiClient, Configuration
 
 Source: TypeAlias = Union[str, os.PathLike[str], "ApiClient", "Configuration", None]
+ONLY_KUBECONFIG = "INFORMERS_ONLY_KUBECONFIG"
+"""`informers check` sets this variable, so that no `connect()` reaches any other cluster."""
 
 
 async def open_session(
@@ -27,6 +29,8 @@ async def open_session(
     account. Raises ConfigError or CredentialError. Without `log_in`, the credentials are left
     for the first request to get.
     """
+    if only := os.environ.get(ONLY_KUBECONFIG):
+        source, context = only, None
     if source is None or isinstance(source, str | os.PathLike):
         target = await asyncio.to_thread(_find_target, source, context)
     elif context:

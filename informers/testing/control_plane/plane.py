@@ -7,8 +7,9 @@ import socket
 import ssl
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
@@ -23,6 +24,7 @@ from informers.testing.control_plane.processes import Processes
 T = TypeVar("T")
 ETCD, API_SERVER, CONTROLLER_MANAGER = "etcd", "kube-apiserver", "kube-controller-manager"
 BOOT_TIMEOUT = 150
+_CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
 
 class ControlPlane:
@@ -34,7 +36,8 @@ class ControlPlane:
     The programs come from the directory in `KUBEBUILDER_ASSETS` if that is set. Otherwise `version`
     (default: `INFORMERS_KUBERNETES_VERSION`, else 1.34.3) is installed from conda-forge into the
     user's cache on first use. `apiserver_flags` follow our own flags. Without `controller_manager`
-    nothing acts on objects: no Pods for a Deployment, and no garbage collection.
+    nothing acts on objects: no Pods for a Deployment, and no garbage collection. The manifests in
+    `crds` are installed before it starts, so that it collects their garbage from the first moment.
 
     Entering raises `ControlPlaneError`, with the end of the log, if a program fails to start.
     """
@@ -54,11 +57,13 @@ class ControlPlane:
         *,
         apiserver_flags: Sequence[str] = (),
         controller_manager: bool = True,
+        crds: Sequence[Mapping[str, Any]] = (),
     ) -> None:
         if isinstance(apiserver_flags, str):
             raise UsageError(f"apiserver_flags takes a list: write [{apiserver_flags!r}]")
         self._version = choose_version(version)
         self._apiserver_flags = tuple(apiserver_flags)
+        self._crds = tuple(crds)
         self._programs = [ETCD, API_SERVER, *([CONTROLLER_MANAGER] if controller_manager else [])]
         self._cleanup: ExitStack | None = None
         self._serving = False
@@ -74,7 +79,7 @@ class ControlPlane:
             self._write_credentials()
             self._processes.start(self._binaries / ETCD, flags.etcd())
             self._wait_for(ETCD, (self.directory / flags.ETCD_SOCKET).exists)
-            self._boot_api_server()
+            self._boot_api_server(self._crds)
             self._wait_for(API_SERVER, lambda: self._admin.answers("/api/v1/namespaces/default"))
             if CONTROLLER_MANAGER in self._programs:
                 account = "/api/v1/namespaces/default/serviceaccounts/default"
@@ -163,14 +168,23 @@ class ControlPlane:
                 self._processes.kill(API_SERVER)  # a failed start may have left it running
                 self._boot_api_server()
 
-    def _boot_api_server(self) -> None:
+    def _boot_api_server(self, crds: Sequence[Mapping[str, Any]] = ()) -> None:
         server_flags = [*flags.api_server(self._port), *self._apiserver_flags]
         self._processes.start(self._binaries / API_SERVER, server_flags)
         self._wait_for(API_SERVER, lambda: self._admin.answers("/readyz"))
         self._serving = True
+        self._install(crds)
         if CONTROLLER_MANAGER in self._programs:
             manager_flags = flags.controller_manager(self._controllers_config)
             self._processes.start(self._binaries / CONTROLLER_MANAGER, manager_flags)
+
+    def _install(self, crds: Sequence[Mapping[str, Any]]) -> None:
+        for crd in crds:
+            self._admin.request("POST", _CRDS, crd)
+        for spec in (crd["spec"] for crd in crds):
+            for version in (each["name"] for each in spec["versions"] if each["served"]):
+                path = f"/apis/{spec['group']}/{version}/{spec['names']['plural']}"
+                self._wait_for(API_SERVER, partial(self._admin.answers, path))
 
     def _wait_for(self, program: str, ready: Callable[[], bool]) -> None:
         deadline = time.monotonic() + BOOT_TIMEOUT
