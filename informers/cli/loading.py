@@ -34,7 +34,7 @@ class ManagerBody(NamedTuple):
 def load_target(reference: str) -> Target:
     """Takes `package.module:function` or `path/file.py:function`; the function may be left out."""
     where, _, name = reference.rpartition(":") if ":" in reference else (reference, "", "setup")
-    setup = _import(reference, where, name)
+    setup = import_function(reference, where, name)
     if isinstance(setup, click.Command):
         body: ManagerBody | None = getattr(setup.callback, "manager_body", None)
         if body is None:
@@ -60,7 +60,7 @@ def load_target(reference: str) -> Target:
     return Target(declare, click.command(name)(declare).params if settings else [])
 
 
-def _import(reference: str, where: str, name: str) -> Declare:
+def import_function(reference: str, where: str, name: str) -> Declare:
     directory, module_name = os.getcwd(), where
     if where.endswith(".py"):
         if not Path(where).is_file():

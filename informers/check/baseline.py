@@ -1,0 +1,78 @@
+"""The undisturbed run, and what can be wrong even there."""
+
+import re
+from collections.abc import Iterator
+
+from informers.check.journal import Action
+from informers.check.leaves import flatten
+from informers.check.run import Run
+from informers.check.scenario import Lessons, Scenario, is_ending
+from informers.check.states import OUTSIDE, Item, State
+from informers.check.symptoms import Symptom, Wrong, failure_line, of_failure, symptom
+
+_SHORTEST_NAMING_VALUE = 3
+
+
+class Undisturbed(Scenario):
+    """It has nothing to compare with, so it waits for rest after each stage."""
+
+    def __init__(self, lessons: Lessons) -> None:
+        super().__init__(lessons, "The steps were applied, and the samples deleted, with no fault.")
+
+    async def play(self, run: Run) -> None:
+        for stage in range(run.deletion + 1):
+            await run.advance(stage)
+            state = await run.settle()
+            failing = run.operator.pulse.failing
+            if stage < run.deletion and failing:
+                await run.check_webhooks()
+                raise Wrong(*map(of_failure, failing))
+            self.lessons.answered.update([stage] * bool(run.operator.pulse.answers))
+            run.states[stage] = state
+        if any(stage == run.deletion for stage, _ in run.denied):
+            return
+        if hung := [each for each in state if is_ending(each)]:
+            raise Wrong(_hung(run, hung[0]))
+        if found := list(left_behind(run, state)):
+            raise Wrong(*found)
+
+
+def actions_of(run: Run) -> Iterator[tuple[int, list[Action]]]:
+    writes, starts = run.journal.writes, [*run.first_write.values(), None]
+    for stage, start, end in zip(run.first_write, starts, starts[1:], strict=False):
+        kept = (e for e in writes[start:end] if not e.is_background and e.has_landed)
+        yield stage, [run.journal.action(each) for each in kept]
+
+
+def _hung(run: Run, item: Item) -> Symptom:
+    pulse, finalizers = run.operator.pulse, ", ".join(item.raw["metadata"].get("finalizers", ()))
+    lines = [f"{item} keeps the finalizer {finalizers}", *map(failure_line, pulse.failing)]
+    is_answer = bool(pulse.answers) and not pulse.failing
+    causes = frozenset(
+        [("hung-deletion",), *(c for f in pulse.failing for c in of_failure(f).causes)]
+    )
+    return Symptom("hung-deletion", [*lines, *pulse.answers], causes, is_hint=is_answer)
+
+
+def left_behind(run: Run, state: State) -> Iterator[Symptom]:
+    """What has no sample's name may be shared by all of them, so it is only a hint."""
+    for item in state:
+        has_owner = any(not run.namer.is_gone(uid) for uid in item.owners)
+        if not (item.is_sample or has_owner or run.reference.ignored(item.kind, item.name)):
+            is_hint = item.kind != OUTSIDE and not _belongs_to_a_sample(run, item)
+            line = f"{item} is still there after the samples are deleted"
+            yield symptom("left-behind", line, item.kind, is_hint, is_hint=is_hint)
+
+
+def _belongs_to_a_sample(run: Run, item: Item) -> bool:
+    samples = run.samples(reconciled=True)
+    words = {each.name for each in samples}
+    created = next((e for a, e in run.journal.created.items() if a.url == item.url), None)
+    if created and created.request.verb == "create":  # `owned=False` would have been a choice
+        values = (v for each in samples for v in flatten(each.body.get("spec")).values())
+        words |= {v for v in values if isinstance(v, str) and len(v) >= _SHORTEST_NAMING_VALUE}
+    named = re.compile(rf"(?<![a-z0-9])({'|'.join(map(re.escape, words))})(?![a-z0-9])")
+    is_generated = "*" in item.name or "<uid>" in item.name
+    labels = [v for path, v in item.leaves.items() if path[:2] == ("metadata", "labels")]
+    labelled = {each.name for each in samples}.intersection(labels)
+    return bool(item.owners or is_generated or labelled or named.search(item.name))
