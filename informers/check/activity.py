@@ -62,7 +62,9 @@ class Activity(Hooks):
         self._failures[attempt.key] = self._failures.get(attempt.key, 0) + 1 if has_failed else 0
         self._setbacks += has_failed
         self._reconciles += 1
-        self._made_once.update((plural, key.namespace, key.name) for _, plural, key in attempt.made_once)
+        self._made_once.update(
+            (plural, key.namespace, key.name) for _, plural, key in attempt.made_once
+        )
 
     def forgot(self, key: Key) -> None:
         self._last.pop(key, None)

@@ -67,7 +67,7 @@ class Run:
         self.operator = Operator(world.launcher, launch, self.line)
         self.deletion = len(world.steps)
         """The stage after the last step."""
-        self.is_disturbed = False
+        self.is_disturbed, self.is_observed = False, bench.observe is not None
         self.denied: dict[tuple[int, str], str] = {}
         """What the operator's webhooks have refused, by stage and sample."""
         self.states: dict[int, State] = {}

@@ -46,6 +46,8 @@ class Scenario:
         for stage in range(run.deletion + self.lessons.can_delete):
             if stage == self.stage:
                 await self.disturb(run)
+                if not run.is_observed:  # all else is in the state, which has just been right
+                    return
             else:
                 await self.go_through(run, stage)
 

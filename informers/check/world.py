@@ -169,7 +169,11 @@ async def _account(
 
 def _webhook_access(declared: Description) -> list[Json]:
     rules = [{"apiGroups": [g], "resources": r, "verbs": ["*"]} for g, r in _TO_REGISTER.items()]
-    role: Json = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "rules": rules}
+    role: Json = {
+        "apiVersion": "rbac.authorization.k8s.io/v1",
+        "kind": "ClusterRole",
+        "rules": rules,
+    }
     role = {**role, "metadata": {"name": _WEBHOOKS}}
     found: list[Json] = [role, binding(role, _WEBHOOKS, "default")]
     for each in (each for each in declared.access if "subjects" in each):

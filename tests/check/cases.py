@@ -1,0 +1,53 @@
+"""Each planted bug with the name that it must get, and each right operator."""
+
+from pathlib import Path
+
+from informers.check import check
+from tests.check import planted
+
+SAMPLES = Path(__file__).parent / "samples"
+STEPS = {
+    "pages": ["note.yaml", "note-changed.yaml"],
+    "logins": ["note.yaml"],
+    "themes": ["themed.yaml", "theme-changed.yaml"],
+    "archives": ["note.yaml"],
+    "alarms": ["alarm.yaml"],
+    "busy": ["note.yaml", "note-changed.yaml"],
+    "tenants": ["note.yaml"],
+}
+BUGS = [
+    ("archives", "early", "half-done"),
+    ("logins", "twice", "duplicate"),
+    ("archives", "strict", "hung-deletion"),
+    ("pages", "swallowed", "swallowed-error"),
+    ("themes", "stale", "stale-cache"),
+    ("archives", "edge", "missed-change"),
+    ("themes", "name", "old-uid"),
+    ("themes", "unwatched", "missing-watch"),
+    ("pages", "stamp", "needless-write"),
+    ("logins", "anew", "made-anew"),
+    ("themes", "drift", "unhealed-drift"),
+    ("pages", "stuck", "stuck-field"),
+    ("pages", "leftover", "leftover"),
+    ("pages", "zero", "exception"),
+    ("alarms", "validator", "exception"),
+    ("alarms", "swapped", "round-trip"),
+    ("pages", "forbidden", "undeclared-permission"),
+    ("pages", "hot", "hot-loop"),
+    ("archives", "stuck", "hung-deletion"),
+    ("pages", "stray", "left-behind"),
+    ("pages", "blocking", "blocked-loop"),
+    ("themes", "mutation", "changed-cache"),
+    ("logins", "leak", "secret-leak"),
+]
+
+
+def checked(operator, *bugs, **options):
+    steps = [SAMPLES / name for name in STEPS[operator]]
+    observe = planted.files if operator == "archives" else None
+    settings = planted.Settings(bugs=bugs)
+    return check(getattr(planted, operator), *steps, settings=settings, observe=observe, **options)
+
+
+def problems(report):
+    return sorted(each.problem for each in report.findings)

@@ -1,0 +1,6 @@
+apiVersion: planted.example.com/v1
+kind: Note
+metadata:
+  name: memo
+spec:
+  text: second

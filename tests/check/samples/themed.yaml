@@ -1,0 +1,13 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: theme
+data:
+  colour: green
+---
+apiVersion: planted.example.com/v1
+kind: Note
+metadata:
+  name: memo
+spec:
+  text: first
