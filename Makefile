@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test conformance soak lint bench bench-admission bench-gateway bench-shards generate surface images
+.PHONY: demo test conformance soak lint bench bench-admission bench-gateway bench-shards generate surface images test-check bench-check
 
 demo: .venv/.demo
 	$(BIN)/informers-examples demo
@@ -11,6 +11,12 @@ test: .venv/.dev
 
 conformance: .venv/.dev
 	$(BIN)/python -m tests.gateway.conformance $(CONFORMANCE_FLAGS)
+
+test-check: .venv/.dev
+	$(BIN)/pytest tests/check/planted_cases.py $(PYTEST_FLAGS)
+
+bench-check: .venv/.demo
+	$(BIN)/python -m benchmarks.check $(BENCH_FLAGS)
 
 bench: .venv/.demo
 	$(BIN)/python -m benchmarks $(BENCH_FLAGS)

@@ -122,6 +122,8 @@ class WebhookCrashes(logging.Handler):
         who = "a conversion" if text.startswith("cannot convert") else "a webhook"
         if record.exc_info and record.exc_info[1]:
             self.add(text, failure_of(who, record.exc_info[1]))
+        elif ": not a valid " in text:
+            return  # an apply is converted before the schema has had its say
         elif who == "a conversion" or " failed on " in text:
             self.add(text, Failure(who, "Error", text.strip().rpartition("\n")[2]))
 

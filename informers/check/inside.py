@@ -116,6 +116,7 @@ def _describe(setup: Setup) -> Description:
         conditions=[each.condition for each in plan.controllers if each.condition],
         has_webhooks=plan.webhooks.need_server,
         has_lifespans=bool(plan.lifespans),
+        classes=[f"{e.spec.cls.__module__}:{e.spec.cls.__name__}" for e in plan.caches],
         reaches_elsewhere=any(each.owns_elsewhere for each in plan.controllers),
     )
 

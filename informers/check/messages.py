@@ -49,6 +49,8 @@ class Description(msgspec.Struct):
     has_webhooks: bool
     has_lifespans: bool
     reaches_elsewhere: bool
+    classes: list[str]
+    """Those of the informers, as `module:name`."""
 
 
 class Origin(msgspec.Struct, frozen=True):

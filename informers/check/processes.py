@@ -11,12 +11,14 @@ import importlib
 import os
 import signal
 import socket
+import sys
 import warnings
 from collections.abc import Iterator
 from typing import Any, NoReturn, TypeVar
 
 import msgspec
 
+from informers.cache.warming import warm_up
 from informers.check.inside import LONGEST_LINE, Setup, live
 from informers.check.messages import Failure, Json, Launch, Question, Reply
 
@@ -24,7 +26,7 @@ T = TypeVar("T")
 _LARGEST_LAUNCH = 16_384
 _LONGEST_SILENCE = 60
 _TIME_TO_STOP = 5
-_IMPORTED_LATE = ("informers.client.auth.resolve", "informers.schema.yaml_values")
+_IMPORTED_LATE = ("informers.client.auth.resolve", "informers.schema.yaml_values", "encodings.idna")
 
 
 class Ended(Exception):
@@ -88,6 +90,11 @@ class Launcher:
     def __init__(self, requests: socket.socket) -> None:
         self._requests = requests
 
+    def warm_up(self, classes: list[str]) -> None:
+        """Building the decoders of these classes once makes every later start cheaper."""
+        for name in dict.fromkeys(classes):
+            self._requests.send(name.encode())
+
     async def start(self, launch: Launch) -> Process:
         ours, theirs = socket.socketpair()
         with theirs:
@@ -132,10 +139,16 @@ def _serve(setup: Setup, requests: socket.socket, parent: int) -> NoReturn:
         requests.settimeout(1)
         while os.getppid() == parent:
             try:
-                message, (descriptor,), *_ = socket.recv_fds(requests, _LARGEST_LAUNCH, 1)
+                message, descriptors, *_ = socket.recv_fds(requests, _LARGEST_LAUNCH, 1)
             except TimeoutError:
                 continue
-            with socket.socket(fileno=descriptor) as channel:
+            if not descriptors:
+                module, _, name = message.decode().partition(":")
+                if isinstance(cls := getattr(sys.modules.get(module), name, None), type):
+                    warm_up(cls)
+                    gc.freeze()
+                continue
+            with socket.socket(fileno=descriptors[0]) as channel:
                 if os.fork() == 0:
                     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
                     requests.close()

@@ -83,6 +83,7 @@ def cannot_run(failure: Failure | None) -> CannotCheck:
 async def world_for(launcher: Launcher, files: Sequence[File]) -> AsyncIterator[World]:
     async with contextlib.AsyncExitStack() as stack:
         declared = await _describe(launcher)
+        launcher.warm_up(declared.classes)
         given = (each for file in files for each in file.documents if is_crd(each))
         crds = list({c["metadata"]["name"]: c for c in (*declared.crds, *given)}.values())
         plane = await stack.enter_async_context(ControlPlane(crds=crds))

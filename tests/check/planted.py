@@ -184,7 +184,7 @@ def archives(manager, settings: Settings):
     bugs = settings.bugs
 
     def path_of(key):
-        return folder() / f"{key.namespace}.{key.name}"
+        return folder() / f"{key.namespace}.{key.name[:100]}"
 
     async def reconcile(note, ctx):
         if "early" in bugs:
