@@ -12,6 +12,7 @@ import yaml
 
 from informers.check.errors import CannotCheck
 from informers.check.messages import ACCOUNT, Json, Kind
+from informers.check.states import TOUCHED
 from informers.testing import ControlPlane
 from informers.testing.control_plane import credentials
 
@@ -65,6 +66,11 @@ class Admin:
     async def patch(self, path: str, change: Json | list[Json]) -> None:
         style = _JSON_PATCH if isinstance(change, list) else _MERGE
         await self._request("PATCH", f"{path}?fieldManager=someone-else", change, style)
+
+    async def touch(self, path: str) -> None:
+        with contextlib.suppress(Refused):
+            for value in ("true", None):
+                await self.patch(path, {"metadata": {"annotations": {TOUCHED: value}}})
 
     async def delete(self, path: str) -> None:
         await self._request("DELETE", path, {"propagationPolicy": "Background"})

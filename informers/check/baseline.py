@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from informers.check.journal import Action
 from informers.check.leaves import flatten
 from informers.check.run import Run
-from informers.check.scenario import Lessons, Scenario, is_ending
+from informers.check.scenario import Lessons, Scenario
 from informers.check.states import OUTSIDE, Item, State
 from informers.check.symptoms import Symptom, Wrong, failure_line, of_failure, symptom
 
@@ -31,7 +31,7 @@ class Undisturbed(Scenario):
             run.states[stage] = state
         if any(stage == run.deletion for stage, _ in run.denied):
             return
-        if hung := [each for each in state if is_ending(each)]:
+        if hung := [each for each in state if each.is_ending]:
             raise Wrong(_hung(run, hung[0]))
         if found := list(left_behind(run, state)):
             raise Wrong(*found)

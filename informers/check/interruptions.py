@@ -1,8 +1,9 @@
 """Disturbances of the operator itself: kills, failed writes, stale caches and time away."""
 
 import asyncio
+import dataclasses
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from informers.check.journal import Action
@@ -11,6 +12,7 @@ from informers.check.relay import Exchange, Fault
 from informers.check.run import Run
 from informers.check.scenario import Inconclusive, Lessons, Scenario, without_new_uids
 from informers.check.states import State
+from informers.check.symptoms import Symptom, Wrong, of_differences
 from informers.check.world import World
 from informers.tasks import now
 
@@ -76,9 +78,37 @@ class WriteFault(Scenario):
         if not saboteur.hits:
             raise Inconclusive
 
+    def judge(self, run: Run, stage: int, differences: Sequence[Difference]) -> Symptom:
+        """One line of the operator is one cause, whatever it leads to in each step."""
+        found = super().judge(run, stage, differences)
+        hit = (each.origin for each in run.journal.writes if each.fault and each.origin)
+        places = {(found.problem, each.place) for each in hit if each.place}
+        return dataclasses.replace(found, causes=found.causes | places)
 
-class StaleCache(Scenario):
-    sort, problem = "stale cache", "stale-cache"
+
+class _Late(Scenario):
+    """The operator hears of something late. If a restart puts that right, it never heard."""
+
+    problem = "stale-cache"
+
+    async def expect_in_the_end(self, run: Run) -> None:
+        try:
+            await self.expect(run, self.stage)
+        except Wrong as wrong:
+            if wrong.symptoms[0].problem != self.problem:
+                raise
+            differences = self.differences(run, self.stage, await run.snapshot())
+            run.operator.take_down()
+            await run.settle(lambda state: not self.differences(run, self.stage, state))
+            if self.differences(run, self.stage, await run.snapshot()) or not differences:
+                raise
+            raise Wrong(
+                of_differences("missing-watch", differences, (), run.secrets.hide)
+            ) from None
+
+
+class StaleCache(_Late):
+    sort = "stale cache"
 
     def __init__(self, lessons: Lessons, stage: int, resource: str) -> None:
         text = f"The informer of {resource} was held back, in {lessons.stages[stage]}."
@@ -99,11 +129,11 @@ class StaleCache(Scenario):
                 if progress != (progress := len(run.journal.writes)) or is_running:
                     changed = now()
         await run.operator.ask("catch-up")
-        await self.expect(run, self.stage)
+        await self.expect_in_the_end(run)
 
 
-class OtherOrder(Scenario):
-    sort, problem = "reordered", "missing-watch"
+class OtherOrder(_Late):
+    sort = "reordered"
 
     def __init__(self, lessons: Lessons, stage: int) -> None:
         text = f"What the controllers only read came last, in {lessons.stages[stage]}."
@@ -114,7 +144,7 @@ class OtherOrder(Scenario):
         await run.apply(self.stage, [each for each in samples if each.is_reconciled])
         await run.settle(is_brief=True)
         await run.apply(self.stage, [each for each in samples if not each.is_reconciled])
-        await self.expect(run, self.stage)
+        await self.expect_in_the_end(run)
 
 
 class Down(Scenario):

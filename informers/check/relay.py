@@ -6,7 +6,7 @@ A line's address holds a random token, and leads to the rights of one account.
 import asyncio
 import contextlib
 import secrets
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -73,8 +73,11 @@ class Line:
 
 
 class Relay:
-    def __init__(self, upstream: aiohttp.ClientSession) -> None:
-        self._upstream = upstream
+    def __init__(
+        self, upstream: aiohttp.ClientSession, touch: Callable[[str], Awaitable[None]]
+    ) -> None:
+        """`touch` changes the object at a path, so that a conflict over it is a true one."""
+        self._upstream, self._touch = upstream, touch
         self._lines: dict[str, Line] = {}
         self._url = ""
 
@@ -136,6 +139,8 @@ class Relay:
         exchange.sent = _as_object(body)
         fault = exchange.fault = line.choose_fault(exchange)
         if fault in ("409", "500"):
+            if fault == "409" and (record := exchange.request).verb != "create":
+                await self._touch("/" + record.path.removesuffix(f"/{record.subresource}"))
             line.answered(exchange)
             answer = failure_answer(int(fault))
             return web.Response(status=answer.status, body=answer.body, headers=answer.headers)

@@ -77,17 +77,13 @@ class Scenario:
 
     def judge(self, run: Run, stage: int, differences: Sequence[Difference]) -> Symptom:
         counts = [each for each in differences if not each.spot[2]]
-        if stage == run.deletion and any(is_ending(each.item) and each.found for each in counts):
+        if stage == run.deletion and any(each.item.is_ending and each.found for each in counts):
             problem = "hung-deletion"
-        elif any(0 < each.right < each.found for each in counts) and self.sort != "stale cache":
+        elif any(0 < each.right < each.found for each in counts) and self.problem != "stale-cache":
             problem = "duplicate"
         else:
             problem = self.problem
         return of_differences(problem, differences, run.operator.pulse.failing, run.secrets.hide)
-
-
-def is_ending(item: Item) -> bool:
-    return ("metadata", "deletionTimestamp") in item.leaves
 
 
 def is_made_once(run: Run, item: Item) -> bool:

@@ -34,8 +34,8 @@ _PADDING = re.compile("x{20,}")
 """That of a long name."""
 # A cause that several disturbances show is named after the first of them here.
 _ORDER = (
-    "undisturbed", "restarted", "direct", "down", "reordered", "killed", "failed write",
-    "stale cache", "re-created", "drift", "varied",
+    "undisturbed", "restarted", "direct", "down", "killed", "failed write", "stale cache",
+    "reordered", "re-created", "drift", "varied",
 )  # fmt: skip
 
 

@@ -19,7 +19,13 @@ _TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:?\d
 _LONG_NUMBER = re.compile(r"(?<![0-9a-f])\d{8,19}(\.\d+)?(?![0-9a-f])")
 _PER_SECOND = (1 / 60, 1, 1e3, 1e6, 1e9)
 _NEAR_ENOUGH = 2 * 24 * 3600
-_BOOKKEEPING = ("applied.informers/", "kept.informers/", "deployment.kubernetes.io/revision")
+TOUCHED = "check.informers/touched"
+_BOOKKEEPING = (
+    TOUCHED,
+    "applied.informers/",
+    "kept.informers/",
+    "deployment.kubernetes.io/revision",
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,10 @@ class Item:
     @property
     def uid(self) -> str:
         return str(self.raw.get("metadata", {}).get("uid", ""))
+
+    @property
+    def is_ending(self) -> bool:
+        return ("metadata", "deletionTimestamp") in self.leaves
 
     @property
     def owners(self) -> list[str]:

@@ -156,6 +156,7 @@ def of_differences(
     lines = [_in_words(each, hide) for each in ordered[:_SHOWN]]
     lines += [f"and {len(ordered) - _SHOWN} more differences"] * (len(ordered) > _SHOWN)
     causes = {*(each.spot for each in ordered), *map(_cause_of, failing)}
+    causes.update((problem, *each.spot[:2]) for each in ordered)
     return Symptom(problem, [*lines, *map(failure_line, failing)], frozenset(causes))
 
 
@@ -169,6 +170,9 @@ def _in_words(difference: Difference, hide: Callable[[str], str]) -> str:
     if not path:
         if not found:
             return f"{item} is missing"
+        if item.is_ending and not right:
+            finalizers = ", ".join(item.raw["metadata"].get("finalizers", ()))
+            return f"{item} keeps the finalizer {finalizers}"
         return (
             f"there are {found} like {item}, not {right}" if right else f"{item} should not exist"
         )

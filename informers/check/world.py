@@ -89,7 +89,8 @@ async def world_for(launcher: Launcher, files: Sequence[File]) -> AsyncIterator[
         plane = await stack.enter_async_context(ControlPlane(crds=crds))
         cluster = await stack.enter_async_context(connect(plane.kubeconfig, qps=None))
         session = await stack.enter_async_context(session_to(plane))
-        admin, relay = Admin(session, plane.kubeconfig), Relay(session)
+        admin = Admin(session, plane.kubeconfig)
+        relay = Relay(session, admin.touch)
         steps = [await _step(file, cluster, declared) for file in files]
         standing = await _add_namespaces(admin, steps, declared)
         await stack.enter_async_context(SimulatedNode(cluster))
