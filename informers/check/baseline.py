@@ -31,6 +31,9 @@ class Undisturbed(Scenario):
             run.states[stage] = state
         if any(stage == run.deletion for stage, _ in run.denied):
             return
+        if any(each.is_sample and each.raw["metadata"].get("finalizers") for each in state):
+            await run.delete(run.deletion, run.samples(reconciled=False))
+            state = await run.settle() if run.samples(reconciled=False) else state
         if hung := [each for each in state if each.is_ending]:
             raise Wrong(_hung(run, hung[0]))
         if found := list(left_behind(run, state)):
@@ -59,7 +62,7 @@ def left_behind(run: Run, state: State) -> Iterator[Symptom]:
     for item in state:
         has_owner = any(not run.namer.is_gone(uid) for uid in item.owners)
         if not (item.is_sample or has_owner or run.reference.ignored(item.kind, item.name)):
-            is_hint = item.kind != OUTSIDE and not _belongs_to_a_sample(run, item)
+            is_hint = not _belongs_to_a_sample(run, item)
             line = f"{item} is still there after the samples are deleted"
             yield symptom("left-behind", line, item.kind, is_hint, is_hint=is_hint)
 
@@ -68,11 +71,13 @@ def _belongs_to_a_sample(run: Run, item: Item) -> bool:
     samples = run.samples(reconciled=True)
     words = {each.name for each in samples}
     created = next((e for a, e in run.journal.created.items() if a.url == item.url), None)
-    if created and created.request.verb == "create":  # `owned=False` would have been a choice
+    # An object that is named after a value and applied with `owned=False` is meant to be shared.
+    if item.kind == OUTSIDE or (created and created.request.verb == "create"):
         values = (v for each in samples for v in flatten(each.body.get("spec")).values())
         words |= {v for v in values if isinstance(v, str) and len(v) >= _SHORTEST_NAMING_VALUE}
+    words |= {each.replace("-", "_") for each in words}
     named = re.compile(rf"(?<![a-z0-9])({'|'.join(map(re.escape, words))})(?![a-z0-9])")
-    is_generated = "*" in item.name or "<uid>" in item.name
+    is_generated = "*" in item.name or "<uid" in item.name
     labels = [v for path, v in item.leaves.items() if path[:2] == ("metadata", "labels")]
     labelled = {each.name for each in samples}.intersection(labels)
     return bool(item.owners or is_generated or labelled or named.search(item.name))

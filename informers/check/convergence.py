@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import dataclasses
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -131,7 +132,27 @@ class Direct(Scenario):
     def judge(self, run: Run, stage: int, differences: Sequence[Difference]) -> Symptom:
         is_extra = any(not each.spot[2] and each.found > each.right for each in differences)
         problem = "leftover" if is_extra else "stuck-field"
-        return of_differences(problem, differences, run.operator.pulse.failing, run.secrets.hide)
+        found = of_differences(problem, differences, run.operator.pulse.failing, run.secrets.hide)
+        if _is_a_history(differences):
+            fix = "These look like numbered revisions. If so, name them with --ignore."
+            return dataclasses.replace(found, is_hint=True, fix=fix)
+        return found
+
+
+def _is_a_history(differences: Sequence[Difference]) -> bool:
+    """Whether a further, numbered object holds what the first would hold after one step."""
+    extra = [each.item for each in differences if not each.spot[2] and each.found > each.right]
+    return any(
+        _are_numbered_alike(item, each.item) and item.leaves.get(each.spot[2]) == each.right
+        for item in extra
+        for each in differences
+        if each.spot[2] and each.right is not None
+    )
+
+
+def _are_numbered_alike(one: Item, other: Item) -> bool:
+    stems = {(each.kind, re.sub(r"\d+$", "#", each.name)) for each in (one, other)}
+    return len(stems) == 1 and one.name != other.name
 
 
 def _is_a_cleared_condition(difference: Difference) -> bool:
@@ -220,10 +241,18 @@ def convergence(lessons: Lessons, run: Run) -> Iterator[Scenario]:
         for child in run.states[stage]:
             group = child.kind, run.reference.name_of(child.kind, child.name)
             is_child = not (child.is_sample or child.kind == OUTSIDE)
-            if is_child and group not in done and not run.reference.ignored(child.kind, child.name):
-                done.add(group)
+            is_new = group not in done and not run.reference.ignored(child.kind, child.name)
+            done.add(group)
+            if is_child and is_new and not _is_superseded(child, run.states[stage], run.states[0]):
                 for path in [(), *_editable(run, child)]:
                     yield Drift(lessons, stage, *group, path)
+
+
+def _is_superseded(child: Item, state: State, first: State) -> bool:
+    """An old revision need not come back. If it is none, its newer sibling stands in for it."""
+    old = {each.uid for each in first}
+    newer = (each for each in state if each.uid not in old)
+    return child.uid in old and any(_are_numbered_alike(child, each) for each in newer)
 
 
 def _editable(run: Run, child: Item) -> list[Path]:

@@ -97,6 +97,7 @@ class Run:
             await self.delete(stage, self.samples(reconciled=True))
             return
         samples = self.world.steps[stage].samples
+        await self.apply(stage, [each for each in samples if each.kind == NAMESPACES])
         await self.apply(stage, [each for each in samples if not each.is_reconciled])
         if in_turn and self.operator.is_up and len({each.is_reconciled for each in samples}) == 2:
             await self.operator.ask("catch-up")
@@ -187,6 +188,9 @@ class Run:
             )
             for address, obj in objects.items()
         ]
+        for item in state if self.operator.pulse.timers else ():
+            if "<time>" in item.name:  # a schedule makes these, so the clock decides how many
+                self.reference.mark_restless(item.kind, item.name, ())
         if observe := self._bench.observe:
             now = await look(observe)
             state += outside_items(now, self._outside_at_start, self._bench.original, self.namer)

@@ -100,7 +100,9 @@ class Settling:
             if _is_garbage(each.raw)
         ):
             return quiet < _WAIT_FOR_GARBAGE
-        wait = 1.0 if self._is_brief else _WAIT_FOR_WORKLOADS
+        wait = (
+            1.0 if self._is_brief and not self._run.operator.pulse.failing else _WAIT_FOR_WORKLOADS
+        )
         return quiet < wait and any(is_in_motion(each.raw) for each in state if each.raw)
 
     def _has_waited_enough(self) -> bool:

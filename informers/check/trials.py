@@ -98,7 +98,7 @@ async def learn(world: World, ignored: Ignored, observe: Observe | None) -> Base
         notes.append(f"Created the namespaces that the samples name: {', '.join(sorted(missing))}.")
         baseline = await twice(world, False)
     first = baseline.trials[0]
-    if not first.run.operator.has_started and first.symptoms:
+    if not first.run.operator.has_started and first.symptoms[0].problem == "exception":
         raise CannotCheck(f"the operator does not start: {first.symptoms[0].lines[0]}")
     if first.run.denied and not first.run.samples(reconciled=True):
         (_, sample), why = next(iter(first.run.denied.items()))
