@@ -9,7 +9,7 @@ from typing import Any
 
 from informers.check.admin import Refused
 from informers.check.leaves import Path, dotted, flatten, locate
-from informers.check.readiness import has_ended
+from informers.check.readiness import has_ended, is_in_motion
 from informers.check.reference import Difference
 from informers.check.relay import Exchange
 from informers.check.run import Run
@@ -175,7 +175,10 @@ class Drift(Scenario):
         for stage in range(self.stage + 1):
             await self.go_through(run, stage)
         await run.operator.ask("catch-up")
-        children = self._children(run, await run.snapshot())
+        at_rest = await run.settle(
+            lambda state: not any(is_in_motion(e.raw) for e in state if e.raw)
+        )
+        children = self._children(run, at_rest)
         if not children:
             raise Inconclusive
         child, path, run.is_disturbed = children[0], self._path, True

@@ -11,7 +11,7 @@ Field = Annotated[str, Meta(pattern=r"^[-0-9*,/H]+$")]
 
 
 class Task(Struct):
-    image: str
+    image: Annotated[str, Meta(min_length=1)]
     command: Sequence[str] = ()
 
 
