@@ -24,7 +24,7 @@ from informers.objects import Key
 from informers.tasks import now
 
 _TIMERS = ("requeue_after", "every", "retry", "conflict")
-_FAILURES_IN_A_ROW = 3
+_FAILURES_IN_A_ROW, _CONFLICTS_IN_A_ROW = 3, 30
 
 
 def failure_of(who: str, error: BaseException) -> Failure:
@@ -88,7 +88,10 @@ class Activity(Hooks):
                 pulse.hot_loops.append(f"{name}: {verdict}")
             if attempt.error is not None and attempt.result in ("blocked", "terminal"):
                 pulse.answers.append(attempt.hide_secrets(f"{name}: {describe(attempt.error)}"))
-            is_failing = status.attempt is None and self._failures[key] >= _FAILURES_IN_A_ROW
+            is_conflict = attempt.result == "conflict"
+            enough = _CONFLICTS_IN_A_ROW if is_conflict else _FAILURES_IN_A_ROW
+            is_failing = status.attempt is None and self._failures[key] >= enough
+            pulse.conflicts += is_conflict and not is_failing and status.due_in is not None
             if attempt.error is not None and is_failing:
                 failure = failure_of(name, attempt.error)
                 text = attempt.hide_secrets(failure.text)

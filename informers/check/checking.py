@@ -20,6 +20,7 @@ from informers.check.search import DEFAULT_BUDGET, Options, search
 from informers.errors import InformersError
 from informers.manager.manager import Manager
 from informers.objects.durations import in_seconds
+from informers.objects.secrets import secret_fields_in_use, secret_settings
 from informers.settings import settings_parameter
 
 
@@ -57,7 +58,7 @@ def check(
     options = options_for(ignore, observe, in_seconds(budget), fail_fast, replay)
     try:
         files = read_files(steps)
-        with launching(declare) as launcher:
+        with launching(declare) as launcher, secret_settings(secret_fields_in_use()):
             return _run(search(launcher, files, options, lambda *progress: None))
     except InformersError as error:
         raise CannotCheck(str(error)) from None

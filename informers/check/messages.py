@@ -77,6 +77,8 @@ class Pulse(msgspec.Struct):
 
     work: list[str] = []
     timers: int = 0
+    conflicts: int = 0
+    """How many keys have lost a race, and only need another try."""
     next_requeue: float | None = None
     failing: list[Failure] = []
     answers: list[str] = []

@@ -51,7 +51,8 @@ class Settling:
             pulse = await run.operator.ask(question)
             has_caught_up, question = question == "catch-up", "pulse"
             self._check_progress()
-            if pulse.work:
+            if pulse.work or pulse.conflicts:
+                question = "timers" if pulse.conflicts else question
                 continue
             state, is_held = await run.snapshot(), run.is_fault_in_force()
             if not (pulse.failing or is_held) and is_right(state):

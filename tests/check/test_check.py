@@ -62,6 +62,10 @@ def test_a_password_is_followed_and_never_shown():
     report = checked("logins", "anew", "leak", "twice")
     assert problems(report) == ["duplicate", "made-anew", "secret-leak"]
     assert not re.search("[0-9a-f]{24}", str(report))
+    (duplicate,) = (each for each in report.findings if each.problem == "duplicate")
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    for text in (duplicate.summary, duplicate.fix, *duplicate.differences):
+        assert text in readme
 
 
 OPERATOR = """
