@@ -15,6 +15,8 @@ ANY_NAME = "*"
 Spot = tuple[str, str, Path]
 """A kind, a name and a path. The empty path stands for whether the object exists."""
 _SHORTEST_LINKED = 8
+_CLOCK = re.compile(r"\d\d:\d\d|^[-\d_TZ]+$")
+"""Two times in a format of the user's own are equal only by chance."""
 
 
 @dataclass(frozen=True)
@@ -158,7 +160,11 @@ class Reference:
         places: defaultdict[str, list[Spot]] = defaultdict(list)
         for spot, (value, item) in self._values(state).items():
             is_name = spot[2] == ("metadata", "name") and ANY_NAME in spot[1]
-            if isinstance(value, str) and len(value) >= _SHORTEST_LINKED:
+            if (
+                isinstance(value, str)
+                and len(value) >= _SHORTEST_LINKED
+                and not _CLOCK.search(value)
+            ):
                 is_random = spot in self._varying and "<time>" not in str(item.leaves.get(spot[2]))
                 places[value] += [spot] * (is_name or is_random)
         return {(min(spots), s) for spots in places.values() for s in spots if s != min(spots)}

@@ -19,7 +19,7 @@ _TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:?\d
 _LONG_NUMBER = re.compile(r"(?<![0-9a-f])\d{8,19}(\.\d+)?(?![0-9a-f])")
 _PER_SECOND = (1 / 60, 1, 1e3, 1e6, 1e9)
 _NEAR_ENOUGH = 2 * 24 * 3600
-TOUCHED = "check.informers/touched"
+TOUCHED = "touched-by-informers-check"
 _BOOKKEEPING = (
     TOUCHED,
     "applied.informers/",

@@ -13,6 +13,7 @@ STEPS = {
     "archives": ["note.yaml"],
     "alarms": ["alarm.yaml"],
     "busy": ["note.yaml", "note-changed.yaml"],
+    "migrations": ["note.yaml", "note-changed.yaml"],
     "tenants": ["note.yaml"],
 }
 BUGS = [

@@ -29,6 +29,7 @@ from informers import (
     generation_changed,
     replace_at,
 )
+from informers.api.batch_v1 import Job
 from informers.api.core_v1 import ConfigMap, Namespace, Secret, ServiceAccount
 
 
@@ -319,3 +320,27 @@ def tenants(manager):
     manager.crd(Note)
     elsewhere = [manager.informer(Namespace), manager.informer(ConfigMap)]
     manager.controller("tenants", manager.informer(Note), reconcile, owns_elsewhere=elsewhere)
+
+
+def migrations(manager):
+    """Right: it polls a Job that is made again, counts its rounds, and names a child by chance."""
+
+    async def reconcile(note, ctx):
+        if not note.status.seen:
+            ctx.set_status(seen=f"store-{secrets.token_hex(4)}")
+            ctx.requeue_after(0.1)
+            return
+        await ctx.apply(ConfigMap(metadata=ObjectMeta(name=note.status.seen), data={"a": "b"}))
+        container = {"name": "run", "image": "migrate:1", "args": [note.spec.text]}
+        pod = {"restartPolicy": "Never", "containers": [container]}
+        metadata = {"name": note.metadata.name[:40]}
+        job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata}
+        job = await ctx.apply({**job, "spec": {"template": {"spec": pod}}}, recreate=True)
+        ctx.set_status(done=bool(job.status.succeeded), share=note.status.share + 1)
+        ctx.requeue_after(20)
+
+    manager.crd(Note)
+    owns = [manager.informer(Job), manager.informer(ConfigMap)]
+    manager.controller(
+        "jobs", manager.informer(Note), reconcile, owns=owns, when=generation_changed
+    )
