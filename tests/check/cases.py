@@ -43,8 +43,8 @@ BUGS = [
 ]
 
 
-def checked(operator, *bugs, **options):
-    steps = [SAMPLES / name for name in STEPS[operator]]
+def checked(operator, *bugs, steps=None, **options):
+    steps = [SAMPLES / name for name in steps or STEPS[operator]]
     observe = planted.files if operator == "archives" else None
     settings = planted.Settings(bugs=bugs)
     return check(getattr(planted, operator), *steps, settings=settings, observe=observe, **options)

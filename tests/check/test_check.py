@@ -43,10 +43,10 @@ def test_the_command_tells_each_bug_once_and_replays_it():
 
 
 def test_a_right_operator_passes_though_much_in_it_varies():
-    report = checked("busy")
+    report = checked("busy", steps=["note.yaml"])
     assert not report.findings, str(report)
     assert not report.left_out
-    assert report.tried["killed"] and report.tried["drift"] and report.tried["direct"]
+    assert report.tried["killed"] and report.tried["drift"] and report.tried["restarted"]
 
 
 async def test_the_world_outside_shows_half_done_work(outside):
