@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test conformance soak lint bench bench-admission bench-gateway bench-shards generate surface images test-check bench-check
+.PHONY: demo test conformance soak lint bench bench-admission bench-gateway bench-shards generate surface images test-check bench-check test-lowest bench-requests
 
 demo: .venv/.demo
 	$(BIN)/informers-examples demo
@@ -18,6 +18,9 @@ test-check: .venv/.dev
 bench-check: .venv/.demo
 	$(BIN)/python -m benchmarks.check $(BENCH_FLAGS)
 
+test-lowest: build/lowest/.dev
+	build/lowest/bin/pytest -n 3 --dist loadfile $(PYTEST_FLAGS)
+
 bench: .venv/.demo
 	$(BIN)/python -m benchmarks $(BENCH_FLAGS)
 
@@ -26,6 +29,9 @@ bench-admission: .venv/.demo
 
 bench-gateway: .venv/.demo
 	$(BIN)/python -m benchmarks.gateway $(BENCH_FLAGS)
+
+bench-requests: .venv/.demo
+	$(BIN)/python -m benchmarks.server_load $(BENCH_FLAGS)
 
 soak: .venv/.dev
 	$(BIN)/python -m tests.chaos.soak $(SOAK_FLAGS)
@@ -55,6 +61,13 @@ surface: .venv/.dev
 .venv/.dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	@touch $@ .venv/.demo
+
+build/lowest/.dev: pyproject.toml scripts/lowest.py
+	$(PYTHON) -m venv build/lowest
+	$(PYTHON) scripts/lowest.py > build/lowest/constraints.txt
+	build/lowest/bin/pip install --quiet --disable-pip-version-check \
+		--constraint build/lowest/constraints.txt --editable '.[dev]'
+	@touch $@
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.13")'
