@@ -1,50 +1,48 @@
-"""Rewrite the built-in types from a local control plane's OpenAPI documents: `make generate`."""
+"""Rewrite the built-in types from Kubernetes' OpenAPI documents: `make generate`. Needs Go."""
 
 import json
 import re
+import shutil
 import subprocess
-import time
+import tempfile
 from pathlib import Path
 from typing import Any
 
 from informers.schema.builtin_types import generate
-from informers.testing import ControlPlane
 
-VERSION = "1.34.3"
+# This candidate has the types of 1.38.0: the Go files of the two `k8s.io/api` are the same.
+MODULE = "k8s.io/kubernetes@v1.38.0-rc.0"
 PACKAGE = Path(__file__).parents[1] / "informers"
-_BUILT_IN = "labelSelector=kube-aggregator.kubernetes.io/automanaged%3Donstart"
 
 
-def stable_documents(plane: ControlPlane) -> list[dict[str, Any]]:
+def stable_documents() -> list[dict[str, Any]]:
     """The OpenAPI document of each stable built-in group and version."""
-    services = _get(plane, f"/apis/apiregistration.k8s.io/v1/apiservices?{_BUILT_IN}")["items"]
-    paths = ["apis/apiregistration.k8s.io/v1"]  # the one group that does not list itself
-    for service in services:
-        group, version = service["spec"].get("group"), service["spec"]["version"]
-        if re.fullmatch(r"v\d+", version):
-            paths.append(f"apis/{group}/{version}" if group else f"api/{version}")
-    return [_get(plane, f"/openapi/v3/{path}") for path in paths]
+    paths = sorted((_download() / "api/openapi-spec/v3").iterdir())
+    stable = (path for path in paths if re.fullmatch(r"api.*__v\d+_openapi\.json", path.name))
+    return [json.loads(path.read_bytes()) for path in stable]
 
 
-def _get(plane: ControlPlane, path: str) -> Any:
-    command = [str(plane.kubectl), "--kubeconfig", str(plane.kubeconfig), "get", "--raw", path]
-    for _ in range(30):  # the documents appear a moment after the server is ready
-        result = subprocess.run(command, capture_output=True, text=True, timeout=60)
-        if result.returncode == 0:
-            return json.loads(result.stdout)
-        time.sleep(1)
-    raise SystemExit(f"cannot read {path}: {result.stderr}")
+def _download() -> Path:
+    if shutil.which("go") is None:
+        raise SystemExit("Go is not installed: see https://go.dev/dl")
+    # Go unpacks the module even if it then complains that it is too old to build it.
+    with tempfile.TemporaryDirectory() as outside_any_module:
+        command = ["go", "mod", "download", MODULE]
+        done = subprocess.run(command, cwd=outside_any_module, capture_output=True, text=True)
+    cache = subprocess.check_output(["go", "env", "GOMODCACHE"], text=True).strip()
+    if not (folder := Path(cache, MODULE)).is_dir():
+        raise SystemExit(f"cannot download {MODULE}: {done.stderr}")
+    return folder
 
 
 def main() -> None:
-    with ControlPlane(VERSION, controller_manager=False) as plane:
-        files = generate(stable_documents(plane))
+    files = generate(stable_documents())
     for name, text in files.items():
         path = PACKAGE / name
         if not path.exists() or path.read_text(encoding="utf-8") != text:
             path.write_text(text, encoding="utf-8")
             print(f"wrote informers/{name}")
-    print(f"{len(files)} files match Kubernetes {VERSION}")
+    print(f"{len(files)} files match {MODULE}")
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""The stable built-in types of Kubernetes 1.34, one module per group and version."""
+"""The stable built-in types of Kubernetes 1.38, one module per group and version."""

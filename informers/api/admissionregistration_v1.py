@@ -5,12 +5,19 @@ from collections.abc import Sequence
 from informers.objects import Condition, LabelSelector, Resource, Struct
 
 __all__ = [
+    "ApplyConfiguration",
     "AuditAnnotation",
     "ExpressionWarning",
+    "JSONPatch",
     "MatchCondition",
     "MatchResources",
+    "MutatingAdmissionPolicy",
+    "MutatingAdmissionPolicyBinding",
+    "MutatingAdmissionPolicyBindingSpec",
+    "MutatingAdmissionPolicySpec",
     "MutatingWebhook",
     "MutatingWebhookConfiguration",
+    "Mutation",
     "NamedRuleWithOperations",
     "ParamKind",
     "ParamRef",
@@ -30,6 +37,10 @@ __all__ = [
 ]
 
 
+class ApplyConfiguration(Struct):
+    expression: str | None = None
+
+
 class AuditAnnotation(Struct):
     key: str = ""
     value_expression: str = ""
@@ -38,6 +49,10 @@ class AuditAnnotation(Struct):
 class ExpressionWarning(Struct):
     field_ref: str = ""
     warning: str = ""
+
+
+class JSONPatch(Struct):
+    expression: str | None = None
 
 
 class MatchCondition(Struct):
@@ -60,6 +75,63 @@ class MatchResources(Struct):
     namespace_selector: LabelSelector | None = None
     object_selector: LabelSelector | None = None
     resource_rules: Sequence[NamedRuleWithOperations] = ()
+
+
+class Mutation(Struct):
+    apply_configuration: ApplyConfiguration | None = None
+    json_patch: JSONPatch | None = None
+    patch_type: str = ""
+
+
+class ParamKind(Struct):
+    api_version: str | None = None
+    kind: str | None = None
+
+
+class Variable(Struct):
+    expression: str = ""
+    name: str = ""
+
+
+class MutatingAdmissionPolicySpec(Struct):
+    failure_policy: str | None = None
+    match_conditions: Sequence[MatchCondition] = ()
+    match_constraints: MatchResources | None = None
+    mutations: Sequence[Mutation] = ()
+    param_kind: ParamKind | None = None
+    reinvocation_policy: str | None = None
+    variables: Sequence[Variable] = ()
+
+
+class MutatingAdmissionPolicy(
+    Resource,
+    api="admissionregistration.k8s.io/v1",
+    plural="mutatingadmissionpolicies",
+    scope="Cluster",
+):
+    spec: MutatingAdmissionPolicySpec = MutatingAdmissionPolicySpec()
+
+
+class ParamRef(Struct):
+    name: str | None = None
+    namespace: str | None = None
+    parameter_not_found_action: str | None = None
+    selector: LabelSelector | None = None
+
+
+class MutatingAdmissionPolicyBindingSpec(Struct):
+    match_resources: MatchResources | None = None
+    param_ref: ParamRef | None = None
+    policy_name: str | None = None
+
+
+class MutatingAdmissionPolicyBinding(
+    Resource,
+    api="admissionregistration.k8s.io/v1",
+    plural="mutatingadmissionpolicybindings",
+    scope="Cluster",
+):
+    spec: MutatingAdmissionPolicyBindingSpec = MutatingAdmissionPolicyBindingSpec()
 
 
 class ServiceReference(Struct):
@@ -107,18 +179,6 @@ class MutatingWebhookConfiguration(
     webhooks: Sequence[MutatingWebhook] = ()
 
 
-class ParamKind(Struct):
-    api_version: str | None = None
-    kind: str | None = None
-
-
-class ParamRef(Struct):
-    name: str | None = None
-    namespace: str | None = None
-    parameter_not_found_action: str | None = None
-    selector: LabelSelector | None = None
-
-
 class TypeChecking(Struct):
     expression_warnings: Sequence[ExpressionWarning] = ()
 
@@ -128,11 +188,6 @@ class Validation(Struct):
     message: str | None = None
     message_expression: str | None = None
     reason: str | None = None
-
-
-class Variable(Struct):
-    expression: str = ""
-    name: str = ""
 
 
 class ValidatingAdmissionPolicySpec(Struct):

@@ -196,6 +196,7 @@ class CustomResourceDefinitionSpec(Struct):
 class CustomResourceDefinitionCondition(Struct):
     last_transition_time: str | None = None
     message: str = ""
+    observed_generation: int = 0
     reason: str = ""
     status: str = ""
     type: str = ""
@@ -204,6 +205,7 @@ class CustomResourceDefinitionCondition(Struct):
 class CustomResourceDefinitionStatus(Struct):
     accepted_names: CustomResourceDefinitionNames = CustomResourceDefinitionNames()
     conditions: Sequence[CustomResourceDefinitionCondition] = ()
+    observed_generation: int | None = None
     stored_versions: Sequence[str] = ()
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from informers.api import core_v1
+from informers.api import core_v1, scheduling_v1
 from informers.objects import LabelSelector, Resource, Struct
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "DaemonSetUpdateStrategy",
     "Deployment",
     "DeploymentCondition",
+    "DeploymentSchedulingConfiguration",
     "DeploymentSpec",
     "DeploymentStatus",
     "DeploymentStrategy",
@@ -84,6 +85,13 @@ class DaemonSet(Resource, api="apps/v1", plural="daemonsets"):
     status: DaemonSetStatus = DaemonSetStatus()
 
 
+class DeploymentSchedulingConfiguration(Struct):
+    disruption_mode: scheduling_v1.WorkloadPodGroupDisruptionMode | None = None
+    resource_claims: Sequence[scheduling_v1.WorkloadPodGroupResourceClaim] = ()
+    scheduling_constraints: scheduling_v1.WorkloadPodGroupSchedulingConstraints | None = None  # noqa: E501, RUF100  # fmt: skip
+    scheduling_policy: scheduling_v1.WorkloadPodGroupSchedulingPolicy | None = None
+
+
 class RollingUpdateDeployment(Struct):
     max_surge: int | str | None = None
     max_unavailable: int | str | None = None
@@ -100,6 +108,7 @@ class DeploymentSpec(Struct):
     progress_deadline_seconds: int | None = None
     replicas: int | None = None
     revision_history_limit: int | None = None
+    scheduling: DeploymentSchedulingConfiguration | None = None
     selector: LabelSelector = LabelSelector()
     strategy: DeploymentStrategy = DeploymentStrategy()
     template: core_v1.PodTemplateSpec = core_v1.PodTemplateSpec()

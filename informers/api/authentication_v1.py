@@ -46,6 +46,7 @@ class SelfSubjectReview(
 
 
 class TokenRequestSpec(Struct):
+    attestations: Mapping[str, Sequence[str]] = {}
     audiences: Sequence[str] = ()
     bound_object_ref: BoundObjectReference | None = None
     expiration_seconds: int | None = None

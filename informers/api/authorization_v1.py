@@ -6,9 +6,14 @@ from informers.api import meta_v1
 from informers.objects import LabelSelectorRequirement, Resource, Struct, field
 
 __all__ = [
+    "AuthorizationOptions",
+    "Condition",
+    "ConditionsAwareDecision",
+    "ConditionsMap",
     "FieldSelectorAttributes",
     "LabelSelectorAttributes",
     "LocalSubjectAccessReview",
+    "NamedConditionsAwareDecision",
     "NonResourceAttributes",
     "NonResourceRule",
     "ResourceAttributes",
@@ -21,7 +26,44 @@ __all__ = [
     "SubjectAccessReviewSpec",
     "SubjectAccessReviewStatus",
     "SubjectRulesReviewStatus",
+    "UnconditionalDecision",
 ]
+
+
+class AuthorizationOptions(Struct):
+    handled_decision_types: Sequence[str] = ()
+
+
+class Condition(Struct):
+    condition: str | None = None
+    description: str | None = None
+    id: str = ""
+    type: str = ""
+
+
+class UnconditionalDecision(Struct):
+    evaluation_error: str | None = None
+    reason: str | None = None
+
+
+class ConditionsMap(Struct):
+    allow_conditions: Sequence[Condition] = ()
+    deny_conditions: Sequence[Condition] = ()
+    no_opinion_conditions: Sequence[Condition] = ()
+
+
+class NamedConditionsAwareDecision(Struct):
+    authorizer_name: str = ""
+    decision: "ConditionsAwareDecision | None" = None
+
+
+class ConditionsAwareDecision(Struct):
+    allow: UnconditionalDecision | None = None
+    conditions_map: ConditionsMap | None = None
+    deny: UnconditionalDecision | None = None
+    no_opinion: UnconditionalDecision | None = None
+    type: str = ""
+    union: Sequence[NamedConditionsAwareDecision] = ()
 
 
 class FieldSelectorAttributes(Struct):
@@ -52,6 +94,7 @@ class ResourceAttributes(Struct):
 
 
 class SubjectAccessReviewSpec(Struct):
+    authorization_options: AuthorizationOptions | None = None
     extra: Mapping[str, Sequence[str]] = {}
     groups: Sequence[str] = ()
     non_resource_attributes: NonResourceAttributes | None = None
@@ -62,6 +105,7 @@ class SubjectAccessReviewSpec(Struct):
 
 class SubjectAccessReviewStatus(Struct):
     allowed: bool = False
+    conditional_decision: ConditionsAwareDecision | None = None
     denied: bool = False
     evaluation_error: str = ""
     reason: str = ""
@@ -89,6 +133,7 @@ class ResourceRule(Struct):
 
 
 class SelfSubjectAccessReviewSpec(Struct):
+    authorization_options: AuthorizationOptions | None = None
     non_resource_attributes: NonResourceAttributes | None = None
     resource_attributes: ResourceAttributes | None = None
 

@@ -131,6 +131,7 @@ class HorizontalPodAutoscalerSpec(Struct):
 class HorizontalPodAutoscalerCondition(Struct):
     last_transition_time: str | None = None
     message: str = ""
+    observed_generation: int = 0
     reason: str = ""
     status: str = ""
     type: str = ""

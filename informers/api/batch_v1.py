@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from informers.api import core_v1
+from informers.api import core_v1, scheduling_v1
 from informers.objects import LabelSelector, ObjectMeta, Resource, Struct
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "CronJobStatus",
     "Job",
     "JobCondition",
+    "JobSchedulingConfiguration",
     "JobSpec",
     "JobStatus",
     "JobTemplateSpec",
@@ -37,12 +38,20 @@ class PodFailurePolicyOnPodConditionsPattern(Struct):
 
 class PodFailurePolicyRule(Struct):
     action: str = ""
+    name: str | None = None
     on_exit_codes: PodFailurePolicyOnExitCodesRequirement | None = None
     on_pod_conditions: Sequence[PodFailurePolicyOnPodConditionsPattern] = ()
 
 
 class PodFailurePolicy(Struct):
     rules: Sequence[PodFailurePolicyRule] = ()
+
+
+class JobSchedulingConfiguration(Struct):
+    disruption_mode: scheduling_v1.WorkloadPodGroupDisruptionMode | None = None
+    resource_claims: Sequence[scheduling_v1.WorkloadPodGroupResourceClaim] = ()
+    scheduling_constraints: scheduling_v1.WorkloadPodGroupSchedulingConstraints | None = None  # noqa: E501, RUF100  # fmt: skip
+    scheduling_policy: scheduling_v1.WorkloadPodGroupSchedulingPolicy | None = None
 
 
 class SuccessPolicyRule(Struct):
@@ -66,6 +75,7 @@ class JobSpec(Struct):
     parallelism: int | None = None
     pod_failure_policy: PodFailurePolicy | None = None
     pod_replacement_policy: str | None = None
+    scheduling: JobSchedulingConfiguration | None = None
     selector: LabelSelector | None = None
     success_policy: SuccessPolicy | None = None
     suspend: bool | None = None

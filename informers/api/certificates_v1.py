@@ -2,13 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 
-from informers.objects import Resource, Struct
+from informers.objects import Condition, Resource, Struct, field
 
 __all__ = [
     "CertificateSigningRequest",
     "CertificateSigningRequestCondition",
     "CertificateSigningRequestSpec",
     "CertificateSigningRequestStatus",
+    "ClusterTrustBundle",
+    "ClusterTrustBundleSpec",
+    "PodCertificateRequest",
+    "PodCertificateRequestSpec",
+    "PodCertificateRequestStatus",
 ]
 
 
@@ -45,3 +50,47 @@ class CertificateSigningRequest(
 ):
     spec: CertificateSigningRequestSpec = CertificateSigningRequestSpec()
     status: CertificateSigningRequestStatus = CertificateSigningRequestStatus()
+
+
+class ClusterTrustBundleSpec(Struct):
+    signer_name: str | None = None
+    trust_bundle: str = ""
+
+
+class ClusterTrustBundle(
+    Resource,
+    api="certificates.k8s.io/v1",
+    plural="clustertrustbundles",
+    scope="Cluster",
+):
+    spec: ClusterTrustBundleSpec = ClusterTrustBundleSpec()
+
+
+class PodCertificateRequestSpec(Struct):
+    max_expiration_seconds: int | None = None
+    node_name: str = ""
+    node_uid: str = field(name="nodeUID", default="")
+    pod_name: str = ""
+    pod_uid: str = field(name="podUID", default="")
+    service_account_name: str = ""
+    service_account_uid: str = field(name="serviceAccountUID", default="")
+    signer_name: str = ""
+    stub_pkcs10_request: str | None = field(name="stubPKCS10Request", default=None)
+    unverified_user_annotations: Mapping[str, str] = {}
+
+
+class PodCertificateRequestStatus(Struct):
+    begin_refresh_at: str | None = None
+    certificate_chain: str | None = None
+    conditions: Sequence[Condition] = ()
+    not_after: str | None = None
+    not_before: str | None = None
+
+
+class PodCertificateRequest(
+    Resource,
+    api="certificates.k8s.io/v1",
+    plural="podcertificaterequests",
+):
+    spec: PodCertificateRequestSpec = PodCertificateRequestSpec()
+    status: PodCertificateRequestStatus = PodCertificateRequestStatus()

@@ -27,6 +27,7 @@ __all__ = [
     "Capabilities",
     "CephFSPersistentVolumeSource",
     "CephFSVolumeSource",
+    "CgroupOptions",
     "CinderPersistentVolumeSource",
     "CinderVolumeSource",
     "ClientIPConfig",
@@ -69,7 +70,9 @@ __all__ = [
     "Event",
     "EventSeries",
     "EventSource",
+    "EvictionResponder",
     "ExecAction",
+    "ExtraNodeAllocatableResource",
     "FCVolumeSource",
     "FileKeySelector",
     "FlexPersistentVolumeSource",
@@ -88,6 +91,7 @@ __all__ = [
     "ISCSIPersistentVolumeSource",
     "ISCSIVolumeSource",
     "ImageVolumeSource",
+    "ImageVolumeStatus",
     "KeyToPath",
     "Lifecycle",
     "LifecycleHandler",
@@ -113,6 +117,7 @@ __all__ = [
     "NodeConfigStatus",
     "NodeDaemonEndpoints",
     "NodeFeatures",
+    "NodePodPreemptionPolicy",
     "NodeRuntimeHandler",
     "NodeRuntimeHandlerFeatures",
     "NodeSelector",
@@ -149,11 +154,13 @@ __all__ = [
     "PodResourceClaim",
     "PodResourceClaimStatus",
     "PodSchedulingGate",
+    "PodSchedulingGroup",
     "PodSecurityContext",
     "PodSpec",
     "PodStatus",
     "PodTemplate",
     "PodTemplateSpec",
+    "PodVolumeStatus",
     "PortStatus",
     "PortworxVolumeSource",
     "PreferredSchedulingTerm",
@@ -187,6 +194,8 @@ __all__ = [
     "SecretReference",
     "SecretVolumeSource",
     "SecurityContext",
+    "SecurityProfileOCI",
+    "SecurityProfileOCIBase",
     "Service",
     "ServiceAccount",
     "ServiceAccountTokenProjection",
@@ -208,11 +217,14 @@ __all__ = [
     "TypedObjectReference",
     "Volume",
     "VolumeDevice",
+    "VolumeHealthCondition",
+    "VolumeHealthStatus",
     "VolumeMount",
     "VolumeMountStatus",
     "VolumeNodeAffinity",
     "VolumeProjection",
     "VolumeResourceRequirements",
+    "VolumeStatus",
     "VsphereVirtualDiskVolumeSource",
     "WeightedPodAffinityTerm",
     "WindowsSecurityContextOptions",
@@ -380,6 +392,10 @@ class CephFSVolumeSource(Struct):
     user: str | None = None
 
 
+class CgroupOptions(Struct):
+    mount_mode: str | None = None
+
+
 class CinderPersistentVolumeSource(Struct):
     fs_type: str | None = None
     read_only: bool | None = None
@@ -404,6 +420,7 @@ class ClusterTrustBundleProjection(Struct):
     optional: bool | None = None
     path: str = ""
     signer_name: str | None = None
+    user: int | None = None
 
 
 class ComponentCondition(Struct):
@@ -446,6 +463,7 @@ class KeyToPath(Struct):
     key: str = ""
     mode: int | None = None
     path: str = ""
+    user: int | None = None
 
 
 class ConfigMapProjection(Struct):
@@ -456,6 +474,7 @@ class ConfigMapProjection(Struct):
 
 class ConfigMapVolumeSource(Struct):
     default_mode: int | None = None
+    default_user: int | None = None
     items: Sequence[KeyToPath] = ()
     name: str = ""
     optional: bool | None = None
@@ -524,6 +543,7 @@ class HTTPGetAction(Struct):
     http_headers: Sequence[HTTPHeader] = ()
     path: str | None = None
     port: int | str | None = None
+    protocol: str | None = None
     scheme: str | None = None
 
 
@@ -550,6 +570,7 @@ class Lifecycle(Struct):
 
 
 class GRPCAction(Struct):
+    mode: str | None = None
     port: int = 0
     service: str = ""
 
@@ -608,8 +629,19 @@ class SELinuxOptions(Struct):
     user: str | None = None
 
 
+class SecurityProfileOCIBase(Struct):
+    localhost_profile: str | None = None
+    type: str = ""
+
+
+class SecurityProfileOCI(Struct):
+    base_profile: SecurityProfileOCIBase | None = None
+    ref: str = ""
+
+
 class SeccompProfile(Struct):
     localhost_profile: str | None = None
+    oci: SecurityProfileOCI | None = None
     type: str = ""
 
 
@@ -624,6 +656,7 @@ class SecurityContext(Struct):
     allow_privilege_escalation: bool | None = None
     app_armor_profile: AppArmorProfile | None = None
     capabilities: Capabilities | None = None
+    cgroup_options: CgroupOptions | None = None
     privileged: bool | None = None
     proc_mount: str | None = None
     read_only_root_filesystem: bool | None = None
@@ -641,6 +674,7 @@ class VolumeDevice(Struct):
 
 
 class VolumeMount(Struct):
+    bind_mount_options: Sequence[str] = ()
     mount_path: str = ""
     mount_propagation: str | None = None
     name: str = ""
@@ -655,6 +689,7 @@ class Container(Struct):
     command: Sequence[str] = ()
     env: Sequence[EnvVar] = ()
     env_from: Sequence[EnvFromSource] = ()
+    host_cgroup_namespace: bool | None = None
     image: str = ""
     image_pull_policy: str | None = None
     lifecycle: Lifecycle | None = None
@@ -716,6 +751,7 @@ class ContainerState(Struct):
 
 class ResourceHealth(Struct):
     health: str | None = None
+    message: str | None = None
     resource_id: str = field(name="resourceID", default="")
 
 
@@ -734,11 +770,20 @@ class ContainerUser(Struct):
     linux: LinuxContainerUser | None = None
 
 
+class ImageVolumeStatus(Struct):
+    image_ref: str | None = None
+
+
+class VolumeStatus(Struct):
+    image: ImageVolumeStatus | None = None
+
+
 class VolumeMountStatus(Struct):
     mount_path: str = ""
     name: str = ""
     read_only: bool | None = None
     recursive_read_only: str | None = None
+    volume_status: VolumeStatus | None = None
 
 
 class ContainerStatus(Struct):
@@ -768,6 +813,7 @@ class DownwardAPIVolumeFile(Struct):
     mode: int | None = None
     path: str = ""
     resource_field_ref: ResourceFieldSelector | None = None
+    user: int | None = None
 
 
 class DownwardAPIProjection(Struct):
@@ -776,11 +822,13 @@ class DownwardAPIProjection(Struct):
 
 class DownwardAPIVolumeSource(Struct):
     default_mode: int | None = None
+    default_user: int | None = None
     items: Sequence[DownwardAPIVolumeFile] = ()
 
 
 class EmptyDirVolumeSource(Struct):
     medium: str | None = None
+    mode: int | None = None
     size_limit: str | None = quantity(default=None)
 
 
@@ -813,6 +861,7 @@ class EphemeralContainer(Struct):
     command: Sequence[str] = ()
     env: Sequence[EnvVar] = ()
     env_from: Sequence[EnvFromSource] = ()
+    host_cgroup_namespace: bool | None = None
     image: str = ""
     image_pull_policy: str | None = None
     lifecycle: Lifecycle | None = None
@@ -901,6 +950,17 @@ class Event(Resource, api="v1", plural="events"):
     series: EventSeries | None = None
     source: EventSource = EventSource()
     type: str = ""
+
+
+class EvictionResponder(Struct):
+    name: str = ""
+    priority: int | None = None
+
+
+class ExtraNodeAllocatableResource(Struct):
+    container_name: str = ""
+    limits: Mapping[str, str] = quantity(default={})
+    requests: Mapping[str, str] = quantity(default={})
 
 
 class FCVolumeSource(Struct):
@@ -1081,6 +1141,10 @@ class NodeConfigSource(Struct):
     config_map: ConfigMapNodeConfigSource | None = None
 
 
+class NodePodPreemptionPolicy(Struct):
+    disable_resize_preemption: Sequence[str] = ()
+
+
 class Taint(Struct):
     effect: str = ""
     key: str = ""
@@ -1093,6 +1157,7 @@ class NodeSpec(Struct):
     external_id: str | None = field(name="externalID", default=None)
     pod_cidr: str = field(name="podCIDR", default="")
     pod_cidrs: Sequence[str] = field(name="podCIDRs", default=())
+    pod_preemption_policy: NodePodPreemptionPolicy | None = None
     provider_id: str = field(name="providerID", default="")
     taints: Sequence[Taint] = ()
     unschedulable: bool = False
@@ -1141,11 +1206,13 @@ class NodeSystemInfo(Struct):
     machine_id: str = field(name="machineID", default="")
     operating_system: str = ""
     os_image: str = ""
+    running_in_user_namespace: bool | None = None
     swap: NodeSwapStatus | None = None
     system_uuid: str = field(name="systemUUID", default="")
 
 
 class NodeRuntimeHandlerFeatures(Struct):
+    cgroup_namespaces: bool | None = None
     recursive_read_only_mounts: bool | None = None
     user_namespaces: bool | None = None
 
@@ -1162,6 +1229,7 @@ class NodeStatus(Struct):
     conditions: Sequence[NodeCondition] = ()
     config: NodeConfigStatus | None = None
     daemon_endpoints: NodeDaemonEndpoints = NodeDaemonEndpoints()
+    declared_features: Sequence[str] = ()
     features: NodeFeatures | None = None
     images: Sequence[ContainerImage] = ()
     node_info: NodeSystemInfo = NodeSystemInfo()
@@ -1294,6 +1362,17 @@ class PersistentVolumeClaimCondition(Struct):
     type: str = ""
 
 
+class VolumeHealthCondition(Struct):
+    message: str = ""
+    reason: str = ""
+    status: str = ""
+
+
+class VolumeHealthStatus(Struct):
+    health_conditions: Sequence[VolumeHealthCondition] = ()
+    last_transition_time: str | None = None
+
+
 class PersistentVolumeClaimStatus(Struct):
     access_modes: Sequence[str] = ()
     allocated_resource_statuses: Mapping[str, str] = {}
@@ -1301,6 +1380,7 @@ class PersistentVolumeClaimStatus(Struct):
     capacity: Mapping[str, str] = quantity(default={})
     conditions: Sequence[PersistentVolumeClaimCondition] = ()
     current_volume_attributes_class_name: str | None = None
+    health_status: VolumeHealthStatus | None = None
     modify_volume_status: ModifyVolumeStatus | None = None
     phase: str = ""
 
@@ -1342,6 +1422,10 @@ class PodResourceClaim(Struct):
 
 class PodSchedulingGate(Struct):
     name: str = ""
+
+
+class PodSchedulingGroup(Struct):
+    pod_group_name: str | None = None
 
 
 class Sysctl(Struct):
@@ -1391,6 +1475,8 @@ class PodCertificateProjection(Struct):
     key_type: str | None = None
     max_expiration_seconds: int | None = None
     signer_name: str | None = None
+    user: int | None = None
+    user_annotations: Mapping[str, str] = {}
 
 
 class SecretProjection(Struct):
@@ -1403,6 +1489,7 @@ class ServiceAccountTokenProjection(Struct):
     audience: str | None = None
     expiration_seconds: int | None = None
     path: str = ""
+    user: int | None = None
 
 
 class VolumeProjection(Struct):
@@ -1416,6 +1503,7 @@ class VolumeProjection(Struct):
 
 class ProjectedVolumeSource(Struct):
     default_mode: int | None = None
+    default_user: int | None = None
     sources: Sequence[VolumeProjection] = ()
 
 
@@ -1445,6 +1533,7 @@ class ScaleIOVolumeSource(Struct):
 
 class SecretVolumeSource(Struct):
     default_mode: int | None = None
+    default_user: int | None = None
     items: Sequence[KeyToPath] = ()
     optional: bool | None = None
     secret_name: str | None = None
@@ -1504,6 +1593,7 @@ class PodSpec(Struct):
     dns_policy: str | None = None
     enable_service_links: bool | None = None
     ephemeral_containers: Sequence[EphemeralContainer] = ()
+    eviction_responders: Sequence[EvictionResponder] = ()
     host_aliases: Sequence[HostAlias] = ()
     host_ipc: bool = field(name="hostIPC", default=False)
     host_network: bool = False
@@ -1517,6 +1607,7 @@ class PodSpec(Struct):
     node_selector: Mapping[str, str] = {}
     os: PodOS | None = None
     overhead: Mapping[str, str] = quantity(default={})
+    pod_network: str | None = None
     preemption_policy: str | None = None
     priority: int | None = None
     priority_class_name: str | None = None
@@ -1527,6 +1618,7 @@ class PodSpec(Struct):
     runtime_class_name: str | None = None
     scheduler_name: str | None = None
     scheduling_gates: Sequence[PodSchedulingGate] = ()
+    scheduling_group: PodSchedulingGroup | None = None
     security_context: PodSecurityContext | None = None
     service_account: str | None = None
     service_account_name: str = ""
@@ -1563,11 +1655,19 @@ class PodResourceClaimStatus(Struct):
     resource_claim_name: str | None = None
 
 
+class PodVolumeStatus(Struct):
+    health_status: VolumeHealthStatus | None = None
+    host_phase: str | None = None
+    name: str = ""
+
+
 class PodStatus(Struct):
+    allocated_resources: Mapping[str, str] = quantity(default={})
     conditions: Sequence[PodCondition] = ()
     container_statuses: Sequence[ContainerStatus] = ()
     ephemeral_container_statuses: Sequence[ContainerStatus] = ()
     extended_resource_claim_status: PodExtendedResourceClaimStatus | None = None
+    extra_node_allocatable_resources: Sequence[ExtraNodeAllocatableResource] = ()
     host_ip: str = field(name="hostIP", default="")
     host_ips: Sequence[HostIP] = field(name="hostIPs", default=())
     init_container_statuses: Sequence[ContainerStatus] = ()
@@ -1581,7 +1681,9 @@ class PodStatus(Struct):
     reason: str = ""
     resize: str | None = None
     resource_claim_statuses: Sequence[PodResourceClaimStatus] = ()
+    resources: ResourceRequirements | None = None
     start_time: str | None = None
+    volume_statuses: Sequence[PodVolumeStatus] = ()
 
 
 class Pod(Resource, api="v1", plural="pods"):

@@ -19,6 +19,7 @@ __all__ = [
     "Condition",
     "DeleteOptions",
     "FieldSelectorRequirement",
+    "GroupResource",
     "LabelSelector",
     "LabelSelectorRequirement",
     "ListMeta",
@@ -26,6 +27,7 @@ __all__ = [
     "ObjectMeta",
     "OwnerReference",
     "Preconditions",
+    "ShardInfo",
     "Status",
     "StatusCause",
     "StatusDetails",
@@ -75,11 +77,21 @@ class FieldSelectorRequirement(Struct):
     values: Sequence[str] = ()
 
 
+class GroupResource(Struct):
+    group: str = ""
+    resource: str = ""
+
+
+class ShardInfo(Struct):
+    selector: str = ""
+
+
 class ListMeta(Struct):
     continue_: str | None = field(name="continue", default=None)
     remaining_item_count: int | None = None
     resource_version: str | None = None
     self_link: str | None = None
+    shard_info: ShardInfo | None = None
 
 
 class ManagedFieldsEntry(Struct):

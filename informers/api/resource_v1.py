@@ -14,7 +14,10 @@ __all__ = [
     "CapacityRequestPolicyRange",
     "CapacityRequirements",
     "Counter",
+    "CounterRequirement",
     "CounterSet",
+    "CounterSetConsumption",
+    "CounterValueFrom",
     "Device",
     "DeviceAllocationConfiguration",
     "DeviceAllocationResult",
@@ -27,14 +30,23 @@ __all__ = [
     "DeviceClassSpec",
     "DeviceConstraint",
     "DeviceCounterConsumption",
+    "DeviceDerivedAttribute",
     "DeviceRequest",
     "DeviceRequestAllocationResult",
     "DeviceSelector",
     "DeviceSubRequest",
     "DeviceTaint",
+    "DeviceTaintRule",
+    "DeviceTaintRuleSpec",
+    "DeviceTaintRuleStatus",
+    "DeviceTaintSelector",
     "DeviceToleration",
     "ExactDeviceRequest",
+    "ExtendedResourceRequest",
     "NetworkDeviceData",
+    "NodeAllocatableMapping",
+    "NodeAllocatableOverhead",
+    "NodeAllocatableResource",
     "OpaqueDeviceConfiguration",
     "ResourceClaim",
     "ResourceClaimConsumerReference",
@@ -75,6 +87,11 @@ class DeviceAllocationConfiguration(Struct):
     source: str = ""
 
 
+class CounterSetConsumption(Struct):
+    counter_set: str = ""
+    counters: Mapping[str, str] = quantity(default={})
+
+
 class DeviceToleration(Struct):
     effect: str | None = None
     key: str | None = None
@@ -88,11 +105,13 @@ class DeviceRequestAllocationResult(Struct):
     binding_conditions: Sequence[str] = ()
     binding_failure_conditions: Sequence[str] = ()
     consumed_capacity: Mapping[str, str] = quantity(default={})
+    consumed_counters: Sequence[CounterSetConsumption] = ()
     device: str = ""
     driver: str = ""
     pool: str = ""
     request: str = ""
     share_id: str | None = field(name="shareID", default=None)
+    skip_node_operations: Sequence[str] = ()
     tolerations: Sequence[DeviceToleration] = ()
 
 
@@ -128,7 +147,17 @@ class CapacityRequirements(Struct):
 
 
 class Counter(Struct):
+    consumption_policy: CapacityRequestPolicy | None = None
     value: str | None = quantity(default=None)
+
+
+class CounterValueFrom(Struct):
+    capacity_name: str = ""
+
+
+class CounterRequirement(Struct):
+    value: str | None = quantity(default=None)
+    value_from: CounterValueFrom | None = None
 
 
 class CounterSet(Struct):
@@ -138,9 +167,13 @@ class CounterSet(Struct):
 
 class DeviceAttribute(Struct):
     bool_: bool | None = field(name="bool", default=None)
+    bools: Sequence[bool] = ()
     int_: int | None = field(name="int", default=None)
+    ints: Sequence[int] = ()
     string: str | None = None
+    strings: Sequence[str] = ()
     version: str | None = None
+    versions: Sequence[str] = ()
 
 
 class DeviceCapacity(Struct):
@@ -149,8 +182,25 @@ class DeviceCapacity(Struct):
 
 
 class DeviceCounterConsumption(Struct):
+    compatibility_groups: Sequence[str] = ()
     counter_set: str = ""
-    counters: Mapping[str, Counter] = {}
+    counters: Mapping[str, CounterRequirement] = {}
+
+
+class NodeAllocatableMapping(Struct):
+    capacity_key: str | None = None
+    capacity_multiplier: str | None = quantity(default=None)
+    device_multiplier: str | None = quantity(default=None)
+
+
+class NodeAllocatableOverhead(Struct):
+    per_container: str | None = quantity(default=None)
+    per_pod: str | None = quantity(default=None)
+
+
+class NodeAllocatableResource(Struct):
+    mapping: NodeAllocatableMapping | None = None
+    overhead: NodeAllocatableOverhead | None = None
 
 
 class DeviceTaint(Struct):
@@ -170,6 +220,7 @@ class Device(Struct):
     capacity: Mapping[str, DeviceCapacity] = {}
     consumes_counters: Sequence[DeviceCounterConsumption] = ()
     name: str = ""
+    node_allocatable_resources: Mapping[str, NodeAllocatableResource] = {}
     node_name: str | None = None
     node_selector: core_v1.NodeSelector | None = None
     taints: Sequence[DeviceTaint] = ()
@@ -186,6 +237,11 @@ class DeviceConstraint(Struct):
     requests: Sequence[str] = ()
 
 
+class DeviceDerivedAttribute(Struct):
+    expression: str = ""
+    name: str = ""
+
+
 class DeviceSelector(Struct):
     cel: CELDeviceSelector | None = None
 
@@ -195,6 +251,7 @@ class ExactDeviceRequest(Struct):
     allocation_mode: str | None = None
     capacity: CapacityRequirements | None = None
     count: int | None = None
+    derived_attributes: Sequence[DeviceDerivedAttribute] = ()
     device_class_name: str = ""
     selectors: Sequence[DeviceSelector] = ()
     tolerations: Sequence[DeviceToleration] = ()
@@ -204,6 +261,7 @@ class DeviceSubRequest(Struct):
     allocation_mode: str | None = None
     capacity: CapacityRequirements | None = None
     count: int | None = None
+    derived_attributes: Sequence[DeviceDerivedAttribute] = ()
     device_class_name: str = ""
     name: str = ""
     selectors: Sequence[DeviceSelector] = ()
@@ -226,9 +284,14 @@ class DeviceClassConfiguration(Struct):
     opaque: OpaqueDeviceConfiguration | None = None
 
 
+class ExtendedResourceRequest(Struct):
+    capacity: CapacityRequirements | None = None
+
+
 class DeviceClassSpec(Struct):
     config: Sequence[DeviceClassConfiguration] = ()
     extended_resource_name: str | None = None
+    extended_resource_request: ExtendedResourceRequest | None = None
     selectors: Sequence[DeviceSelector] = ()
 
 
@@ -239,6 +302,32 @@ class DeviceClass(
     scope="Cluster",
 ):
     spec: DeviceClassSpec = DeviceClassSpec()
+
+
+class DeviceTaintSelector(Struct):
+    all: bool | None = None
+    device: str | None = None
+    driver: str | None = None
+    pool: str | None = None
+
+
+class DeviceTaintRuleSpec(Struct):
+    device_selector: DeviceTaintSelector | None = None
+    taint: DeviceTaint = DeviceTaint()
+
+
+class DeviceTaintRuleStatus(Struct):
+    conditions: Sequence[Condition] = ()
+
+
+class DeviceTaintRule(
+    Resource,
+    api="resource.k8s.io/v1",
+    plural="devicetaintrules",
+    scope="Cluster",
+):
+    spec: DeviceTaintRuleSpec = DeviceTaintRuleSpec()
+    status: DeviceTaintRuleStatus = DeviceTaintRuleStatus()
 
 
 class ResourceClaimSpec(Struct):
@@ -288,9 +377,11 @@ class ResourceSliceSpec(Struct):
     driver: str = ""
     node_name: str | None = None
     node_selector: core_v1.NodeSelector | None = None
+    partition_type_attribute: str | None = None
     per_device_node_selection: bool | None = None
     pool: ResourcePool = ResourcePool()
     shared_counters: Sequence[CounterSet] = ()
+    skip_node_operations: Sequence[str] = ()
 
 
 class ResourceSlice(

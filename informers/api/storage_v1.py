@@ -10,9 +10,13 @@ __all__ = [
     "CSIDriverSpec",
     "CSINode",
     "CSINodeDriver",
+    "CSINodeDriverRegistration",
     "CSINodeSpec",
+    "CSINodeStatus",
     "CSIStorageCapacity",
     "StorageClass",
+    "StorageHealth",
+    "StorageHealthCondition",
     "TokenRequest",
     "VolumeAttachment",
     "VolumeAttachmentSource",
@@ -34,8 +38,10 @@ class CSIDriverSpec(Struct):
     fs_group_policy: str | None = None
     node_allocatable_update_period_seconds: int | None = None
     pod_info_on_mount: bool | None = None
+    prevent_pod_scheduling_if_missing: bool | None = None
     requires_republish: bool | None = None
     se_linux_mount: bool | None = None
+    service_account_token_in_secrets: bool | None = None
     storage_capacity: bool | None = None
     token_requests: Sequence[TokenRequest] = ()
     volume_lifecycle_modes: Sequence[str] = ()
@@ -50,6 +56,11 @@ class CSIDriver(
     spec: CSIDriverSpec = CSIDriverSpec()
 
 
+class CSINodeDriverRegistration(Struct):
+    name: str = ""
+    node_id: str = field(name="nodeID", default="")
+
+
 class VolumeNodeResources(Struct):
     count: int | None = None
 
@@ -62,11 +73,31 @@ class CSINodeDriver(Struct):
 
 
 class CSINodeSpec(Struct):
+    driver_registrations: Sequence[CSINodeDriverRegistration] = ()
     drivers: Sequence[CSINodeDriver] = ()
+
+
+class StorageHealthCondition(Struct):
+    access_mode: str | None = None
+    last_transition_time: str | None = None
+    message: str = ""
+    reason: str = ""
+    status: str = ""
+    volume_mode: str | None = None
+
+
+class StorageHealth(Struct):
+    health_conditions: Sequence[StorageHealthCondition] = ()
+    name: str = ""
+
+
+class CSINodeStatus(Struct):
+    storage_health: Sequence[StorageHealth] = ()
 
 
 class CSINode(Resource, api="storage.k8s.io/v1", plural="csinodes", scope="Cluster"):
     spec: CSINodeSpec = CSINodeSpec()
+    status: CSINodeStatus = CSINodeStatus()
 
 
 class CSIStorageCapacity(

@@ -49,19 +49,23 @@ class _Declaration(NamedTuple):
     secret: bool = False
     never_null: bool = False
     is_quantity: bool = False
+    newer: bool = False
     annotation: Any = None
     unset: Any = None
     """What is stored while the field is unset: `UNSET` if None is a value of its own."""
 
 
-def field(*, name: str | None = None, default: Any = _REQUIRED, secret: bool = False) -> Any:
+def field(
+    *, name: str | None = None, default: Any = _REQUIRED, secret: bool = False, newer: bool = False
+) -> Any:
     """Describe one field of a `Struct`.
 
     `name` is its name in JSON, where camel case would be wrong (`pod_ip` is `podIP`).
     `secret` keeps its value out of `repr`, and a setting's out of logs and manifests too.
-    Without `default`, the field is required.
+    `newer` says that a built-in kind got this field after our types were generated, so that the
+    check of a projection's names lets it pass. Without `default`, the field is required.
     """
-    return _Declaration(default, name, secret)
+    return _Declaration(default, name, secret, newer=newer)
 
 
 def never_null(*, default: Any) -> Any:
@@ -349,6 +353,7 @@ class FieldInfo(NamedTuple):
     """Whether None is sent as null and read back, though the default is something else."""
     is_quantity: bool
     secret: bool
+    newer: bool
 
 
 @per_class
@@ -376,6 +381,7 @@ def fields_of(cls: type[Struct]) -> tuple[FieldInfo, ...]:
                     keeps_none=declaration.unset is not None,
                     is_quantity=declaration.is_quantity,
                     secret=declaration.secret,
+                    newer=declaration.newer,
                 )
             )
     return tuple(found)

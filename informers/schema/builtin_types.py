@@ -1,4 +1,4 @@
-"""Generates `informers.api` and the tables of built-in kinds from a server's OpenAPI documents."""
+"""Generates `informers.api` and the tables of built-in kinds from Kubernetes' OpenAPI documents."""
 
 import json
 import re
@@ -88,6 +88,8 @@ class _Module(Translator):
 
     def default(self, owner: Schema, path: Path, type_: Type) -> str | None:
         schema = owner["properties"][path[-1]]
+        if path in curated.RECURSIVE:
+            return None
         if (
             path in curated.EMPTY_WHEN_ABSENT
             or (path[0].endswith("Condition") and path[-1] in curated.EMPTY_IN_CONDITIONS)

@@ -58,6 +58,9 @@ EMPTY_WHEN_ABSENT = _table(
 # So do these, in every class whose name ends in "Condition".
 EMPTY_IN_CONDITIONS = frozenset({"message", "observedGeneration", "reason", "status", "type"})
 
+# These fields lead back to their own class, so no default can be built before it exists.
+RECURSIVE = _table(NamedConditionsAwareDecision="decision")
+
 # These fields hold credentials, so `repr` hides them.
 SECRET = _table(Secret="data stringData", TokenRequestStatus="token", TokenReviewSpec="token")
 

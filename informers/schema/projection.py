@@ -63,6 +63,8 @@ def _problems(
             child: str | None = shape[1:]
         elif field.wire_name in catalog[shape]:
             child = catalog[shape][field.wire_name]
+        elif field.newer and not _known_as(field, list(catalog[shape])):
+            continue
         else:
             yield (
                 f"{annotation.__name__}.{field.name} reads {field.wire_name!r}, which {where} "
@@ -73,11 +75,18 @@ def _problems(
             yield from _problems(field.type, child, f"{where}.{field.wire_name}", catalog, seen)
 
 
+def _known_as(field: FieldInfo, known: list[str]) -> str | None:
+    """The name with the same letters, as `podIP` has for `podIp`."""
+    letters = field.wire_name.replace("_", "").lower()
+    return next((name for name in known if name.replace("-", "").lower() == letters), None)
+
+
 def _fix(field: FieldInfo, known: list[str]) -> str:
-    by_letters = {name.replace("-", "").lower(): name for name in known}
-    if name := by_letters.get(field.wire_name.replace("_", "").lower()):
+    if name := _known_as(field, known):
         return f'declare it with field(name="{name}")'
+    if_newer = "If it is newer than our types, declare it with field(newer=True)"
+    by_letters = {name.replace("-", "").lower(): name for name in known}
     if close := difflib.get_close_matches(field.wire_name.lower(), by_letters, n=1):
         name = by_letters[close[0]]
-        return f'did you mean {snake_case(name)}, with field(name="{name}")?'
-    return f"its fields are {', '.join(known)}"
+        return f'did you mean {snake_case(name)}, with field(name="{name}")? {if_newer}'
+    return f"its fields are {', '.join(known)}. {if_newer}"

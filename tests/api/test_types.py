@@ -49,7 +49,7 @@ def test_every_served_kind_has_a_class():
 
 def test_curated_entries_name_real_fields():
     real = {(cls.__name__, field.wire_name) for cls in GENERATED for field in fields_of(cls)}
-    assert (curated.EMPTY_WHEN_ABSENT | curated.SECRET) - real == set()
+    assert (curated.EMPTY_WHEN_ABSENT | curated.SECRET | curated.RECURSIVE) - real == set()
 
 
 def test_absent_reads_as_empty_only_where_it_means_nothing():
@@ -139,12 +139,26 @@ def test_the_server_accepts_a_partial_object(control_plane, namespace):
     assert stored.spec.template.spec.containers[0].resources.limits == {"cpu": "500m"}
 
 
-def test_regenerating_changes_nothing(control_plane):
-    running = request(control_plane, "GET", "/version")["gitVersion"]
-    if not running.startswith(f"v{script.VERSION}"):
-        pytest.skip(f"the types come from Kubernetes {script.VERSION}, not {running}")
-    files = generate(script.stable_documents(control_plane))
-    assert [
-        name for name, text in files.items() if (script.PACKAGE / name).read_text() != text
-    ] == []
-    assert sum(name.startswith("api/") for name in files) == len(MODULES)
+def test_the_types_have_every_field_that_the_server_describes(control_plane):
+    paths = request(control_plane, "GET", "/openapi/v3")["paths"]
+    ours = {f"apis/{api}" if "/" in api else f"api/{api}" for api, _ in BUILTIN_KINDS}
+    documents = [request(control_plane, "GET", f"/openapi/v3/{p}") for p in paths.keys() & ours]
+    served = json.loads(generate(documents)["schema/builtin_fields.json"])
+    known = json.loads((script.PACKAGE / "schema/builtin_fields.json").read_bytes())
+    assert len(served) > 300
+    if request(control_plane, "GET", "/version")["minor"] < "34":  # some alpha fields have gone
+        served = {cls: served[cls] for cls in served if cls.startswith(("apps", "rbac", "batch"))}
+    assert [(c, name) for c in served for name in served[c].keys() - known.get(c, ())] == []
+
+
+def test_what_came_after_the_test_server_is_there():
+    assert KINDS.keys() >= {
+        ("admissionregistration.k8s.io/v1", "MutatingAdmissionPolicy"),
+        ("admissionregistration.k8s.io/v1", "MutatingAdmissionPolicyBinding"),
+        ("certificates.k8s.io/v1", "ClusterTrustBundle"),
+        ("certificates.k8s.io/v1", "PodCertificateRequest"),
+        ("resource.k8s.io/v1", "DeviceTaintRule"),
+        ("storagemigration.k8s.io/v1", "StorageVersionMigration"),
+    }
+    node = from_dict(core_v1.Node, {"status": {"declaredFeatures": ["a"]}})
+    assert node.status.declared_features == ("a",)

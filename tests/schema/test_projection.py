@@ -71,3 +71,23 @@ def test_correct_projections_and_custom_kinds_pass():
         anything: int = 0
 
     assert [check_projection(cls) for cls in (Slim, Custom, Pod)] == [None] * 3
+
+
+def test_a_field_may_be_declared_newer_than_the_types():
+    class Spec(Struct):
+        warp_drive: str = field(default="", newer=True)
+
+    class Wrong(Spec):
+        node_naem: str = ""
+        host_ipc: bool = field(default=False, newer=True)
+
+    class Slim(Resource, api="v1", kind="Pod"):
+        spec: Spec = Spec()
+
+    class Misspelt(Resource, api="v1", kind="Pod"):
+        spec: Wrong = Wrong()
+
+    check_projection(Slim)
+    with pytest.raises(UsageError, match=r'(?s)nodeNaem.*newer=True.*name="hostIPC"') as raised:
+        check_projection(Misspelt)
+    assert "warpDrive" not in str(raised.value)
