@@ -25,6 +25,10 @@ from informers.objects import is_dns_label
 from informers.schema.yaml_text import dump_documents
 
 _FLAGS_THAT_AFFECT_RBAC = ("namespace", "namespace_selector", "lease", "shards")
+_CLAIM_NOTE = (
+    "Note: outside OpenShift, only root may be able to write to the claim. "
+    "--run-as-user UID also makes it writable for that user."
+)
 _RUN = RunParser("run", params=run.params)
 
 
@@ -73,7 +77,7 @@ def manifests(
     So do the flags of your settings, which may also come before --.
     """
     try:
-        name = _label("--name", name or _name_for(setup.reference))
+        name = _label("--name", name or _name_for(setup.module_name))
         secret = object_name("--settings-secret", settings_secret or f"{name}-settings")
         if not image and (flag := "--helm" if helm else pod.first_flag()):
             raise UsageError(f"{flag} is for the Deployment, so give --image too")
@@ -118,6 +122,8 @@ def manifests(
         arguments += run_flags
         grace = given["grace_period"]
         documents.append(deployment(name, home, image, arguments, replicas, grace, extras))
+        if extras.has_claim and extras.user is None:
+            click.echo(_CLAIM_NOTE, err=True)
     documents = with_webhooks(plan, documents)
     if helm is None:
         click.echo(dump_documents(documents), nl=False)
@@ -151,8 +157,7 @@ def _parse_run_flags(setup: str, flags: Sequence[str], image: str | None) -> cli
     return parsed
 
 
-def _name_for(setup: str) -> str:
-    module = setup.partition(":")[0].removesuffix(".py").rpartition("/")[2]
+def _name_for(module: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", module.lower())[-63:].strip("-")
 
 

@@ -37,6 +37,7 @@ class PodOptions:
     requests: Sequence[str]
     limits: Sequence[str]
     volume: Sequence[str]
+    run_as_user: int | None
 
     def first_flag(self) -> str | None:
         """One that was given, if any was."""
@@ -64,6 +65,7 @@ class PodOptions:
             ),
             volumes=volumes,
             mounts=mounts,
+            user=self.run_as_user,
         )
 
 
@@ -75,6 +77,12 @@ def pod_options(function: Callable[..., None]) -> Callable[..., None]:
         pod = PodOptions(**{each.name: options.pop(each.name) for each in fields(PodOptions)})
         function(pod=pod, **options)
 
+    click.option(
+        "--run-as-user",
+        metavar="UID",
+        type=click.IntRange(1, 2**31 - 1),
+        help="For an image without a numeric USER. Leave it out on OpenShift.",
+    )(command)
     for flag, (metavar, text) in reversed(_OPTIONS.items()):
         click.option(flag, metavar=metavar, multiple=True, help=text)(command)
     return command

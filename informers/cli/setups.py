@@ -26,6 +26,10 @@ class Setup:
     target: Target
     values: Mapping[str, Any] = field(repr=False)
 
+    @property
+    def module_name(self) -> str:
+        return self.reference.partition(":")[0].removesuffix(".py").rpartition("/")[2]
+
     def __call__(self, manager: Manager) -> None:
         self.target.declare(manager, **self.values)
 

@@ -9,7 +9,6 @@ from informers.install.rbac import Manifest, binding, roles
 PORT = 8080
 _SECONDS_AFTER_GRACE = 10
 DEFAULT_REQUESTS = {"cpu": "100m", "memory": "128Mi"}
-_USER = 65532
 
 
 @dataclass(frozen=True)
@@ -21,6 +20,12 @@ class PodExtras:
     resources: Manifest = field(default_factory=lambda: {"requests": DEFAULT_REQUESTS})
     volumes: Sequence[Manifest] = ()
     mounts: Sequence[Manifest] = ()
+    user: int | None = None
+    """None leaves it to the image, or to OpenShift, which admits only ids of its own choice."""
+
+    @property
+    def has_claim(self) -> bool:
+        return any("persistentVolumeClaim" in each for each in self.volumes)
 
     def add_to(self, pod: Manifest) -> None:
         container = pod["containers"][0]
@@ -32,8 +37,10 @@ class PodExtras:
         ):
             if items:
                 holder[key] = [*holder.get(key, ()), *items]
-        if any("persistentVolumeClaim" in each for each in self.volumes):
-            pod["securityContext"]["fsGroup"] = _USER  # or only root could write to it
+        if self.user is not None:
+            pod["securityContext"]["runAsUser"] = self.user
+            if self.has_claim:
+                pod["securityContext"]["fsGroup"] = self.user  # or only root could write to it
 
 
 def access(plan: Plan, name: str, namespace: str) -> list[Manifest]:
@@ -91,7 +98,6 @@ def deployment(
         "terminationGracePeriodSeconds": round(grace) + _SECONDS_AFTER_GRACE,
         "securityContext": {
             "runAsNonRoot": True,
-            "runAsUser": _USER,
             "seccompProfile": {"type": "RuntimeDefault"},
         },
         "topologySpreadConstraints": [spread],

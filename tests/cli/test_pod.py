@@ -7,7 +7,7 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from informers.api.core_v1 import Secret
+from informers.api.core_v1 import Namespace, Secret
 from tests.cli import tenants
 from tests.support import Widget, main, manifests
 
@@ -30,7 +30,7 @@ def reads_secrets_in_a_fixed_namespace(manager):
 
 
 async def test_the_server_accepts_the_extras(cluster, namespace):
-    deployment = manifests(*SHOP, "-n", namespace, *EXTRAS)[-1]
+    deployment = manifests(*SHOP, "-n", namespace, *EXTRAS, "--run-as-user=1000")[-1]
     pod = (await cluster.create(deployment))["spec"]["template"]["spec"]
     (container,) = pod["containers"]
     assert container["env"] == [
@@ -48,7 +48,20 @@ async def test_the_server_accepts_the_extras(cluster, namespace):
         "/etc/tls": {"secret": {"secretName": "tls", "defaultMode": 0o644}},
         "/data": {"persistentVolumeClaim": {"claimName": "data"}},
     }
-    assert pod["securityContext"]["fsGroup"] == pod["securityContext"]["runAsUser"]
+    assert pod["securityContext"]["fsGroup"] == pod["securityContext"]["runAsUser"] == 1000
+
+
+async def test_the_pod_is_restricted_and_leaves_its_ids_to_the_platform(cluster, namespace):
+    enforce = {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}
+    await cluster.patch(await cluster.get(Namespace, namespace), enforce, if_unchanged=False)
+    spec = manifests(*SHOP, "-n", namespace, *EXTRAS)[-1]["spec"]["template"]["spec"]
+    metadata = {"name": "shop", "namespace": namespace}
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+    stored = (await cluster.create(pod))["spec"]
+    assert stored["securityContext"].keys() == {"runAsNonRoot", "seccompProfile"}
+    assert "runAsUser" not in stored["containers"][0]["securityContext"]
+    assert "--run-as-user" in invoke(*SHOP, "--volume=/data=pvc/data").stderr
+    assert invoke(*SHOP, "--run-as-user=0").exit_code == 2
 
 
 def test_setup_sees_the_pods_variables_but_a_secret_is_refused():

@@ -57,7 +57,6 @@ def deployment(gateway: Gateway, settings: Settings, ca: str) -> Deployment:
             "terminationGracePeriodSeconds": _UNLISTING_SECONDS + DRAIN_SECONDS + 5,
             "securityContext": {
                 "runAsNonRoot": True,
-                "runAsUser": 65532,
                 "seccompProfile": {"type": "RuntimeDefault"},
                 "sysctls": [{"name": "net.ipv4.ip_unprivileged_port_start", "value": "0"}],
             },
