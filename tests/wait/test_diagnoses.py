@@ -5,7 +5,7 @@ from itertools import permutations
 import pytest
 
 from informers import from_dict
-from informers_examples.wait import diagnoses, objects
+from informers_examples.wait import diagnoses, objects, verdicts
 from informers_examples.wait.pod_diagnoses import of_one_pod
 from tests.wait.support import Listed
 
@@ -108,3 +108,17 @@ def test_a_daemon_sets_older_pods_count_after_a_rollback(updated, blamed):
         pod("new", "d", labels={"pod-template-generation": "3"}),
     )
     assert diagnoses.merged(diagnoses.of_daemon_set(daemons, world))[0].objects == blamed
+
+
+@pytest.mark.parametrize(
+    ("total", "updated", "ready", "state"),
+    [(2, 0, 2, "waiting"), (0, 0, 0, "waiting"), (2, 2, 1, "waiting"), (2, 2, 2, "ready")],
+)
+def test_a_stateful_set_that_is_recreated(total, updated, ready, state):
+    spec = {"replicas": 2, "updateStrategy": {"type": "Recreate"}}
+    status = {"replicas": total, "updatedReplicas": updated, "readyReplicas": ready}
+    status |= {"observedGeneration": 1, "updateRevision": "new"}
+    stateful_set = make(objects.StatefulSet, "db", spec=spec, status=status)
+    assert verdicts.of_stateful_set(stateful_set).state == state
+    old_pod = pod(owner="db", labels={"controller-revision-hash": "old"})
+    assert list(diagnoses.of_stateful_set(stateful_set, Listed(old_pod))) == []

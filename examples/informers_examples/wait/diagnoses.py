@@ -53,6 +53,8 @@ def of_stateful_set(stateful_set: StatefulSet, objects: Objects) -> Iterator[Blo
     for pod in pods:
         if pod.metadata.labels.get(_HASH) == status.update_revision:
             yield from of_pods([pod], objects)
+        elif stateful_set.spec.update_strategy.type == "Recreate":
+            continue  # its controller deletes every old Pod, ready or not
         elif of_pod(pod).state != "ready" and not pod.metadata.deletion_timestamp:
             message = "it is of an earlier revision; if it cannot become ready, delete it"
             yield Blocker("OldPodNotReady", message, label(pod))

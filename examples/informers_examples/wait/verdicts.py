@@ -12,7 +12,7 @@ from .objects import DaemonSet, Deployment, Job, Pod, StatefulSet
 from .report import State
 
 UNSEEN = "its controller has not seen the latest change yet"
-_ON_DELETE = "the OnDelete strategy has no rollout to wait for"
+_NO_ROLLOUT = "the %s strategy has no rollout to wait for"
 
 
 class Verdict(NamedTuple):
@@ -56,10 +56,12 @@ def counted(wanted: int, total: int, updated: int, available: int) -> Verdict:
 def of_stateful_set(stateful_set: StatefulSet) -> Verdict:
     status, wanted = stateful_set.status, stateful_set.spec.replicas
     strategy = stateful_set.spec.update_strategy
-    if strategy.type != "RollingUpdate":
-        return Verdict("failed", _ON_DELETE)
+    if strategy.type not in ("RollingUpdate", "Recreate"):
+        return Verdict("failed", _NO_ROLLOUT % strategy.type)
     if status.observed_generation < max(1, stateful_set.metadata.generation):
         return Verdict("waiting", UNSEEN, 0, wanted)
+    if strategy.type == "Recreate":
+        return counted(wanted, status.replicas, status.updated_replicas, status.ready_replicas)
     rolling, ready, updated = (
         strategy.rolling_update,
         status.ready_replicas,
@@ -83,7 +85,7 @@ def of_daemon_set(daemon_set: DaemonSet) -> Verdict:
     status = daemon_set.status
     wanted, updated = status.desired_number_scheduled, status.updated_number_scheduled
     if daemon_set.spec.update_strategy.type != "RollingUpdate":
-        return Verdict("failed", _ON_DELETE)
+        return Verdict("failed", _NO_ROLLOUT % daemon_set.spec.update_strategy.type)
     if status.observed_generation < daemon_set.metadata.generation:
         return Verdict("waiting", UNSEEN, 0, wanted)
     if updated < wanted:
