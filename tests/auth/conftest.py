@@ -15,7 +15,7 @@ def isolated(tmp_path, monkeypatch):
     """No test may find a cluster or a proxy that it did not set up."""
     for name in list(os.environ):
         if name.upper().endswith("_PROXY") or name.startswith(
-            ("KUBERNETES_", "POD_", "KUBECONFIG")
+            ("KUBERNETES_", "POD_", "KUBECONFIG", "KUBERC", "KUBECTL_")
         ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))

@@ -23,6 +23,7 @@ from informers.client.auth.credentials import (
     bearer,
 )
 from informers.client.auth.kubeconfig import Cluster, Entry, Exec
+from informers.client.auth.kuberc import check_plugin_is_allowed
 from informers.errors import ConfigError
 from informers.schema.documents import parse_documents
 
@@ -64,6 +65,7 @@ class Plugin:
         is_path = os.sep in settings.command
         self._command = str(entry.path(settings.command)) if is_path else settings.command
         self._name = f"the credential plugin {settings.command!r} of {entry}"
+        check_plugin_is_allowed(self._command, self._name)
 
     async def fetch(self, *, rejected: bool) -> Credentials:
         """Run the command once."""
