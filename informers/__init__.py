@@ -11,6 +11,7 @@ from informers.cache.changes import (
 from informers.cache.informer import Index, Informer
 from informers.cleanup import finish
 from informers.client.auth import CredentialError
+from informers.client.auth.proxy import proxy_for
 from informers.client.errors import (
     AlreadyExists,
     ApiError,
@@ -125,6 +126,7 @@ __all__ = [
     "generation_changed",
     "is_dns_label",
     "labels_changed",
+    "proxy_for",
     "read_settings",
     "replace",
     "replace_at",

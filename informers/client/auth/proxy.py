@@ -59,6 +59,17 @@ def proxy_from_environment(server: URL) -> Proxy | None:
     return parse_proxy(address, variable)
 
 
+def proxy_for(url: str) -> str | None:
+    """The proxy for `url` by the rules of kubectl and the kubelet, for your own HTTP requests.
+
+    It is that of `HTTPS_PROXY` or `HTTP_PROXY`, with its login, or None for a loopback address
+    and for whatever `NO_PROXY` matches. Raises `ConfigError` if the variable is not a URL.
+    """
+    if (proxy := proxy_from_environment(URL(url))) is None:
+        return None
+    return str(proxy.url.with_user(proxy.username).with_password(proxy.password))
+
+
 def _getenv(name: str) -> str:
     return os.environ.get(name) or os.environ.get(name.lower(), "")
 

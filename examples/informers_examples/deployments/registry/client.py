@@ -11,7 +11,7 @@ from typing import NamedTuple
 import aiohttp
 from yarl import URL
 
-from informers import InformersError
+from informers import ConfigError, InformersError, proxy_for
 
 from .pull_secrets import Login
 from .references import DIGEST, Reference, host_of
@@ -67,7 +67,7 @@ async def fetch_digest(
             lookup = _Lookup(session, image, allowed, logins, insecure)
             if not insecure:
                 return await lookup.digest(URL(f"https://{path}"))
-            with suppress(aiohttp.ClientConnectorError):
+            with suppress(aiohttp.ClientConnectorError, aiohttp.ClientHttpProxyError):
                 return await lookup.digest(URL(f"https://{path}"))
             return await lookup.digest(URL(f"http://{path}"))
     except TimeoutError:
@@ -77,6 +77,9 @@ async def fetch_digest(
             f"TLS with {error.host} failed: importPolicy.insecure allows HTTP and any certificate"
         )
         raise ImportFailed("Untrusted", message) from None
+    except aiohttp.ClientHttpProxyError as error:
+        message = f"asking {image.host}: the proxy answered {error.status}"
+        raise ImportFailed("Unreachable", message) from None
     except (aiohttp.ClientError, ValueError) as error:
         raise ImportFailed("Unreachable", f"asking {image.host}: {type(error).__name__}") from None
 
@@ -138,7 +141,12 @@ class _Lookup:
             if authorization and url.origin() == origin:
                 headers["Authorization"] = authorization
             async with self._session.request(
-                method, url, headers=headers, allow_redirects=False, ssl=not self._insecure
+                method,
+                url,
+                headers=headers,
+                allow_redirects=False,
+                ssl=not self._insecure,
+                proxy=_proxy(url),
             ) as response:
                 if response.status not in (301, 302, 303, 307, 308):
                     return _Response(url, response.status, response.headers, await _read(response))
@@ -165,6 +173,17 @@ class _Lookup:
         if reason == "Unauthorized":
             message += ": put a pull secret for it in this namespace"
         raise ImportFailed(reason, message, int(wait[:9]) if wait.isdecimal() else 0)
+
+
+def _proxy(url: URL) -> str | None:
+    """aiohttp's `trust_env` would send logins from .netrc, and knows no ranges in NO_PROXY."""
+    try:
+        proxy = proxy_for(str(url))
+    except ConfigError as error:
+        raise ImportFailed("Unreachable", str(error)) from None
+    if proxy and not proxy.startswith("http"):
+        raise ImportFailed("Unreachable", "registries are reached through HTTP proxies, not SOCKS")
+    return proxy
 
 
 async def _read(response: aiohttp.ClientResponse) -> bytes:
