@@ -64,9 +64,9 @@ surface: .venv/.dev
 
 build/lowest/.dev: pyproject.toml scripts/lowest.py
 	$(PYTHON) -m venv build/lowest
-	$(PYTHON) scripts/lowest.py > build/lowest/constraints.txt
+	$(PYTHON) scripts/lowest.py > build/lowest/requirements.txt
 	build/lowest/bin/pip install --quiet --disable-pip-version-check \
-		--constraint build/lowest/constraints.txt --editable '.[dev]'
+		--requirement build/lowest/requirements.txt --editable .
 	@touch $@
 
 $(BIN)/pip:

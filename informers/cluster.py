@@ -5,7 +5,10 @@ import os
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
+from itertools import chain, count
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypedDict, TypeVar, Unpack
+from weakref import WeakKeyDictionary
 
 from prometheus_client import CollectorRegistry
 
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Source: TypeAlias = "str | os.PathLike[str] | ApiClient | Configuration | None"
+_cluster_labels: WeakKeyDictionary[CollectorRegistry, set[str]] = WeakKeyDictionary()
 
 
 class InformerOptions(TypedDict, total=False):
@@ -55,6 +59,7 @@ def connect(
     burst: int = 400,
     timeout: float | timedelta = 55,
     registry: CollectorRegistry | None = None,
+    program: str = "",
 ) -> "Cluster":
     """A cluster to enter with `async with`. Nothing is read or sent before that.
 
@@ -62,12 +67,14 @@ def connect(
         kubeconfig: A path, or a kubernetes_asyncio `ApiClient` or `Configuration`. By default,
             as for kubectl: `$KUBECONFIG`, `~/.kube/config`, then the Pod's service account.
         context: The kubeconfig's context, by default its current one.
-        name: Tells several clusters apart, as the `cluster` label of their metrics.
+        name: Tells several clusters apart, as the `cluster` label of their metrics. If it is
+            taken in the registry, a number is added.
         qps: Requests per second, or None for no limit. Watches and elections are exempt.
         burst: How many requests may go at once before `qps` applies.
         timeout: Seconds that one request may take. A page of a list may take ten minutes, as long
             as it is never silent for this long.
         registry: Where metrics appear. By default a new one, `cluster.registry`.
+        program: Names this program in the `User-Agent`. By default, the running script's name.
     """
     limit = in_seconds(timeout)
     if not 0 < limit < math.inf:
@@ -76,7 +83,7 @@ def connect(
         raise UsageError(f"qps must be above 0 and burst at least 1, not {qps} and {burst}")
 
     async def open_api(log_in: bool) -> Api:
-        session = await open_session(kubeconfig, context, log_in=log_in)
+        session = await open_session(kubeconfig, context, log_in=log_in, program=program)
         transport = Transport(session, limit, None if qps is None else Tokens(qps, burst))
         return Api(transport, Discovery(transport), session.namespace)
 
@@ -164,7 +171,7 @@ class Connection:
             raise UsageError("the cluster is already connected")
         self._api = await self._open_api(log_in)
         self.watches.open(self._api.transport)
-        self._withdraw_metrics = expose(self.registry, self.report)
+        self._withdraw_metrics = self.expose_on(self.registry)
 
     async def close(self) -> None:
         transport, self._api = self.api.transport, None
@@ -176,8 +183,8 @@ class Connection:
             await finish(transport.session.close())
 
     def unlimited_client(self, timeout: float) -> Client:
-        """The verbs without the rate limit, behind which the renewal of a Lease must not wait."""
-        transport = replace(self.api.transport, rate_limit=None, timeout=timeout)
+        """The verbs without the limits, behind which the renewal of a Lease must not wait."""
+        transport = replace(self.api.transport, rate_limit=None, pool=None, timeout=timeout)
         api = Api(transport, self.api.discovery, self.api.namespace)
         return Client(lambda: api)
 
@@ -204,8 +211,22 @@ class Connection:
         sync_timeout = in_seconds(options.get("sync_timeout", 120))
         return Cache(self.watches, spec, namespaces, resync, sync_timeout)
 
-    def report(self, report: Report) -> None:
+    def expose_on(self, registry: CollectorRegistry) -> Callable[[], None]:
+        """Report under a label of its own, as equal series would be added up. Returns the undo."""
+        taken = _cluster_labels.setdefault(registry, set())
+        numbered = (f"{self.name} ({number})".lstrip() for number in count(2))
+        label = next(each for each in chain([self.name], numbered) if each not in taken)
+        taken.add(label)
+        stop_reporting = expose(registry, partial(self._report, label))
+
+        def withdraw() -> None:
+            stop_reporting()
+            taken.discard(label)
+
+        return withdraw
+
+    def _report(self, label: str, report: Report) -> None:
         if (api := self._api) is not None:
-            where = {"cluster": self.name} if self.name else {}
+            where = {"cluster": label} if label else {}
             api.transport.metrics.report(report, {"host": api.transport.session.host, **where})
             self.watches.report(report, where)

@@ -1,8 +1,10 @@
-"""Print pip constraints that hold each dependency at the lowest version that we declare."""
+"""Print what the tests need, with each dependency at the lowest version that we declare."""
 
-import re
 import tomllib
 from pathlib import Path
+
+# The first is this project, and the second needs a newer rich than we do. No test runs it.
+_LEFT_OUT = ("informers[", "import-linter")
 
 
 def main() -> None:
@@ -10,8 +12,8 @@ def main() -> None:
     project = tomllib.loads(text)["project"]
     for group in (project["dependencies"], *project["optional-dependencies"].values()):
         for requirement in group:
-            if floor := re.match(r"([-\w.]+)(?:\[.*\])?>=([\d.]+)", requirement):
-                print(f"{floor[1]}=={floor[2]}")
+            if not requirement.startswith(_LEFT_OUT):
+                print(requirement.replace(">=", "==", 1))
 
 
 if __name__ == "__main__":

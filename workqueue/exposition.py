@@ -41,6 +41,12 @@ class Report:
         self._declare(name, summary, "gauge")
         self._add(name, "", labels, value)
 
+    def highest(self, name: str, summary: str, labels: Labels, value: float) -> None:
+        """A gauge such as an age, of which equal series give the highest and not the sum."""
+        self._declare(name, summary, "gauge")
+        series = (name, "", tuple(labels.items()))
+        self._samples[series] = max(self._samples.get(series, value), value)
+
     def counter(self, name: str, summary: str, labels: Labels, value: float) -> None:
         """`name` includes its `_total` ending."""
         family = name.removesuffix("_total")

@@ -67,10 +67,9 @@ class QueueMetrics:
             report.gauge("workqueue_depth", "Keys ready for a worker", labels | level, depth)
         report.counter("workqueue_adds_total", "Runs that came due, merged", labels, self.adds)
         report.counter("workqueue_retries_total", "Retries and delayed adds", labels, self.retries)
-        for name, summary, seconds in (
-            ("unfinished_work", "Time that all held keys have been held", sum(held_for)),
-            ("longest_running_processor", "That of the oldest held key", max(held_for, default=0)),
-        ):
-            report.gauge(f"workqueue_{name}_seconds", summary, labels, seconds)
+        summary = "Time that all held keys have been held"
+        report.gauge("workqueue_unfinished_work_seconds", summary, labels, sum(held_for))
+        summary, longest = "That of the oldest held key", max(held_for, default=0)
+        report.highest("workqueue_longest_running_processor_seconds", summary, labels, longest)
         report.histogram("workqueue_queue_duration_seconds", "Time waited", labels, self.waited)
         report.histogram("workqueue_work_duration_seconds", "Time held", labels, self.worked)

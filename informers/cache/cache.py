@@ -4,6 +4,7 @@ A cache has its own namespaces, indexes, subscribers and resync. Its watches may
 """
 
 import asyncio
+import contextlib
 import functools
 import math
 from collections.abc import Iterable
@@ -288,6 +289,14 @@ class Cache:
             for namespace, reflector in list(self.reflectors.items())
             if self._is_denied(reflector)
         }
+
+    async def wait_for_namespaces(self) -> None:
+        """Let a selector try once to find them. A failure is left for the sync to raise."""
+        if watch := self._namespace_watch:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(self._sync_timeout):
+                    await watch.progress.until(lambda: watch.store.synced or watch.health.attempted)
+            self._follow_namespaces()
 
     async def wait_until_synced(self) -> None:
         """Raises at once if retrying is hopeless, as when listing or watching is forbidden."""

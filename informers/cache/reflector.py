@@ -147,7 +147,8 @@ class Reflector:
                     await pacer.rest()
         if not snapshot.resource_version and self.spec.mode != "poll":
             raise errors.ProtocolError(
-                f"cannot {self._list_call}: the list has no resource version"
+                f"cannot {self._list_call}: the list has no resource version, "
+                'so it needs mode="poll"'
             )
         return snapshot
 

@@ -87,6 +87,10 @@ def _is_gone(write: Write, metadata: ObjectMeta) -> bool:
     """The answer to the write that removes an object need not carry the removal's version."""
     if metadata.deletion_timestamp is None:
         return write.call.verb == "delete"
+    if (write.kind.api, write.kind.kind) == ("v1", "Namespace"):  # it has finalizers of its own
+        spec = msgspec.json.decode(write.answer).get("spec") or {}
+        if spec.get("finalizers"):
+            return False
     return not metadata.finalizers and not metadata.deletion_grace_period_seconds
 
 

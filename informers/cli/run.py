@@ -21,6 +21,7 @@ from informers.cli.webhook_options import free_webhook_flags, webhook_options
 from informers.cluster import connect
 from informers.errors import InformersError, StuckWork, UsageError
 from informers.manager.manager import Manager
+from informers.manager.open_files import raise_open_file_limit
 from informers.tasks import now
 
 _TIME_AFTER_GRACE = 4.5
@@ -108,10 +109,16 @@ async def _run(
     options: dict[str, Any],
     more_flags: list[str],
 ) -> int:
-    limits = {"qps": options.pop("qps") or None, "burst": options.pop("burst")}
+    raise_open_file_limit()
+    named = options.get("setup")
     manager = _ProcessManager(
         connect(
-            target.kubeconfig, context=target.context, registry=WithDefaultRegistry(), **limits
+            target.kubeconfig,
+            context=target.context,
+            qps=options.pop("qps") or None,
+            burst=options.pop("burst"),
+            registry=WithDefaultRegistry(),
+            program=named.module_name if isinstance(named, Setup) else "",
         ),
         namespace=None if target.all_namespaces else target.namespace,
         namespaces=selected_namespaces(options.pop("namespace_selector"), target.namespace),

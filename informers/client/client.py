@@ -13,6 +13,7 @@ from informers.client import errors
 from informers.client.api import Api, list_call, pages
 from informers.client.call import Call
 from informers.client.codec import Json, codec_for
+from informers.client.owner_rights import write_child
 from informers.client.patches import patch_between
 from informers.client.scope import write_scope
 from informers.errors import UsageError
@@ -91,7 +92,8 @@ class Client:
     async def discover(self, name: str) -> type[Unstructured]:
         """The class for a name that kubectl takes: `deploy`, `Pod`, `webapps.shop.example.com`.
 
-        Raises `NotFound` if the server has no such kind.
+        Raises `NotFound` if the server has no such kind, and an `ApiError` with status 503 if an
+        aggregated API that might have it is unavailable.
         """
         return unstructured_class(await self._api.discovery.by_name(name))
 
@@ -108,8 +110,9 @@ class Client:
         cls, body, key = await self._api.prepare(obj)
         body["metadata"].pop("resourceVersion", None)
         query = _write_options(strict=strict)
-        call = self._api.call("create", resource_type(cls), key, body=encode(body), query=query)
-        return _decode(cls, await self._api.write(replace(call, name=None), name=key.name))
+        call = self._api.call("create", resource_type(cls), key, query=query)
+        call = replace(call, name=None)
+        return _decode(cls, await write_child(self._api, call, body, encode, name=key.name))
 
     @overload
     async def apply(
@@ -128,10 +131,11 @@ class Client:
         """
         cls, body, key = await self._api.prepare(obj)
         query = {**_write_options(), "fieldManager": field_manager, "force": str(force).lower()}
-        options: Any = {"body": _as_yaml(body), "content_type": _APPLY_PATCH, "query": query}
+        options: Any = {"content_type": _APPLY_PATCH, "query": query}
         call = self._api.call("patch", resource_type(cls), key, **options)
         version = body["metadata"].get("resourceVersion") or ""
-        return _decode(cls, await self._api.write(call, version=version, guarded=bool(version)))
+        about = {"version": version, "guarded": bool(version)}
+        return _decode(cls, await write_child(self._api, call, body, _as_yaml, **about))
 
     async def patch(
         self,
@@ -164,13 +168,14 @@ class Client:
         call = self._api.call("patch", kind, key_of(obj), subresource=subresource, query=query)
         if isinstance(patch, dict):
             patch["metadata"] = {**patch.get("metadata", {}), **guard}
-            call = replace(call, body=encode(patch), content_type=_MERGE_PATCH)
+            call = replace(call, content_type=_MERGE_PATCH)
         else:
             checks = [{"op": "add", "path": f"/metadata/{k}", "value": v} for k, v in guard.items()]
-            call = replace(call, body=encode([*patch, *checks]), content_type=_JSON_PATCH)
+            patch, call = [*patch, *checks], replace(call, content_type=_JSON_PATCH)
         try:
             uid, version = obj.metadata.uid, obj.metadata.resource_version
-            answer = await self._api.write(call, uid=uid, version=version, guarded=if_unchanged)
+            about = {"uid": uid, "version": version, "guarded": if_unchanged}
+            answer = await write_child(self._api, call, patch, encode, **about)
         except errors.InvalidRequest:
             if if_unchanged and isinstance(patch, builtins.list):
                 await self._raise_if_changed(call, guard)

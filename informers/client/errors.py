@@ -1,5 +1,6 @@
 """What can go wrong with a request, by what a caller can do about it."""
 
+import contextlib
 import random
 import re
 from collections.abc import Sequence
@@ -117,6 +118,7 @@ _BY_STATUS = {
     400: InvalidRequest, 401: Unauthorized, 403: Forbidden, 404: NotFound, 409: Conflict,
     410: Expired, 422: InvalidRequest,
 }  # fmt: skip
+MAY_NOT_BLOCK = "cannot set blockOwnerDeletion if an ownerReference refers to"
 _CONFIDENTIAL = {"secrets", "tokenreviews.authentication.k8s.io"}
 _LONGEST_RETRY_AFTER = 300
 _UNFIT_FOR_APPLY = ("failed to create typed patch object", "failed to convert new object")
@@ -150,6 +152,8 @@ def error_from(call: Call, status: int, body: bytes, retry_after: str = "") -> A
         cls = InvalidRequest
     text = _ECHOED_OBJECT.sub("", answer.message, count=1)
     message = " ".join(text.split()) or answer.reason or "no reason given"
+    budgets = (each.message for each in causes if each.reason == "DisruptionBudget")
+    message = " ".join([message, *budgets])
     unknown = _UNKNOWN_FIELD.findall(text.rpartition("strict decoding error: ")[2])
     refused = [(each.field, each.message) for each in causes if each.field not in ("", "patch")]
     if call.is_write and str(call.target) in _CONFIDENTIAL and not _names_only(status, message):
@@ -178,9 +182,21 @@ def _without_values(call: Call, said: str) -> str:
     if found is None:
         return "refused"
     verdict, reason = found[1] or found[3], found[2] or found[4] or ""
+    return verdict + without_secrets(call, reason)
+
+
+def without_secrets(call: Call, text: str) -> str:
+    """If `call` sent a Secret, `text` less its values and anything in quotes."""
+    if not (call.is_write and str(call.target) in _CONFIDENTIAL):
+        return text
     sent = SeenSecrets()
-    sent.add([body] if isinstance(body := msgspec.json.decode(call.body or b"0"), dict) else [])
-    return verdict + re.sub(r"""(["']).*\1""", "[secret]", sent.hide(reason))
+    with contextlib.suppress(msgspec.DecodeError):  # an apply with a very long key is YAML
+        body = msgspec.json.decode(call.body or b"0")
+        if isinstance(body, list):
+            sent.add([{"data": each.get("value")} for each in body if isinstance(each, dict)])
+        elif isinstance(body, dict):
+            sent.add([body])
+    return re.sub(r"""(["']).*\1""", "[secret]", sent.hide(text))
 
 
 def wait_asked_by(error: BaseException | None) -> float:
@@ -190,7 +206,5 @@ def wait_asked_by(error: BaseException | None) -> float:
 
 
 def _names_only(status: int, message: str) -> bool:
-    return status in (401, 404, 409, 429) or (
-        status == 403
-        and re.search(r"cannot \w+ resource|exceeded quota|being terminated", message) is not None
-    )
+    harmless = rf"cannot \w+ resource|exceeded quota|being terminated|{MAY_NOT_BLOCK}"
+    return status in (401, 404, 409, 429) or (status == 403 and bool(re.search(harmless, message)))

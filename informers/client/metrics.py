@@ -17,6 +17,7 @@ class RequestMetrics:
     def __init__(self) -> None:
         self.requests: Counter[tuple[str, str]] = Counter()
         self.retries: Counter[tuple[str, str]] = Counter()
+        self.warnings = 0
         self.duration = _by_method(_SECONDS)
         self.limited = _by_method(_SECONDS)
         self.sent = _by_method(_BYTES)
@@ -30,6 +31,9 @@ class RequestMetrics:
             for (code, method), count in list(counts.items()):
                 labels = {"code": code, method_label: method, **where}
                 report.counter(f"rest_client_{name}", summary, labels, count)
+        report.counter(
+            "rest_client_warnings_total", "Warnings from the server", where, self.warnings
+        )
         for name, summary, histograms in (
             ("request_duration_seconds", "Time to a whole response", self.duration),
             ("rate_limiter_duration_seconds", "Time waited for the rate limit", self.limited),

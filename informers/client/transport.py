@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import errno
 from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -14,7 +15,9 @@ from informers.client.auth import NETWORK_ERRORS, Session
 from informers.client.call import Call
 from informers.client.event_lines import SILENCE_TIMEOUT, EventLines
 from informers.client.metrics import RequestMetrics
+from informers.client.pool import RequestPool, open_file_limit
 from informers.client.scope import request_tracer, write_scope
+from informers.client.server_warnings import ServerWarnings
 from informers.tasks import Backoff, now
 from workqueue.limiters import Tokens
 
@@ -32,6 +35,8 @@ class Transport:
     timeout: float
     rate_limit: Tokens | None
     metrics: RequestMetrics = field(default_factory=RequestMetrics)
+    pool: RequestPool | None = field(default_factory=RequestPool)
+    warnings: ServerWarnings = field(default_factory=ServerWarnings)
     _reading: set[aiohttp.ClientResponse] = field(default_factory=set)
 
     def abandon_requests(self) -> None:
@@ -67,10 +72,11 @@ class Transport:
         deadline = aiohttp.ClientTimeout(
             total=total, sock_connect=_CONNECT_TIMEOUT, sock_read=self.timeout
         )
-        started = now()
-        async with await self._open(call, deadline) as response:
-            with self._being_read(call, response):
-                body = await _read(response, _LARGEST_RESPONSE)
+        async with self.pool.turn_for(call) if self.pool else contextlib.nullcontext():
+            started = now()
+            async with await self._open(call, deadline) as response:
+                with self._being_read(call, response):
+                    body = await _read(response, _LARGEST_RESPONSE)
         if len(body) > _LARGEST_RESPONSE:
             raise errors.ProtocolError(f"cannot {call}: the answer is larger than 1 GiB")
         if call.is_write and not _ends_like_json(body):
@@ -118,6 +124,8 @@ class Transport:
                 fence()
             raise self._explain(call, error) from None
         self.metrics.requests[str(response.status), call.method] += 1
+        if "Warning" in response.headers:
+            self.metrics.warnings += self.warnings.note(call, response.headers.getall("Warning"))
         if response.status < 300:
             return response
         body = b""
@@ -145,6 +153,11 @@ class Transport:
             cause = getattr(error, "certificate_error", None) or error.os_error
             return errors.Untrusted(f"{start} failed the TLS handshake: {cause}")
         if isinstance(error, aiohttp.ClientConnectorError):
+            if error.os_error.errno == errno.EMFILE:
+                return errors.Refused(
+                    f"cannot {call}: this process has used up its {open_file_limit()} open files, "
+                    "of which each watch takes one; raise the limit (ulimit -n)"
+                )
             return errors.Refused(f"{start} cannot be reached: {error.os_error}")
         if isinstance(error, aiohttp.ConnectionTimeoutError):
             return errors.Refused(f"{start} cannot be reached: connecting timed out")
@@ -171,7 +184,8 @@ async def _take_token(tokens: Tokens) -> float:
 def _retries_for(call: Call, error: errors.ApiError | errors.Unreachable) -> int:
     if isinstance(error, errors.ApiError):
         if error.status == 429:  # the server did nothing, so even a write is safe to resend
-            return _THROTTLED_RETRIES
+            # With no time to wait, it is a verdict on the write, as from a disruption budget.
+            return 0 if call.is_write and error.retry_after is None else _THROTTLED_RETRIES
         return _READ_RETRIES if error.status >= 500 and not call.is_write else 0
     return 0 if call.is_write or isinstance(error, errors.Untrusted) else _READ_RETRIES
 

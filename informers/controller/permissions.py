@@ -1,5 +1,6 @@
 """What a program needs to be allowed to do."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,8 +9,15 @@ from informers.objects import ResourceType, resource_type
 
 VERBS = (
     "get", "list", "watch", "create", "update", "patch", "delete", "deletecollection",
-    "approve", "bind", "escalate", "impersonate", "sign", "use",
+    "approve", "bind", "escalate", "impersonate", "sign", "use", "attest", "proxy",
+    "request-serviceaccounts-podcertificate-signer", "request-serviceaccounts-token-audience",
+    "unsafe-delete-ignore-read-errors",
 )  # fmt: skip
+_WHOM = "user-info|serviceaccount|associated-node|arbitrary-node"
+_COMPOUND_VERB = (
+    rf"impersonate:({_WHOM})"
+    rf"|(impersonate-on:({_WHOM})|associated-node|arbitrary-node):({'|'.join(VERBS)})"
+)
 
 
 @dataclass(frozen=True, init=False)
@@ -37,8 +45,11 @@ class Permission:
         names: Sequence[str] = (),
         optional: bool = False,
     ) -> None:
-        if not verbs or not all(verb in VERBS for verb in verbs):
-            raise UsageError(f"a Permission takes some of the verbs {VERBS}, not {verbs}")
+        if not verbs or not all(map(_is_verb, verbs)):
+            raise UsageError(
+                f"a Permission takes some of the verbs {VERBS}, or ones such as "
+                f"impersonate:user-info and impersonate-on:serviceaccount:list, not {verbs}"
+            )
         vars(self).update(
             kind=kind if isinstance(kind, ResourceType) else resource_type(kind),
             verbs=verbs,
@@ -47,3 +58,11 @@ class Permission:
             names=(names,) if isinstance(names, str) else tuple(names),
             optional=optional,
         )
+
+
+def verb_order(verb: str) -> tuple[int, str]:
+    return VERBS.index(verb) if verb in VERBS else len(VERBS), verb
+
+
+def _is_verb(verb: object) -> bool:
+    return verb in VERBS or (isinstance(verb, str) and bool(re.fullmatch(_COMPOUND_VERB, verb)))

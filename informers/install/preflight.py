@@ -12,6 +12,7 @@ from informers.controller.permissions import Permission
 from informers.errors import InformersError
 from informers.install.plan import Need, Plan
 from informers.install.rbac import one_by_one, roles
+from informers.install.reviews import denied_among
 from informers.objects import ResourceType, resource_type
 from informers.objects.resource import describe_kind
 from informers.schema.yaml_text import dump_documents
@@ -21,7 +22,6 @@ log = logging.getLogger("informers.manager")
 T = TypeVar("T")
 
 _CRDS = describe_kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", None, None)
-_REVIEWS_AT_ONCE = 4
 _RETRY_FOR = 10.0
 _ASK_AGAIN_AFTER = 1.0
 
@@ -79,7 +79,7 @@ async def _look(
             for kind in sorted(kinds)
             if (problem := await _kind_problem(cluster, kind, kind in ours))
         ]
-        return await _denied(cluster, needs), problems
+        return await denied_among(cluster, needs), problems
 
     return await with_retries(look)
 
@@ -108,41 +108,6 @@ async def _kind_problem(cluster: Cluster, kind: ResourceType, is_ours: bool) -> 
         scope = "Namespaced" if served.namespaced else "Cluster"
         return f"the class for {kind.kind} needs plural={served.plural!r}, scope={scope!r}"
     return None
-
-
-async def _denied(cluster: Cluster, needs: list[Need]) -> list[Need]:
-    turns = asyncio.Semaphore(_REVIEWS_AT_ONCE)  # each takes a connection, which costs memory
-
-    async def allows(need: Need) -> bool:
-        async with turns:
-            return await _allows(cluster, need)
-
-    answers = await asyncio.gather(*map(allows, needs), return_exceptions=True)
-    for answer in answers:
-        if isinstance(answer, BaseException):
-            raise answer
-    return [need for need, allowed in zip(needs, answers, strict=True) if not allowed]
-
-
-async def _allows(cluster: Cluster, need: Need) -> bool:
-    permission = need.permission
-    attributes = {
-        "verb": permission.verbs[0],
-        "group": permission.kind.group,
-        "resource": permission.kind.plural,
-        "subresource": permission.subresource,
-        "name": "".join(permission.names),
-        "namespace": need.namespace,
-    }
-    review: dict[str, Any] = {
-        "apiVersion": "authorization.k8s.io/v1",
-        "kind": "SelfSubjectAccessReview",
-        "spec": {"resourceAttributes": attributes},
-    }
-    try:
-        return bool((await cluster.create(review))["status"]["allowed"])
-    except (errors.Forbidden, errors.NotFound):  # we may not ask, so the real requests will tell
-        return True
 
 
 def _describe(denied: list[Need]) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from informers.controller.permissions import VERBS, Permission
+from informers.controller.permissions import Permission, verb_order
 from informers.install.plan import Need
 
 _RBAC = "rbac.authorization.k8s.io"
@@ -60,7 +60,7 @@ def _role(kind: str, metadata: dict[str, str], permissions: set[Permission]) -> 
             "apiGroups": [group],
             "resources": [resource],
             **({"resourceNames": list(names)} if names else {}),
-            "verbs": sorted(granted, key=VERBS.index),
+            "verbs": sorted(granted, key=verb_order),
         }
         for (group, resource, names), granted in sorted(verbs.items())
     ]

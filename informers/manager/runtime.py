@@ -29,6 +29,7 @@ from informers.debug.hot_loops import HotLoops
 from informers.debug.inspector import Inspector
 from informers.install.plan import Plan
 from informers.install.preflight import preflight, with_retries
+from informers.manager.open_files import check_watches_fit
 from informers.manager.outages import reporting_outages
 from informers.manager.probes import Probes
 from informers.manager.telemetry import Telemetry
@@ -176,7 +177,7 @@ class Runtime:
                     await cluster.connection.open(log_in=cluster is self._plan.cluster)
                     stack.push_async_callback(cluster.connection.close)
                 if cluster.registry is not self._plan.registry:
-                    stack.callback(expose(self._plan.registry, cluster.connection.report))
+                    stack.callback(cluster.connection.expose_on(self._plan.registry))
             yield
 
     def _replica(self) -> Replica:
@@ -240,6 +241,7 @@ class Runtime:
     @contextlib.asynccontextmanager
     async def _checks(self) -> AsyncIterator[None]:
         plan, options = self._plan, self._options
+        check_watches_fit(self._all_caches(), plan.clusters)
         for check in plan.checks:
             await with_retries(check.run)
         if options.preflight:
@@ -274,9 +276,12 @@ class Runtime:
                 share = share_of(cache, runners, replica.caches_shard_of) if plan.shards else None
                 cache.start(share)
                 stack.push_async_callback(cache.stop)
-            for cache in caches:
-                if plan.cluster_of(cache) is plan.cluster:
-                    await cache.wait_until_synced()
+            at_home = [cache for cache in caches if plan.cluster_of(cache) is plan.cluster]
+            for cache in at_home:
+                await cache.wait_for_namespaces()
+            check_watches_fit(caches, plan.clusters)  # again, now that selectors have matched
+            for cache in at_home:
+                await cache.wait_until_synced()
             yield
 
     def _task_runners(self, replica: Replica) -> list[TaskRunner]:

@@ -167,6 +167,11 @@ def is_applied(body: Mapping[str, Any], live: Resource, manager: str) -> bool:
         return False
     wanted = {name: value for name, value in body.items() if name not in _IDENTITY}
     wanted["metadata"] = {k: v for k, v in body["metadata"].items() if k not in _METADATA_IDENTITY}
+    if custom and (references := wanted["metadata"].get("ownerReferences")):
+        # The client leaves this out where the server refuses it, and would only do so again.
+        wanted["metadata"]["ownerReferences"] = [
+            {k: v for k, v in each.items() if k != "blockOwnerDeletion"} for each in references
+        ]
     return bool(owned) and _covers(owned, wanted, stored, custom)
 
 

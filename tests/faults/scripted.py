@@ -221,7 +221,7 @@ class ScriptedServer:
             return Request("watch" if "watch" in query else "list", query, now(), writer)
         size = next(int(f[15:]) for f in fields if f.lower().startswith("content-length:"))
         body = json.loads(await reader.readexactly(size))
-        if "accessreviews" in target:
+        if "reviews" in target:
             return Request("review", query, now(), writer)
         named = urlsplit(target).path.partition("configmaps/")[2]
         query["name"] = named or body["metadata"].get("name", "")

@@ -40,7 +40,8 @@ async def test_one_error_lists_everything_and_its_role_is_enough(cluster, fault_
     assert "the CRD absents.absent.example.com does not serve Absent v1" in problems
     assert f"list, watch widgets.tests.example.com in namespace '{namespace}'" in problems
     assert "create pods/eviction" in problems
-    assert {each.resource for each in fault_proxy.requests} == {"", "selfsubjectaccessreviews"}
+    asked = {each.resource for each in fault_proxy.requests}
+    assert asked == {"", "selfsubjectrulesreviews", "selfsubjectaccessreviews"}
 
     await cluster.create(yaml.safe_load(role))
     await cluster.create(binding(yaml.safe_load(role), "shop", namespace))

@@ -89,3 +89,12 @@ async def test_series_last_through_a_drain(registry):
     await take(queue, 1)
     await drain
     assert generate_latest(registry) == b""
+
+
+async def test_queues_of_one_name_report_the_oldest_key_and_not_a_sum(registry):
+    queues = [Queue("q", registry=registry) for _ in range(2)]
+    for queue in queues:
+        queue.add("held")
+        await queue.get()
+        await asyncio.sleep(1)
+    assert value(registry, "longest_running_processor_seconds") == pytest.approx(2)

@@ -23,7 +23,7 @@ from informers.client.codec import (
     read_raw_event,
 )
 from informers.client.errors import ProtocolError, error_from
-from informers.objects import InvalidObject, Key, ObjectMeta
+from informers.objects import InvalidObject, Key, ObjectMeta, Resource, replace
 from informers.objects.applied import keep_managed_fields
 
 _OBJECT_EVENTS = frozenset({"ADDED", "MODIFIED", "DELETED"})
@@ -202,8 +202,10 @@ class Intake:
             except InvalidObject as error:
                 found = Misfit(_metadata(data), str(error), *getattr(error, "__notes__", ()))
             metadata = found.metadata
-        if not (metadata and metadata.name and metadata.resource_version):
-            raise ProtocolError("an object has no name or no resource version")
+        if not (metadata and metadata.name):
+            raise ProtocolError("an object has no name")
+        if not metadata.resource_version and self._spec.mode != "poll":
+            raise ProtocolError('an object has no resource version: such a kind needs mode="poll"')
         return Key(metadata.namespace or "", metadata.name), metadata.resource_version, found
 
 
@@ -227,4 +229,12 @@ def _metadata(data: Json) -> ObjectMeta:
 
 
 def _same_version(cached: Any, found: Any) -> bool:
-    return cached is not None and identity_of(cached) == identity_of(found)
+    if cached is None or identity_of(cached) != identity_of(found):
+        return False
+    if found.metadata.resource_version:
+        return True
+    # Only the content can tell. An object that is made up for each answer is always "just created".
+    if isinstance(found, Resource):
+        created = cached.metadata.creation_timestamp
+        found = replace(found, metadata=replace(found.metadata, creation_timestamp=created))
+    return bool(found == cached)

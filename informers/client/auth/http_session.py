@@ -40,8 +40,8 @@ class Response(aiohttp.ClientResponse):
             transport.abort()
 
 
-def new_http_session(proxy: Proxy | None) -> aiohttp.ClientSession:
-    """A session without cookies or .netrc. Its pool has no limit, as watches would fill it."""
+def new_http_session(proxy: Proxy | None, user_agent: str) -> aiohttp.ClientSession:
+    """A session without cookies or .netrc. It has no limit, as watches would use that up."""
     if proxy is not None and proxy.is_socks:
         from informers.client.auth.socks import SocksConnector
 
@@ -50,6 +50,7 @@ def new_http_session(proxy: Proxy | None) -> aiohttp.ClientSession:
         connector = aiohttp.TCPConnector(limit=0)
     return aiohttp.ClientSession(
         connector=connector,
+        headers={"User-Agent": user_agent},
         cookie_jar=aiohttp.DummyCookieJar(),
         middlewares=middlewares(),
         response_class=Response,

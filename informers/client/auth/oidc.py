@@ -27,6 +27,7 @@ from informers.client.auth.kubeconfig import Entry, User
 from informers.client.auth.proxy import proxy_from_environment
 from informers.client.auth.target import server_url
 from informers.client.auth.tls import Tls
+from informers.client.auth.user_agent import user_agent
 from informers.errors import ConfigError
 from informers.schema.documents import read_documents
 from informers.schema.yaml_text import dump_documents
@@ -110,7 +111,7 @@ class Oidc:
             options |= {"ssl": context, "timeout": _TIMEOUT, "allow_redirects": method == "GET"}
             headers = headers | proxy_headers | {"Accept": "application/json"}
             async with (
-                new_http_session(proxy) as http,
+                new_http_session(proxy, user_agent()) as http,
                 http.request(method, url, headers=headers, data=form, **options) as response,
             ):
                 async for chunk in response.content.iter_any():

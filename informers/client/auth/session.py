@@ -30,7 +30,7 @@ class Session:
     that kubectl would use without `-n`.
     """
 
-    def __init__(self, target: Target, identities: IdentityCache) -> None:
+    def __init__(self, target: Target, identities: IdentityCache, user_agent: str) -> None:
         url = target.server
         self.target = target
         self.server = target.base_url
@@ -41,7 +41,8 @@ class Session:
         if url.scheme == "https":
             self._options["server_hostname"] = target.tls.server_name
         self._headers = CIMultiDict([*target.headers, *proxy_headers.items()])
-        self._http = new_http_session(target.proxy)
+        self._user_agent = user_agent
+        self._http = new_http_session(target.proxy, user_agent)
         self._api_client: ApiClient | None = None
 
     async def send(
@@ -97,6 +98,7 @@ class Session:
             self._api_client = await SessionApiClient.create(
                 self.target, self.send, self.open_websocket
             )
+            self._api_client.user_agent = self._user_agent
         return self._api_client
 
     async def close(self) -> None:

@@ -9,6 +9,7 @@ from informers.client.auth import in_cluster
 from informers.client.auth.renewal import IdentityCache
 from informers.client.auth.session import Session
 from informers.client.auth.target import Target
+from informers.client.auth.user_agent import user_agent
 from informers.errors import ConfigError, UsageError
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ ONLY_KUBECONFIG = "INFORMERS_ONLY_KUBECONFIG"
 
 
 async def open_session(
-    source: Source = None, context: str | None = None, *, log_in: bool = True
+    source: Source = None, context: str | None = None, *, log_in: bool = True, program: str = ""
 ) -> Session:
     """Load the configuration and the first credentials. The API server is not contacted.
 
@@ -46,7 +47,7 @@ async def open_session(
     except BaseException:
         await identities.close()
         raise
-    return Session(target, identities)
+    return Session(target, identities, user_agent(program))
 
 
 def _find_target(source: str | os.PathLike[str] | None, context: str | None) -> Target:
