@@ -153,6 +153,7 @@ class Connection:
     ) -> None:
         self.name, self.registry, self.watches = name, registry, Watches()
         self._open_api = open_api
+        self._labels: dict[CollectorRegistry, str] = {}
         self._api: Api | None = None
 
     @property
@@ -217,7 +218,8 @@ class Connection:
         numbered = (f"{self.name} ({number})".lstrip() for number in count(2))
         label = next(each for each in chain([self.name], numbered) if each not in taken)
         taken.add(label)
-        stop_reporting = expose(registry, partial(self._report, label))
+        self._labels[registry] = label
+        stop_reporting = expose(registry, partial(self._report, registry))
 
         def withdraw() -> None:
             stop_reporting()
@@ -225,8 +227,12 @@ class Connection:
 
         return withdraw
 
-    def _report(self, label: str, report: Report) -> None:
+    def labels_in(self, registry: CollectorRegistry) -> dict[str, str]:
+        label = self._labels.get(registry, self.name)
+        return {"cluster": label} if label else {}
+
+    def _report(self, registry: CollectorRegistry, report: Report) -> None:
         if (api := self._api) is not None:
-            where = {"cluster": label} if label else {}
+            where = self.labels_in(registry)
             api.transport.metrics.report(report, {"host": api.transport.session.host, **where})
             self.watches.report(report, where)

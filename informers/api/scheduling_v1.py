@@ -29,8 +29,8 @@ class PriorityClass(
 
 
 class WorkloadPodGroupDisruptionMode(Struct):
-    all: Mapping[str, Any] = {}
-    single: Mapping[str, Any] = {}
+    all: Mapping[str, Any] | None = None
+    single: Mapping[str, Any] | None = None
 
 
 class WorkloadPodGroupGangSchedulingPolicy(Struct):
@@ -52,5 +52,5 @@ class WorkloadPodGroupSchedulingConstraints(Struct):
 
 
 class WorkloadPodGroupSchedulingPolicy(Struct):
-    basic: Mapping[str, Any] = {}
+    basic: Mapping[str, Any] | None = None
     gang: WorkloadPodGroupGangSchedulingPolicy | None = None

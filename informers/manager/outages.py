@@ -31,7 +31,7 @@ async def reporting_outages(plan: Plan, shutdown: Shutdown) -> AsyncIterator[Non
 
 def _report(plan: Plan, report: Report) -> None:
     for cluster in plan.clusters:
-        where = {"cluster": cluster.name} if cluster.name else {}
+        where = cluster.connection.labels_in(plan.registry)
         if plan.caches_on(cluster):
             up = _why_unreachable(cluster) is None
             report.gauge("cluster_reachable", "1 while any watch on it works", where, up)

@@ -75,8 +75,7 @@ class _Module(Translator):
         target = self._schemas[name]
         if _short(name) == "Quantity":
             return Type("str", is_quantity=True)
-        if _short(name) == "CustomResourceSubresourceStatus":
-            # An empty map turns the subresource on, so absence must not read as one.
+        if _short(name) in curated.SWITCHES:
             return Type("Mapping[str, Any]", uses=frozenset({"Mapping", "Any"}))
         if _short(name) == "RawExtension":  # it holds any JSON, though its type is "object"
             return self.type_of({}, path)

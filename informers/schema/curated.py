@@ -58,6 +58,16 @@ EMPTY_WHEN_ABSENT = _table(
 # So do these, in every class whose name ends in "Condition".
 EMPTY_IN_CONDITIONS = frozenset({"message", "observedGeneration", "reason", "status", "type"})
 
+# These types have no fields. An empty map turns something on, so absence must not read as one.
+SWITCHES = frozenset(
+    {
+        "CustomResourceSubresourceStatus",
+        "WorkloadPodGroupAllDisruptionMode",
+        "WorkloadPodGroupBasicSchedulingPolicy",
+        "WorkloadPodGroupSingleDisruptionMode",
+    }
+)
+
 # These fields lead back to their own class, so no default can be built before it exists.
 RECURSIVE = _table(NamedConditionsAwareDecision="decision")
 

@@ -74,9 +74,11 @@ def _holds(annotation: Any, schema: Any, *, is_quantity: bool = False) -> bool:
     if all(member in _JSON_TYPES for member in members):
         members += [float] * is_quantity
         return types <= {name for member in members for name in _JSON_TYPES[member]}
+    origin, arguments = get_origin(members[0]), get_args(members[0])
+    if origin is abc.Mapping and arguments[1] is Any:
+        return types == {"object"}
     if schema.get(PRESERVE) or schema.get(EMBEDDED):
         return False
-    origin, arguments = get_origin(members[0]), get_args(members[0])
     if origin is abc.Sequence:
         return types == {"array"} and _holds_member(arguments[0], schema.get("items"), is_quantity)
     if origin is abc.Mapping:

@@ -187,3 +187,16 @@ async def test_a_rule_grants_no_more_than_it_says(cluster, control_plane, namesp
     assert {each.partition("to ")[2].partition(" in ")[0] for each in lines} == {
         *("get secrets 'b'", "list secrets", "get pods/log", "delete pods", "get configmaps")
     }
+
+
+async def test_two_managers_on_one_registry_are_each_reachable(control_plane, namespace):
+    registry = CollectorRegistry()
+    one, other = (
+        Manager(connect(control_plane.kubeconfig, registry=registry), namespace=namespace)
+        for _ in range(2)
+    )
+    for manager in (one, other):
+        manager.informer(Secret)
+    async with one, other:
+        (family,) = (each for each in registry.collect() if each.name == "cluster_reachable")
+    assert [each.value for each in family.samples] == [1, 1]
