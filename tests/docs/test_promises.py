@@ -11,7 +11,7 @@ import pytest
 from informers import Key, Manager, NotSynced, connect
 from informers.api.core_v1 import ConfigMap
 from informers.cache import changes, health, recovery, reflector, visibility
-from informers.client import api, errors, event_lines, salvage, transport
+from informers.client import api, errors, event_lines, pool, salvage, transport
 from informers.client.auth import credentials, plugin
 from informers.controller import events, gate, schedule
 from informers.coordination import leases
@@ -95,6 +95,7 @@ async def from_the_code(server):
     return {
         "Request rate": default(connect, "qps"),
         "Request burst": default(connect, "burst"),
+        "Requests in flight": pool._LARGEST_POOL,
         "One request": default(connect, "timeout"),
         "Connecting": transport._CONNECT_TIMEOUT,
         "One page": transport._LIST_TIMEOUT,
