@@ -5,8 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 import informers.api
 from informers import ObjectMeta, Resource, from_dict, resource_type, to_dict
 from informers.api import apps_v1, authentication_v1, core_v1, discovery_v1, meta_v1
