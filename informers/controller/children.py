@@ -280,13 +280,17 @@ class Children:
         return stored
 
     async def _take_over_fields(self, child: Child, live: Resource) -> bool:
-        """Let this apply drop fields that we first set by a create. True if there are any."""
+        """Let this apply drop fields that were set before we applied them. True if any were."""
+
+        def taken_over(entries: list[Json]) -> list[Json]:
+            return as_sole_owner(entries, self._manager, live.metadata, owned=child.options.owned)
+
         entries = managed_fields(live)
-        if as_sole_owner(entries, self._manager) == entries:
+        if taken_over(entries) == entries:
             return False
         whole = await child.cluster.connection.api.read(child.kind, child.key)
         if whole and whole["metadata"]["resourceVersion"] == live.metadata.resource_version:
-            entries = as_sole_owner(whole["metadata"].get("managedFields", []), self._manager)
+            entries = taken_over(whole["metadata"].get("managedFields", []))
             stored = from_dict(unstructured_class(child.kind), whole)
             await child.cluster.patch(stored, {"metadata": {"managedFields": entries}})
         return True

@@ -59,7 +59,7 @@ _set_managed = slot_of(Resource, "_managed").__set__
 
 
 def keep_managed_fields(obj: Resource, data: Any, *, is_event: bool = False) -> None:
-    """On an object just decoded from `data`, keep the managedFields entries that may be ours."""
+    """On an object just decoded from `data`, if we applied it, keep who owns its fields."""
     annotations = _stored_annotations(obj.metadata) or ()
     for name in annotations:
         if name.startswith(HASH_PREFIX):
@@ -67,13 +67,8 @@ def keep_managed_fields(obj: Resource, data: Any, *, is_event: bool = False) -> 
     else:
         return
     source = _read_event(data).object if is_event else _read_object(data)
-    ours = [
-        entry
-        for entry in source.metadata.managed_fields or ()
-        if not entry.subresource
-        and (HASH_PREFIX + entry.manager in annotations or entry.manager in _OUR_OTHER_NAMES)
-    ]
-    _set_managed(obj, msgspec.json.encode(ours))
+    entries = [each for each in source.metadata.managed_fields or () if not each.subresource]
+    _set_managed(obj, msgspec.json.encode(entries))
 
 
 def copy_managed_fields(source: Any, target: Any) -> None:
@@ -97,20 +92,37 @@ def applied_fields(entries: list[dict[str, Any]], manager: str) -> dict[str, Any
     return next((each.get("fieldsV1", {}) for each in ours if not each.get("subresource")), {})
 
 
-def as_sole_owner(entries: list[dict[str, Any]], manager: str) -> list[dict[str, Any]]:
-    """`entries` without the share that our other writes have in what we applied.
+def as_sole_owner(
+    entries: list[dict[str, Any]], manager: str, metadata: ObjectMeta, *, owned: bool
+) -> list[dict[str, Any]]:
+    """`entries` without the share that earlier writers have in what we applied.
 
-    The server removes a field that an apply leaves out only if no other entry names it.
+    The server removes a field that an apply leaves out only if no other entry names it. Our own
+    other writes always give way. On an owned child, so does whoever had it before us.
     """
     applied, result = applied_fields(entries, manager), []
     for entry in entries:
-        is_the_apply = (entry.get("manager"), entry.get("operation")) == (manager, "Apply")
-        is_ours = entry.get("manager") in (manager, *_OUR_OTHER_NAMES)
-        if is_the_apply or entry.get("subresource") or not is_ours:
+        writer = entry.get("manager", "")
+        is_the_apply = (writer, entry.get("operation")) == (manager, "Apply")
+        gives_way = writer in (manager, *_OUR_OTHER_NAMES)
+        gives_way = gives_way or (owned and _came_before_us(entry, metadata))
+        if is_the_apply or entry.get("subresource") or not gives_way:
             result.append(entry)
         elif rest := _without(entry.get("fieldsV1", {}), applied):
             result.append({**entry, "fieldsV1": rest})
     return result
+
+
+def _came_before_us(entry: dict[str, Any], metadata: ObjectMeta) -> bool:
+    """An update shares a field only by having set it first. An apply may share it on purpose.
+
+    An apply that also names the owner is an earlier operator's, unless it is that of a second
+    controller of this library, which would only take the field back.
+    """
+    if entry.get("operation") != "Apply":
+        return True
+    names_owner = "f:ownerReferences" in entry.get("fieldsV1", {}).get("f:metadata", ())
+    return names_owner and HASH_PREFIX + entry.get("manager", "") not in metadata.annotations
 
 
 def has_other_authors(entries: list[dict[str, Any]], manager: str) -> bool:
