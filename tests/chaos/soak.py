@@ -41,34 +41,37 @@ async def at_rest(chaos):
     return Vitals(*map(min, zip(*readings, strict=True)))
 
 
-async def soak(seconds, seed, directory):
+async def soak(seconds, rounds, seed, directory):
     async with (
         ControlPlane() as plane,
         Chaos(plane, "default", directory, seed, "--shards", "4").running() as chaos,
     ):
         await chaos.storm(WARM_UP)
-        before, started = await at_rest(chaos), time.monotonic()
-        print(f"Warmed up. Storming for {seconds:g} s with seed {seed}.", flush=True)
+        readings = [await at_rest(chaos)]
+        print(f"Warmed up. Storming {rounds} x {seconds:g} s with seed {seed}.", flush=True)
         chaos.happened.clear()
         chaos.workload.writes = chaos.workload.changes = 0
-        await chaos.storm(seconds)
-        print(f"All was in order {time.monotonic() - started - seconds:.0f} s after the storm.")
+        for _ in range(rounds):
+            ends = time.monotonic() + seconds
+            await chaos.storm(seconds)
+            print(f"All was in order {time.monotonic() - ends:.0f} s after the storm.", flush=True)
+            readings.append(await at_rest(chaos))
         print(f"{chaos.workload.writes} writes; {chaos.workload.changes} changes, each one version")
         print(", ".join(f"{count} x {name}" for name, count in sorted(chaos.happened.items())))
-        after = await at_rest(chaos)
     leaks = 0
-    for name, was, now in zip(Vitals._fields, before, after, strict=True):
-        limit = was * GROWTH_ALLOWED.get(name, 1)
+    for name, *values in zip(Vitals._fields, *readings, strict=True):
+        limit, now = values[0] * GROWTH_ALLOWED.get(name, 1), values[-1]
         leaks += (leaked := now > (MOST_POOLED_SOCKETS if name == "pooled_sockets" else limit))
-        print(f"{name:<16}{was:>10}{now:>10}{'  LEAK' if leaked else ''}")
+        print(f"{name:<16}", *(f"{each:>9}" for each in values), "LEAK" if leaked else "")
     return bool(leaks)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=600)
+    parser.add_argument("--rounds", type=int, default=1, help="storms, with a reading after each")
     parser.add_argument("--seed", type=int, default=1)
     arguments, logs = parser.parse_args(), Path(tempfile.mkdtemp(prefix="soak-"))
     logging.basicConfig(filename=logs / "soak.log")
     print(f"Logs are in {logs}", flush=True)
-    sys.exit(asyncio.run(soak(arguments.seconds, arguments.seed, logs)))
+    sys.exit(asyncio.run(soak(arguments.seconds, arguments.rounds, arguments.seed, logs)))
