@@ -1,40 +1,42 @@
-"""Print the CPU time of a reconcile that does nothing, history and hot-loop detection included."""
+"""Print the CPU time that the history and the hot-loop detection add to an idle reconcile."""
 
-import asyncio
 import statistics
 import time
 
-from kubernetes_asyncio.client import Configuration
-
-from informers import Context, Key, Manager, connect
+from informers import Key, connect
+from informers.controller.attempt import Attempt
+from informers.controller.declaration import Declaration
+from informers.debug.history import History
+from informers.debug.hot_loops import HotLoops
 
 RECONCILES = 20_000
 ROUNDS = 31
 
 
-async def microseconds_per_reconcile(count: int) -> list[float]:
-    keys, done = [Key("ns", str(number)) for number in range(count)], asyncio.Event()
+async def reconcile(key: Key, ctx: object) -> None:
+    pass
 
-    async def reconcile(key: Key, ctx: Context) -> None:
-        if key == keys[-1]:
-            done.set()
 
-    # With no informer and no start-up check, the manager sends no request.
-    manager = Manager(connect(Configuration(host="http://127.0.0.1:1")), preflight=False)
-    controller, rounds = manager.key_controller("measured", reconcile), []
-    async with manager:
-        for _ in range(ROUNDS):
-            start = time.process_time()
-            for _ in range(RECONCILES // count):
-                done.clear()
-                for key in keys:
-                    controller.enqueue(key)
-                await done.wait()
-            rounds.append((time.process_time() - start) * 1e6 / RECONCILES)
-    return rounds
+def microseconds_per_reconcile(count: int) -> float:
+    declared = Declaration(
+        name="measured", cluster=connect(), reconcile=reconcile, source=None, by_key=True
+    )
+    hooks, attempts, rounds = (History(), HotLoops(declared)), [], []
+    for number in range(count):
+        key = Key("ns", str(number))
+        attempts.append(Attempt("measured", key, None, (), 0, None, bool, print))
+        attempts[-1].result = "success"
+    for _ in range(ROUNDS):
+        start = time.process_time()
+        for attempt in attempts * (RECONCILES // count):
+            for hook in hooks:
+                hook.started(attempt)
+            for hook in hooks:
+                hook.finished(attempt)
+        rounds.append((time.process_time() - start) * 1e6 / RECONCILES)
+    return statistics.median(rounds)
 
 
 if __name__ == "__main__":
     for count in (100, 20_000):
-        times = asyncio.run(microseconds_per_reconcile(count))
-        print(f"{count} keys: best {min(times):.1f} µs, median {statistics.median(times):.1f} µs")
+        print(f"{count} keys: median {microseconds_per_reconcile(count):.1f} µs")
