@@ -1,13 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# xdist would start the files with few tests last, and the slowest are among those.
+IN_PARALLEL := -n 3 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test conformance soak lint bench bench-admission bench-gateway bench-shards generate surface images test-check bench-check test-lowest bench-requests
+.PHONY: demo test conformance soak lint bench bench-admission bench-gateway bench-shards generate surface images test-check bench-check test-lowest bench-requests docs
 
 demo: .venv/.demo
 	$(BIN)/informers-examples demo
 
 test: .venv/.dev
-	$(BIN)/pytest -n 3 --dist loadfile $(PYTEST_FLAGS)
+	$(BIN)/pytest $(IN_PARALLEL) $(PYTEST_FLAGS)
 
 conformance: .venv/.dev
 	$(BIN)/python -m tests.gateway.conformance $(CONFORMANCE_FLAGS)
@@ -19,7 +21,7 @@ bench-check: .venv/.demo
 	$(BIN)/python -m benchmarks.check $(BENCH_FLAGS)
 
 test-lowest: build/lowest/.dev
-	build/lowest/bin/pytest -n 3 --dist loadfile $(PYTEST_FLAGS)
+	build/lowest/bin/pytest $(IN_PARALLEL) $(PYTEST_FLAGS)
 
 bench: .venv/.demo
 	$(BIN)/python -m benchmarks $(BENCH_FLAGS)
@@ -44,6 +46,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.dev
+	$(BIN)/mkdocs build
 
 generate: .venv/.demo
 	$(BIN)/python scripts/generate.py

@@ -1,3 +1,3 @@
 """The release. The build reads it from here, as importlib.metadata costs every process memory."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"

@@ -1,4 +1,4 @@
-"""`make bench-gateway`: prints the tables of docs/gateway.md."""
+"""`make bench-gateway`: prints the tables of docs/gateway-design.md."""
 
 import os
 import shutil

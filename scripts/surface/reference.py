@@ -41,7 +41,7 @@ def _python() -> Iterator[str]:
 
 def _member(member: python_api.Entry) -> str:
     line = f"- `{member.signature}`"
-    return f"{line}\n\n{textwrap.indent(_markdown(member.doc), '  ')}\n" if member.doc else line
+    return f"{line}\n\n{textwrap.indent(_markdown(member.doc), '    ')}\n" if member.doc else line
 
 
 def _markdown(doc: str) -> str:

@@ -114,10 +114,10 @@ async def from_the_code(server):
         "Silence": event_lines.SILENCE_TIMEOUT,
         "Pause in a streaming list": reflector._STREAM_TIMEOUT,
         "Watch backoff": await watch_backoff(server, 500),
-        "Its cap": (await watch_backoff(server, 404))[1],
-        "Watching that undoes": recovery._SECONDS_PER_FORGIVEN_FAILURE,
-        "Failing before": health._FAILING_TOLERATED,
-        "No contact": health._SILENCE_TOLERATED,
+        "Longest watch backoff": (await watch_backoff(server, 404))[1],
+        "Time that a watch must": recovery._SECONDS_PER_FORGIVEN_FAILURE,
+        "Time that a watch may": health._FAILING_TOLERATED,
+        "Time without contact": health._SILENCE_TOLERATED,
         "Time between lists": (recovery._CLOSEST, recovery._FARTHEST),
         "Changes delivered": changes._LONGEST_BURST,
         "Wait for a lost write": visibility._IN_FLIGHT,
@@ -128,10 +128,10 @@ async def from_the_code(server):
         "Reconcile timeout": controller["timeout"],
         "Reconcile backoff": controller["backoff"],
         "Events": events._BUFFER,
-        "Draining": default(Manager, "grace_period"),
+        "Time that running": default(Manager, "grace_period"),
         "Lease duration": settings.duration,
         "Time between Lease": settings.retry,
-        "Work stops": settings.renew_deadline,
+        "Time after the last renewal": settings.renew_deadline,
         "Most shards": leases.MOST_SHARDS,
         "One run of a credential plugin": plugin.TIMEOUT_SECONDS,
         "Time between reads": credentials.REREAD_SECONDS,
@@ -143,7 +143,7 @@ async def from_the_code(server):
 async def test_each_row_matches_the_code(server):
     with mock.patch("random.uniform", return_value=1), mock.patch("random.Random.random", int):
         values = await from_the_code(server)
-    page = (ROOT / "docs/promises.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/limits.md").read_text(encoding="utf-8")
     table = page.partition("| What | Value | Set by |\n|---|---|---|\n")[2].partition("\n\n")[0]
     rows = [row.split("|")[1:3] for row in table.splitlines()]
     for (what, shown), (start, value) in zip(rows, values.items(), strict=True):

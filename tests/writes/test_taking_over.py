@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from informers import controller_reference, to_dict
+from informers import Resource, ResourceStatus, controller_reference, to_dict
 from informers.api.apps_v1 import Deployment
 from informers.api.core_v1 import ConfigMap, Service
-from tests.writes.support import applying, parent_of, run_once
+from tests.writes.support import applying, nothing, parent_of, run_once
 from tests.writes.test_convergence import service, workload
 
 CREATE, APPLY = ["create"], ["apply", "--server-side"]
@@ -82,3 +82,19 @@ async def test_two_controllers_of_one_owner_share_a_field_in_peace(admin, fault_
     await run(["A"], ["SHARED", "B"])
     assert await variables(admin) == {"SHARED", "A", "B"}
     assert [write.verb for write in fault_proxy.writes] == ["patch"]
+
+
+async def test_a_condition_fits_the_schema_that_kubebuilder_writes(admin, manager):
+    class Built(Resource, api="kubebuilder.example.com/v1"):
+        status: ResourceStatus = ResourceStatus()
+
+    required = ["lastTransitionTime", "message", "reason", "status", "type"]
+    fields = {name: {"type": "string"} for name in required}
+    fields["observedGeneration"] = {"type": "integer", "minimum": 0}
+    condition = {"type": "object", "properties": fields, "required": required}
+    conditions = {"type": "array", "items": condition}
+    await admin.define(Built, status={"type": "object", "properties": {"conditions": conditions}})
+    await admin.create(Built, "old")
+    manager.controller("new", manager.informer(Built), nothing, condition="Ready")
+    await run_once(manager)
+    assert [each.status for each in (await admin.get(Built, "old")).status.conditions] == ["True"]

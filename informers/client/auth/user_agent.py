@@ -9,7 +9,7 @@ from informers.version import VERSION
 
 
 def user_agent(program: str = "") -> str:
-    """Such as `informers/0.1.0 (linux/x86_64) shop`.
+    """Such as `informers/0.2.0 (linux/x86_64) shop`.
 
     Our name comes first: what precedes the slash is the field manager of a write that names none.
     """
