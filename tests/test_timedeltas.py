@@ -23,6 +23,7 @@ NOT_SECONDS = {"qps", "rate", "fraction", "factor", "divisor", "value"}
 def test_no_public_argument_takes_seconds_only_as_a_number():
     signatures = re.findall(r"`(?:\w+ )*\w+\((.*)\) -> .*`", (ROOT / "docs/api.md").read_text())
     found = re.findall(r"(\w+): (float\b[^,=]*)", ", ".join(signatures))
+    found += re.findall(r"(\w*(?:timeout|period|duration)): (int\b[^,=]*)", ", ".join(signatures))
     assert len(found) > 30
     assert {name for name, types in found if "timedelta" not in types} <= NOT_SECONDS
 

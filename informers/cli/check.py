@@ -76,7 +76,7 @@ def _failing_with_2() -> Iterator[None]:
 @click.argument("steps", metavar="STEP.yaml...", nargs=-1, required=True)
 @click.option(
     "--ignore",
-    metavar="KIND[:PATH]",
+    metavar="KIND[/NAME][:PATH]",
     multiple=True,
     help="What is meant to differ, such as WebApp:status.revision. Repeatable.",
 )

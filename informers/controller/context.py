@@ -140,7 +140,7 @@ class Context(OfKind[Kind]):
         namespace: str | None = None,
         labels: Labels = None,
         fields: Fields = None,
-        when: Callable[[T], object] | None = None,
+        wake_if: Callable[[T], object] | None = None,
         optional: bool = False,
         cluster: Cluster | None = None,
     ) -> Informer[T]:
@@ -155,7 +155,7 @@ class Context(OfKind[Kind]):
             namespace: By default that of the reconciled object. The empty name means all.
             labels: A label selector, as for `Cluster.informer`.
             fields: A field selector, likewise.
-            when: A quick test of an object. Only changes to those that pass wake this key.
+            wake_if: A quick test of an object. Only changes to those that pass wake this key.
             optional: For a kind that is missing, return an informer whose `is_served` is false.
             cluster: An attached cluster to watch.
         """
@@ -166,7 +166,7 @@ class Context(OfKind[Kind]):
             cls, namespace=where, labels=labels, fields=fields, optional=True
         )
         watches = self._parts.watches
-        return await watches.watch(self._attempt, cluster, cache, when, optional=optional)
+        return await watches.watch(self._attempt, cluster, cache, wake_if, optional=optional)
 
     async def flush_status(self) -> None:
         """Write the staged status and conditions now, so that a long step can show its progress.

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import os
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Self
@@ -71,7 +72,7 @@ class Manager(Declarations):
         lease_duration: int | timedelta = 15,
         webhook_listen: str | None = None,
         webhook_url: str | None = None,
-        webhook_certs: str | None = None,
+        webhook_certs: str | os.PathLike[str] | None = None,
         webhook_service: str | None = None,
     ) -> None:
         grace_period = in_seconds(grace_period)
@@ -81,7 +82,10 @@ class Manager(Declarations):
             raise UsageError("give one namespace=, or else a list or LabelSelector as namespaces=")
         cluster = connect() if cluster is None else cluster
         serving = WebhookSettings(
-            listen=webhook_listen, url=webhook_url, certs=webhook_certs, service=webhook_service
+            listen=webhook_listen,
+            url=webhook_url,
+            certs=None if webhook_certs is None else os.fspath(webhook_certs),
+            service=webhook_service,
         )
         plan = Plan(
             cluster,

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, Literal, TypedDict, get_args
 
 from informers.client.codec import codec_for
 from informers.controller.declaration import handler_problem
 from informers.errors import UsageError
 from informers.objects import LabelSelector, ResourceType, is_dns_label
+from informers.objects.durations import whole_seconds
 from informers.objects.selectors import Labels, label_selector_text
 from informers.webhooks.admission import Admission, Operation
 
@@ -24,7 +26,7 @@ class AdmissionOptions(TypedDict, total=False):
     namespaces: Sequence[str] | LabelSelector | None
     match_conditions: Sequence[str] | Mapping[str, str]
     failure_policy: Literal["Fail", "Ignore"]
-    timeout: int
+    timeout: int | timedelta
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +59,8 @@ def declare_handler(
     if problem := handler_problem(function, "request"):
         raise UsageError(f"{'validator' if role == 'validate' else 'mutator'}: {problem}")
     kind = codec_for(cls).kind
-    policy, timeout = options.get("failure_policy", "Fail"), options.get("timeout", 10)
+    policy = options.get("failure_policy", "Fail")
+    timeout = whole_seconds(options.get("timeout", 10))
     if str(policy).capitalize() not in ("Fail", "Ignore"):
         raise UsageError(f"failure_policy must be 'Fail' or 'Ignore', not {policy!r}")
     if timeout not in range(1, _LONGEST_TIMEOUT + 1):

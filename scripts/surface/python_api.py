@@ -31,7 +31,7 @@ _INTERNAL_DUNDERS = {
 # Users get these from a function, so their constructors are ours to change.
 _HANDED_OUT = {
     "Blocker", "Changes", "Cluster", "Context", "Controller", "Fault", "Index", "Informer",
-    "KeyStatus", "Outcome", "RecordedRequest", "RecordedWrite", "Report", "Statistics",
+    "KeyStatus", "Lifespan", "Outcome", "RecordedRequest", "RecordedWrite", "Report", "Statistics",
 }  # fmt: skip
 
 

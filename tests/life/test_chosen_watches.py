@@ -23,7 +23,7 @@ async def test_it_is_shared_wakes_its_keys_and_stops_with_the_last(admin, fault_
     async def reconcile(obj, ctx):
         if name := obj.data.get("secret"):
             cls = await ctx.cluster.discover(obj.data["kind"])
-            informer = await ctx.watch(cls, when=lambda each: each.metadata.name == name)
+            informer = await ctx.watch(cls, wake_if=lambda each: each.metadata.name == name)
             seen.append((obj.metadata.name, name in informer))
 
     manager.controller("c", manager.informer(ConfigMap), reconcile, permissions=MAY_WATCH)
@@ -153,7 +153,7 @@ async def test_a_daemon_that_asks_again_and_again_keeps_few_filters(manager, adm
 
     async def run(obj, ctx):
         for _ in range(1000):
-            await ctx.watch(Secret, when=lambda secret: tested.append(secret))
+            await ctx.watch(Secret, wake_if=lambda secret: tested.append(secret))
         done.set()
         await asyncio.Event().wait()
 

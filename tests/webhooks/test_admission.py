@@ -15,6 +15,7 @@ from informers import (
     ApiError,
     ConfigError,
     Denied,
+    Duration,
     Forbidden,
     InvalidRequest,
     Key,
@@ -264,7 +265,7 @@ async def test_the_failure_policy_decides_after_the_timeout(manager, cluster, na
     async def hang(request):
         await asyncio.Event().wait()
 
-    manager.validator(ConfigMap, hang, timeout=1, labels="policy=fail")
+    manager.validator(ConfigMap, hang, timeout=Duration("1s"), labels="policy=fail")
     manager.validator(ConfigMap, hang, timeout=1, labels="policy=ignore", failure_policy="Ignore")
     async with manager:
         asked = (is_refused(cluster, namespace, each, policy=each) for each in ("fail", "ignore"))
