@@ -140,9 +140,11 @@ class Cluster(Client):
     async def api_client(self) -> "ApiClient":
         """A kubernetes_asyncio client on our credentials, for logs, exec and the rest of its API.
 
-        It is closed with the cluster. Its requests skip our rate limit and metrics.
+        It is closed with the cluster. Its requests skip our rate limit and metrics. All but
+        streams have the cluster's `timeout`, and a key waits for the writes of its reconcile.
         """
-        return await self._api.transport.session.api_client()
+        transport = self._api.transport
+        return await transport.session.api_client(transport.deadline)
 
 
 class Connection:

@@ -41,6 +41,8 @@ class Expectation:
         delay = RELIST_AFTER
         if self.write.outcome == "unknown":
             delay = 0 if self.write.status in (500, 503) else _IN_FLIGHT
+        elif self.write.call.verb == "deletecollection":
+            delay = 0
         if self._ticket is None and now() >= self.since + delay:
             self._ticket = self._reflector.request_relist("unconfirmed_write")
 
@@ -57,7 +59,7 @@ def shows(reflector: Reflector, write: Write) -> Callable[[], bool] | None:
         found = store.metadata_of(key)
         return found if found is not None and uid in ("", found.uid) else None
 
-    if write.outcome == "unknown":
+    if write.outcome == "unknown" or write.call.verb == "deletecollection":
         return lambda: False  # only a list can tell
     if metadata is None:  # answered with a bare Status
         if write.call.verb == "delete":

@@ -100,17 +100,13 @@ class Api:
             answer = await self.transport.request(call)
             header = read_header(answer)
         except errors.ApiError as error:
-            refused = error.status < 500 or isinstance(error, errors.InvalidRequest)
-            outcome: Any = "rejected" if refused else "unknown"
+            outcome: Any = "unknown" if errors.may_have_landed(error) else "rejected"
             scope.after_write(replace(write, outcome=outcome, status=error.status))
             raise
         except (errors.OutcomeUnknown, errors.ProtocolError, asyncio.CancelledError):
             scope.after_write(write)
             raise
-        if header.metadata and header.kind in (call.target.kind, "Scale"):
-            key = Key(call.namespace, header.metadata.name)
-            write = replace(write, key=key, metadata=header.metadata, answer=answer)
-        scope.after_write(replace(write, outcome="done"))
+        scope.after_write(write.answered(header, answer))
         return answer
 
 

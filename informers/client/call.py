@@ -2,13 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 from urllib.parse import quote
 
 from informers.errors import UsageError
 from informers.objects import ResourceType
 
 JSON = "application/json"
-_METHODS = {"create": "POST", "patch": "PATCH", "delete": "DELETE"}
+Length = Literal["short", "long", "endless"]
+"""Of an answer. A long one must keep coming, and an endless one may be silent for any time."""
+_METHODS = {
+    "create": "POST", "update": "PUT", "patch": "PATCH", "delete": "DELETE",
+    "deletecollection": "DELETE",
+}  # fmt: skip
 
 
 @dataclass(frozen=True, slots=True)

@@ -23,7 +23,7 @@ from informers.objects.convert import encode, to_plain
 from informers.objects.durations import whole_seconds
 from informers.objects.metadata import owner_uid
 from informers.objects.resource import R, holds_secrets, key_of, resource_type
-from informers.objects.secrets import note_secrets, noted
+from informers.objects.secrets import note_secrets, noted, patch_as_secrets
 from informers.objects.selectors import Fields, Labels, field_selector_text, label_selector_text
 from informers.objects.unstructured import unstructured_class
 
@@ -163,7 +163,7 @@ class Client:
             return obj
         kind, guard = codec_for(type(obj)).kind, _guard(obj, if_unchanged)
         if holds_secrets(kind):
-            note_secrets([obj, *_as_manifests(patch)])
+            note_secrets([obj, *patch_as_secrets(patch)])
         query = _write_options() | ({"dryRun": "All"} if dry_run else {})
         call = self._api.call("patch", kind, key_of(obj), subresource=subresource, query=query)
         if isinstance(patch, dict):
@@ -266,14 +266,6 @@ class Client:
 
 def _decode(cls: type, data: Json) -> Any:
     return noted(codec_for(cls).decode(data))
-
-
-def _as_manifests(patch: Any) -> list[Any]:
-    """The values that a patch gives a Secret, in the shape of one."""
-    if isinstance(patch, dict):
-        return [patch]
-    changes = (each for each in patch if str(each.get("path")).startswith(("/data", "/stringData")))
-    return [{"data": each.get("value")} for each in changes]
 
 
 def _as_yaml(body: dict[str, Any]) -> bytes:

@@ -123,7 +123,7 @@ class Codec:
                 self.accept_list = _PARTIAL.format("PartialObjectMetadataList")
                 self.accept_one = _PARTIAL.format("PartialObjectMetadata")
         else:
-            from informers.client.auth.bridge import ModelDecoder  # slow to import
+            from informers.client.models import ModelDecoder  # slow to import
 
             self.read = ModelDecoder(cls).decode
 

@@ -156,7 +156,7 @@ def error_from(call: Call, status: int, body: bytes, retry_after: str = "") -> A
     message = " ".join([message, *budgets])
     unknown = _UNKNOWN_FIELD.findall(text.rpartition("strict decoding error: ")[2])
     refused = [(each.field, each.message) for each in causes if each.field not in ("", "patch")]
-    if call.is_write and str(call.target) in _CONFIDENTIAL and not _names_only(status, message):
+    if is_confidential(call) and not _names_only(status, message):
         refused = [(field, _without_values(call, said)) for field, said in refused]
         known = [*(f"{f}: {said}" for f, said in refused), *(f"unknown field {f}" for f in unknown)]
         message = "; ".join(known) or "rejected; the server's words may quote secret values"
@@ -176,6 +176,16 @@ def error_from(call: Call, status: int, body: bytes, retry_after: str = "") -> A
     return error
 
 
+def is_confidential(call: Call) -> bool:
+    """Whether a refusal of `call` may quote secret values."""
+    return call.is_write and str(call.target) in _CONFIDENTIAL
+
+
+def may_have_landed(error: ApiError) -> bool:
+    """Whether a write that was answered with `error` may have been stored all the same."""
+    return error.status >= 500 and not isinstance(error, InvalidRequest)
+
+
 def _without_values(call: Call, said: str) -> str:
     """The reason why a field of a Secret was refused, less all that could be taken from a value."""
     found = _VERDICT.fullmatch(said)
@@ -187,7 +197,7 @@ def _without_values(call: Call, said: str) -> str:
 
 def without_secrets(call: Call, text: str) -> str:
     """If `call` sent a Secret, `text` less its values and anything in quotes."""
-    if not (call.is_write and str(call.target) in _CONFIDENTIAL):
+    if not is_confidential(call):
         return text
     sent = SeenSecrets()
     with contextlib.suppress(msgspec.DecodeError):  # an apply with a very long key is YAML

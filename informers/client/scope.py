@@ -9,10 +9,11 @@ Only the client reads the variable. `request_tracer` reaches the client in the s
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from informers.client.call import Call
+from informers.client.codec import Header
 from informers.errors import InformersError
 from informers.objects import Key, ObjectMeta, ResourceType
 from informers.objects.applied import DEFAULT_MANAGER
@@ -43,6 +44,13 @@ class Write:
     answer: bytes = field(default=b"", repr=False)
     status: int = 0
     """The HTTP status of an error."""
+
+    def answered(self, header: Header, answer: bytes) -> "Write":
+        """This write, once the server has accepted it."""
+        if not (header.metadata and header.kind in (self.kind.kind, "Scale")):
+            return replace(self, outcome="done")
+        key = Key(self.key.namespace, header.metadata.name)
+        return replace(self, outcome="done", key=key, metadata=header.metadata, answer=answer)
 
 
 class WriteScope:

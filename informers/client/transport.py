@@ -12,7 +12,7 @@ from aiohttp.abc import AbstractStreamWriter
 
 from informers.client import errors
 from informers.client.auth import NETWORK_ERRORS, Session
-from informers.client.call import Call
+from informers.client.call import Call, Length
 from informers.client.event_lines import SILENCE_TIMEOUT, EventLines
 from informers.client.metrics import RequestMetrics
 from informers.client.pool import RequestPool, open_file_limit
@@ -44,6 +44,14 @@ class Transport:
         for response in list(self._reading):
             response.close()
 
+    def deadline(self, length: Length) -> aiohttp.ClientTimeout:
+        if length == "endless":
+            return aiohttp.ClientTimeout(sock_connect=_CONNECT_TIMEOUT)
+        total = max(self.timeout, _LIST_TIMEOUT) if length == "long" else self.timeout
+        return aiohttp.ClientTimeout(
+            total=total, sock_connect=_CONNECT_TIMEOUT, sock_read=self.timeout
+        )
+
     async def request(self, call: Call) -> bytes:
         """The body of a successful answer. Repeats throttled calls, and reads that fail."""
         backoff, started = Backoff(cap=4), now()
@@ -68,10 +76,7 @@ class Transport:
         metrics, method = self.metrics, call.method
         if self.rate_limit is not None:
             metrics.limited[method].observe(await _take_token(self.rate_limit))
-        total = max(self.timeout, _LIST_TIMEOUT) if call.verb == "list" else self.timeout
-        deadline = aiohttp.ClientTimeout(
-            total=total, sock_connect=_CONNECT_TIMEOUT, sock_read=self.timeout
-        )
+        deadline = self.deadline("long" if call.verb == "list" else "short")
         async with self.pool.turn_for(call) if self.pool else contextlib.nullcontext():
             started = now()
             async with await self._open(call, deadline) as response:
@@ -92,8 +97,7 @@ class Transport:
     async def watch(self, call: Call) -> AsyncIterator[EventLines]:
         """Open a watch. Watches skip the rate limit, and never wait for a pooled connection."""
         # `EventLines` notices silence. aiohttp's `sock_read` would set a new timer for each read.
-        deadline = aiohttp.ClientTimeout(sock_connect=_CONNECT_TIMEOUT)
-        async with await self._open(call, deadline, SILENCE_TIMEOUT) as response:
+        async with await self._open(call, self.deadline("endless"), SILENCE_TIMEOUT) as response:
             lines = EventLines(response.content, lambda error: self._explain(call, error))
             with contextlib.closing(lines):
                 yield lines

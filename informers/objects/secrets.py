@@ -223,6 +223,15 @@ def note_secrets(secrets: Iterable[Any]) -> None:
         seen.add(secrets)
 
 
+def patch_as_secrets(patch: Any) -> list[Any]:
+    """The values that a patch gives a Secret, in the shape of one."""
+    if isinstance(patch, dict):
+        return [patch]
+    steps = (each for each in patch if isinstance(each, dict))
+    changes = (each for each in steps if str(each.get("path")).startswith(("/data", "/stringData")))
+    return [{"data": each.get("value")} for each in changes]
+
+
 class Callback:
     """Surrounds a call of a user's function from a watch. An exception is only logged."""
 

@@ -80,6 +80,9 @@ async def test_logs_and_exec_run_on_live_credentials(server, kubeconfig, tmp_pat
         await socket.close()
         return socket
 
+    def deadline(length):
+        return aiohttp.ClientTimeout(total=60)
+
     def rotate(token):
         write(tmp_path / "token", token)
         server.accepted = {f"Bearer {token}"}
@@ -88,7 +91,7 @@ async def test_logs_and_exec_run_on_live_credentials(server, kubeconfig, tmp_pat
     rotate("a")
     user = ALICE.as_user | {"tokenFile": "token", "as": "zoe"}
     async with opened(kubeconfig(user, {"server": f"{server.url}/prefix"})) as session:
-        async with await session.api_client() as api:  # which must not close the session
+        async with await session.api_client(deadline) as api:  # which must not close the session
             core = client.CoreV1Api(api)
         rotate("b")
         assert await core.read_namespaced_pod_log("web", "shop") == "started\n"
@@ -100,7 +103,7 @@ async def test_logs_and_exec_run_on_live_credentials(server, kubeconfig, tmp_pat
             assert await socket.receive_bytes() == b"\x01sh"
         socket = await (await execute_in("web", "shop", command=["ls"], _preload_content=False))
         assert (await socket.receive_bytes(), await socket.close()) == (b"\x01ls", True)
-        assert await session.api_client() is api
+        assert await session.api_client(deadline) is api
         async with opened(api) as second:
             assert await status(second) == 200
     assert all(seen.certificate and seen.impersonation for seen in server.seen)

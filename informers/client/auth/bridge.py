@@ -5,12 +5,12 @@ import re
 import time
 from collections.abc import Awaitable, Callable, Generator, Mapping
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, Self
+from urllib.parse import parse_qsl
 
 import aiohttp
-import msgspec
-from kubernetes_asyncio.client import ApiClient, Configuration
+from kubernetes_asyncio.client import ApiClient, ApiException, Configuration
+from kubernetes_asyncio.client.rest import RESTResponse
 from kubernetes_asyncio.stream import WsApiClient
 from yarl import URL
 
@@ -18,38 +18,37 @@ from informers.client.auth.credentials import CredentialError, Credentials, Secr
 from informers.client.auth.proxy import Proxy, parse_proxy, proxy_from_environment
 from informers.client.auth.target import Target, server_url
 from informers.client.auth.tls import Tls
+from informers.client.call import Length
+from informers.client.foreign import ForeignRequest
 from informers.client.scope import write_scope
 from informers.errors import UsageError
-from informers.objects.secrets import is_secret, note_secrets
 
 _STREAMING = re.compile(r"/api/v1/namespaces/[^/]+/pods/[^/]+/(exec|attach|portforward)")
+_ALREADY_READ = "this answer has been read already: use its read(), text() or json()"
 Send = Callable[..., Awaitable[aiohttp.ClientResponse]]
+Deadlines = Callable[[Length], aiohttp.ClientTimeout]
 OpenWebSocket = Callable[..., Awaitable[aiohttp.ClientWebSocketResponse]]
-
-
-class ModelDecoder(ApiClient):
-    """Decodes JSON into one class of model, such as `V1Pod`."""
-
-    def __init__(self, model: type) -> None:
-        # The base class would open an HTTP session, which decoding does not need.
-        self.configuration, self._model = Configuration(), model
-
-    def decode(self, data: bytes | msgspec.Raw) -> Any:
-        msgspec.json.decode(data)  # `deserialize` would make an empty model of invalid JSON
-        deserialize: Any = self.deserialize
-        return deserialize(SimpleNamespace(data=bytes(data)), self._model)
 
 
 class SessionApiClient(WsApiClient):
     """Sends through a Session: by WebSocket for exec, attach and port-forward, else by HTTP."""
 
     target: Target
+    _server: object
+    _deadline: Deadlines
 
     @classmethod
-    async def create(cls, target: Target, send: Send, open_websocket: OpenWebSocket) -> Self:
+    async def create(
+        cls,
+        target: Target,
+        send: Send,
+        open_websocket: OpenWebSocket,
+        server: object,
+        deadline: Deadlines,
+    ) -> Self:
         """A client that holds no connection or credential of its own."""
         client = cls(Configuration(host=target.base_url))
-        client.target = target
+        client.target, client._server, client._deadline = target, server, deadline
         rest: Any = client.rest_client
         await rest.close()
         rest.pool_manager = _SessionPool(target.base_url, send, open_websocket)
@@ -57,26 +56,37 @@ class SessionApiClient(WsApiClient):
 
     async def request(self, method: str, url: str, *args: Any, **options: Any) -> Any:
         """Choose the protocol by the path. A write is fenced, and names its field manager."""
+        options |= zip(("query_params", "headers", "post_params", "body"), args, strict=False)
         if method not in ("GET", "HEAD", "OPTIONS") and (scope := write_scope.get()):
             scope.before_write()
             query = list(options.get("query_params") or ())
             if method != "DELETE" and "fieldManager" not in dict(query):
                 options["query_params"] = [*query, ("fieldManager", scope.field_manager)]
-        streaming = _STREAMING.fullmatch(url.removeprefix(self.target.base_url))
-        base: Any = WsApiClient if streaming else ApiClient
-        return await base.request(self, method, url, *args, **options)
+        if _STREAMING.fullmatch(url.removeprefix(self.target.base_url)):
+            return await super().request(method, url, **options)
+        return await self._over_http(method, url, options)
 
-    def sanitize_for_serialization(self, obj: Any) -> Any:
-        """Note the Secrets that are sent."""
-        is_manifest = isinstance(obj, dict) and obj.get("kind") == "Secret"
-        note_secrets([obj] if is_manifest or is_secret(obj) else ())
-        return super().sanitize_for_serialization(obj)
-
-    def deserialize(self, response: Any, response_type: Any) -> Any:
-        """Note the Secrets that are received."""
-        found = super().deserialize(response, response_type)
-        note_secrets(found.items if response_type == "V1SecretList" else filter(is_secret, [found]))
-        return found
+    async def _over_http(self, method: str, url: str, options: dict[str, Any]) -> Any:
+        """We read the answer, as kubernetes_asyncio would log it and quote it in its exception."""
+        path, _, inline = url.removeprefix(self.target.base_url).partition("?")
+        query = dict(parse_qsl(inline)) | dict(options.get("query_params") or ())
+        content_type = (options.get("headers") or {}).get("Content-Type", "")
+        request = ForeignRequest(method, path, query, content_type, options.get("body"))
+        preload, options["_preload_content"] = options.get("_preload_content", True), False
+        if not options.get("_request_timeout"):
+            options["_request_timeout"] = self._deadline(request.length(is_read_whole=preload))
+        base: Any = ApiClient
+        sending = base.request(self, method, url, **options)
+        if not (preload or request.needs_answer):
+            return await sending
+        response, answer = await request.exchange(sending, self._server)
+        if not preload:
+            response.content.set_exception(UsageError(_ALREADY_READ))  # or it would seem empty
+            return response
+        whole: Any = RESTResponse(response, answer)
+        if response.status >= 300:
+            raise ApiException(http_resp=whole)
+        return whole
 
 
 @dataclasses.dataclass

@@ -13,6 +13,7 @@ from informers.cleanup import finish
 from informers.client.auth.http_session import DoNotResend, middlewares, new_http_session, route
 from informers.client.auth.renewal import Identity, IdentityCache
 from informers.client.auth.target import Target
+from informers.client.call import Length
 from informers.errors import UsageError
 
 if TYPE_CHECKING:
@@ -88,7 +89,7 @@ class Session:
         async with asyncio.timeout(_DEFAULT_TIMEOUT.total):
             return await self._authenticated(connect, headers, None)
 
-    async def api_client(self) -> "ApiClient":
+    async def api_client(self, deadline: Callable[[Length], aiohttp.ClientTimeout]) -> "ApiClient":
         """A kubernetes_asyncio client that sends through this session and ends with it."""
         if self._api_client is None:
             # The import takes a third of a second.
@@ -96,7 +97,7 @@ class Session:
             from informers.client.auth.bridge import SessionApiClient
 
             self._api_client = await SessionApiClient.create(
-                self.target, self.send, self.open_websocket
+                self.target, self.send, self.open_websocket, self, deadline
             )
             self._api_client.user_agent = self._user_agent
         return self._api_client
