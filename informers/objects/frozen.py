@@ -2,10 +2,12 @@
 
 import copy
 from collections import abc
-from collections.abc import Callable
-from typing import Any, NoReturn, get_args, get_origin
+from typing import Any, NoReturn, get_args, get_origin, is_typeddict
 
 _CONTAINERS = (dict, list, abc.Mapping, abc.MutableMapping, abc.MutableSequence)
+_UNTYPED = (Any, object, tuple, abc.Sequence)
+_DEEPEST = 20_000
+_put_in_dict, _put_in_list = dict.__setitem__, list.__setitem__
 
 
 class _LikeItsBase(type):
@@ -52,35 +54,43 @@ class _OwnList(list[Any], metaclass=_LikeItsBase):
     __slots__ = ()
 
 
-def freezer_for(annotation: Any) -> Callable[[Any], Any] | None:
-    """What freezes a value of this type, or None if such a value cannot be changed anyway.
-
-    Freezing untyped JSON to its full depth would cost about as much as decoding it, so only its
-    outermost map or list is frozen. The cache never shares such JSON between two objects.
-    """
-    parts = _parts_of(annotation)
-    if Any in parts:
-        return _freeze_outermost
-    return _freeze if any(part in _CONTAINERS for part in parts) else None
+def holds_containers(stored: Any) -> bool:
+    """Whether a value that is decoded as this type may have a map or a list in it."""
+    if (get_origin(stored) or stored) in _CONTAINERS or stored in _UNTYPED or is_typeddict(stored):
+        return True
+    return any(map(holds_containers, get_args(stored)))
 
 
-def _parts_of(annotation: Any) -> list[Any]:
-    inner = (part for argument in get_args(annotation) for part in _parts_of(argument))
-    return [get_origin(annotation) or annotation, *inner]
-
-
-def _freeze_outermost(value: Any) -> Any:
+def freeze(value: Any) -> Any:
+    """A copy whose maps and lists are frozen at every depth, or `value` if that is so already."""
     kind = type(value)
-    return FrozenDict(value) if kind is dict else FrozenList(value) if kind is list else value
-
-
-def _freeze(value: Any) -> Any:
-    kind = type(value)
-    if kind is dict:
-        return FrozenDict({name: _freeze(item) for name, item in value.items()})
-    if kind is list:
-        return FrozenList(map(_freeze, value))
-    return tuple(map(_freeze, value)) if kind is tuple else value
+    if kind is tuple:
+        for item in value:
+            if (inner := type(item)) is dict or inner is list or inner is tuple:
+                return tuple(map(freeze, value))
+        return value
+    if kind is not dict and kind is not list:
+        return value
+    frozen = FrozenDict(value) if kind is dict else FrozenList(value)
+    # A loop, as JSON that could be decoded may be too deep for recursion from where it is read.
+    pending: list[tuple[Any, int]] = [(frozen, 0)]
+    while pending:
+        holder, depth = pending.pop()
+        if depth > _DEEPEST:
+            raise RecursionError("a map or a list contains itself")
+        is_map = type(holder) is FrozenDict
+        put: Any = _put_in_dict if is_map else _put_in_list
+        for place, item in holder.items() if is_map else enumerate(holder):
+            if (kind := type(item)) is str:
+                continue
+            if kind is dict or kind is list:
+                item = FrozenDict(item) if kind is dict else FrozenList(item)
+                put(holder, place, item)
+                if item:
+                    pending.append((item, depth + 1))
+            elif kind is tuple:
+                put(holder, place, freeze(item))
+    return frozen
 
 
 def editable_copy(value: Any, memo: dict[int, Any]) -> Any:

@@ -29,7 +29,7 @@ from informers.objects.annotations import (
     take_annotations,
     with_numbers,
 )
-from informers.objects.frozen import FrozenDict, editable_copy, freezer_for
+from informers.objects.frozen import FrozenDict, FrozenList, editable_copy, freeze, holds_containers
 from informers.objects.secrets import noted
 
 _REQUIRED: Any = msgspec.NODEFAULT
@@ -51,6 +51,7 @@ class _Declaration(NamedTuple):
     is_quantity: bool = False
     newer: bool = False
     annotation: Any = None
+    needs_freezing: bool = False
     unset: Any = None
     """What is stored while the field is unset: `UNSET` if None is a value of its own."""
 
@@ -161,7 +162,9 @@ def _rewrite_fields(body: dict[str, Any], annotations: dict[str, Any]) -> dict[s
             if default is not None and allows_none(annotation):
                 unset = msgspec.UNSET
             stored[name], default = or_none(stored[name]), unset
-        declared[name] = declaration._replace(annotation=annotation, unset=unset)
+        declared[name] = declaration._replace(
+            annotation=annotation, needs_freezing=holds_containers(stored[name]), unset=unset
+        )
         body[name] = msgspec.field(default=default, name=declaration.wire_name)
     return declared
 
@@ -172,8 +175,8 @@ def _reader(slot: Any, declaration: _Declaration) -> Any:
     if default is _REQUIRED or declaration.never_null:
         default = None
     default = tuple(default) if isinstance(default, list) else default
-    stored, unset, freeze = slot.__get__, declaration.unset, freezer_for(declaration.annotation)
-    if default is None and freeze is None and not declaration.is_quantity:
+    stored, unset, needs_freezing = slot.__get__, declaration.unset, declaration.needs_freezing
+    if default is None and not needs_freezing and not declaration.is_quantity:
         return slot
     if default == {}:
         default = FrozenDict()
@@ -184,7 +187,7 @@ def _reader(slot: Any, declaration: _Declaration) -> Any:
         if value is unset:
             return default if is_shareable else copy.deepcopy(default)
         # Freezing on the first read costs nothing for the many maps that nobody reads.
-        if freeze is not None and type(value) is not FrozenDict:
+        if needs_freezing and type(value) is not FrozenDict:
             value = freeze(value)
             slot.__set__(self, value)
         return value
@@ -217,7 +220,7 @@ def _is_immutable(value: Any) -> bool:
 def _frozen(cls: Any, values: dict[str, Any]) -> dict[str, Any]:
     """Store sequences as tuples, so that a built object equals a decoded one."""
     for name, value in values.items():
-        if type(value) is list and name not in _list_fields(cls):
+        if (type(value) is list or type(value) is FrozenList) and name not in _list_fields(cls):
             values[name] = tuple(value)
     return values
 
@@ -270,8 +273,8 @@ class Struct(_Base):
     Fields that the class does not declare are skipped when decoding. A field with a default
     reads as that default while it is absent or null, and is sent only once it has been set.
     The exception is a field typed `T | None` with another default: there, None is a value.
-    A `Sequence` is stored as a tuple, and changing a `Mapping` raises `TypeError`. Those of a
-    `copy.deepcopy` may be changed.
+    A `Sequence` is stored as a tuple, and changing a map or a list at any depth raises
+    `TypeError`. Those of a `copy.deepcopy` may be changed.
     """
 
     @classmethod

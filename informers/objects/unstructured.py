@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
+from informers.objects.frozen import FrozenDict, freeze
 from informers.objects.resource import Resource, ResourceType, Scope, describe_kind
+from informers.objects.struct import slot_of
 
 
 class Unstructured(Resource):
@@ -24,16 +26,26 @@ class Unstructured(Resource):
         return unstructured_class(describe_kind(api, kind, plural, scope))
 
     def __getitem__(self, name: str) -> Any:
-        return self.content[name]
+        content = _CONTENT.__get__(self)
+        if type(content) is not dict:
+            return self.content[name]
+        # Only this field is frozen, as many readers never look at the others.
+        value = content[name]
+        if type(value) is not FrozenDict and (frozen := freeze(value)) is not value:
+            _CONTENT.__set__(self, {**content, name: (value := frozen)})
+        return value
 
     __iter__ = None  # or Python would iterate by asking for obj[0]
 
     def __contains__(self, name: str) -> bool:
-        return name in self.content
+        return name in (_CONTENT.__get__(self) or self.content)
 
     def get(self, name: str, default: Any = None) -> Any:
         """A top-level field, or `default` if it is absent."""
-        return self.content.get(name, default)
+        return self[name] if name in self else default  # noqa: SIM401
+
+
+_CONTENT = slot_of(Unstructured, "content")
 
 
 @cache

@@ -154,7 +154,7 @@ async def _call(handler: Handler, request: Request, warnings: list[str]) -> Json
         changed = obj
     elif not isinstance(changed, cls):
         raise UsageError(f"the mutator returned a {type(changed).__name__}, not a {cls.__name__}")
-    if encode(obj) != as_given:  # The mutator edited untyped JSON in place.
+    if encode(obj) != as_given:  # The mutator edited a set, or a model, in place.
         obj = _decode(cls, request.subject)
     operations = list(json_patch(obj, changed))
     return {"patchType": "JSONPatch", "patch": encode(operations)} if operations else {}

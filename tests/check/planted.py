@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import copy
 import os
 import secrets
 import time
@@ -159,7 +160,9 @@ def themes(manager, settings: Settings):
         await ctx.cluster.apply(child, force=True)
 
     manager.crd(Note)
-    notes, configs = manager.informer(Note), manager.informer(Unstructured.of("v1", "ConfigMap"))
+    notes = manager.informer(Note)
+    # A deep copy is open to change, as the models of kubernetes_asyncio are.
+    configs = manager.informer(Unstructured.of("v1", "ConfigMap"), transform=copy.deepcopy)
     watches = {configs: lambda config: [each.key for each in notes]}
     manager.controller(
         "themes",

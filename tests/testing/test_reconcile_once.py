@@ -86,16 +86,15 @@ async def test_a_mistake_in_a_reconciler_says_what_to_change(reconcile, advice):
 def test_the_plugin_fails_a_test_that_changes_a_cached_object(pytester, control_plane, namespace):
     pytester.makepyfile(f"""
         import asyncio
-        from informers import Unstructured, connect
+        from kubernetes_asyncio.client import V1ConfigMap
+        from informers import connect
         from tests.support import config_map
-
-        Untyped = Unstructured.of("v1", "ConfigMap")
 
         async def mutate():
             async with connect({str(control_plane.kubeconfig)!r}) as cluster:
                 await cluster.create(config_map({namespace!r}, "a", k="v"))
-                async with cluster.informer(Untyped, namespace={namespace!r}) as maps:
-                    maps.get("a")["data"]["k"] = "changed"
+                async with cluster.informer(V1ConfigMap, namespace={namespace!r}) as maps:
+                    maps.get("a").data["k"] = "changed"
 
         def test_mutation():
             asyncio.run(mutate())

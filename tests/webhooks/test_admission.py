@@ -1,6 +1,7 @@
 """Validators and mutators, as the real API server calls them."""
 
 import asyncio
+import copy
 import json
 import subprocess
 import sys
@@ -145,11 +146,13 @@ async def test_a_patch_keeps_what_the_class_lacks_in_items_that_moved(manager, c
         containers = [Container(name="new", image="n"), replace(second, image="mirror/b"), first]
         return replace(request.object, spec=SlimSpec(containers=containers))
 
-    async def in_place(request):
-        request.object["spec"]["hostname"] = "edited"
+    async def untyped(request):
+        changed = copy.deepcopy(request.object)
+        changed["spec"]["hostname"] = "edited"
+        return changed
 
     manager.mutator(SlimPod, rearrange, operations=["CREATE"])
-    manager.mutator(Unstructured.of("v1", "Pod"), in_place, operations=["CREATE"])
+    manager.mutator(Unstructured.of("v1", "Pod"), untyped, operations=["CREATE"])
     containers = [{"name": name, "image": name, "args": [f"--{name}"]} for name in "abc"]
     spec = {"containers": containers, "subdomain": "kept"}
     manifest = {"apiVersion": "v1", "kind": "Pod", "metadata": named(namespace), "spec": spec}
