@@ -9,6 +9,7 @@ import msgspec
 
 from informers.errors import InformersError
 from informers.objects.durations import Duration
+from informers.objects.finite import require_finite
 from informers.objects.metadata import ObjectMeta
 from informers.objects.quantities import Quantity
 from informers.objects.resource import holds_secrets, resource_type
@@ -28,6 +29,7 @@ def to_dict(obj: Any) -> dict[str, Any]:
 
     A `Resource` gets its `apiVersion` and `kind`. Also takes a kubernetes_asyncio model, or
     a mapping with `Struct`s or models inside, which get no `apiVersion` or `kind`.
+    Raises `UsageError` for NaN and infinity, which JSON cannot hold.
     """
     plain: dict[str, Any] = to_plain(obj)
     if isinstance(obj, Unstructured):
@@ -42,9 +44,12 @@ def _is_whole_model(obj: Any) -> bool:
     return "api_version" in getattr(obj, "openapi_types", ())
 
 
-def to_plain(value: Any) -> Any:
-    """As JSON holds it. Sets are sorted, as their own order differs from process to process."""
-    plain = msgspec.json.decode(data := encode(value))
+def to_plain(value: Any, *, exact: bool = True) -> Any:
+    """As JSON holds it. Sets are sorted, as their own order differs from process to process.
+
+    Unless `exact` is false, NaN and infinity raise `UsageError`.
+    """
+    plain = msgspec.json.decode(data := encode_exactly(value) if exact else encode(value))
     with contextlib.suppress(TypeError):  # the members of a set have no order
         if (ordered := _encode_sorted(value)) == data or msgspec.json.decode(ordered) == plain:
             return plain  # as nearly always, and far quicker to learn than by a walk in Python
@@ -92,12 +97,19 @@ encode = msgspec.json.Encoder(enc_hook=_encode_other).encode
 _encode_sorted = msgspec.json.Encoder(enc_hook=_encode_other, order="deterministic").encode
 
 
+def encode_exactly(value: Any) -> bytes:
+    """As `encode`, but NaN and infinity raise `UsageError` where they would become null."""
+    if b"null" in (data := encode(value)):
+        require_finite(value, _encode_other)
+    return data
+
+
 def from_dict(cls: type[T], data: Mapping[str, Any]) -> T:
     """Build a `Struct` from its JSON form. Raises `InvalidObject` if it does not fit."""
     try:
         if issubclass(cls, Unstructured):
             return build_unstructured(cls, to_plain(data))  # type: ignore[no-any-return]
-        return noted(_decoder(cls).decode(encode(data)))  # type: ignore[no-any-return]
+        return noted(_decoder(cls).decode(encode_exactly(data)))  # type: ignore[no-any-return]
     except msgspec.ValidationError as error:
         raise InvalidObject(f"not a valid {cls.__name__}: {explain_misfit(cls, error)}") from None
 

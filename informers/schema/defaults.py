@@ -24,7 +24,7 @@ def default_for(field: FieldInfo, schema: Schema, rules_above: Iterable[str]) ->
     An empty one is left out, or nobody could tell absent from empty again. So is a placeholder
     that the field's own constraints refuse, because the server would refuse the whole CRD.
     """
-    written = to_plain(field.default)
+    written = to_plain(field.default, exact=False)
     default = _filled(written, schema)
     if default in (None, "", [], {}):
         return None

@@ -204,7 +204,8 @@ def _drop_empty_defaults(value: Any, plain: Any) -> None:
         for field in fields_of(type(value)):
             if field.wire_name in plain:
                 _drop_empty_defaults(stored[field.name], item := plain[field.wire_name])
-                if item in ("", [], {}) and not field.required and item == to_plain(field.default):
+                may_go = item in ("", [], {}) and not field.required
+                if may_go and item == to_plain(field.default, exact=False):
                     del plain[field.wire_name]
     elif isinstance(value, Mapping | list | tuple):
         pairs = (value.values(), plain.values()) if isinstance(value, Mapping) else (value, plain)

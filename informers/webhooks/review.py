@@ -10,7 +10,7 @@ from informers.api.authentication_v1 import UserInfo
 from informers.client.codec import MISFITS, codec_for
 from informers.errors import UsageError
 from informers.objects import Key, Unstructured
-from informers.objects.convert import encode, explain_misfit
+from informers.objects.convert import encode, encode_exactly, explain_misfit
 from informers.objects.secrets import SeenSecrets, noted, secrets_seen
 from informers.text import printable
 from informers.webhooks.admission import Admission, Denied, Operation
@@ -157,7 +157,7 @@ async def _call(handler: Handler, request: Request, warnings: list[str]) -> Json
     if encode(obj) != as_given:  # The mutator edited a set, or a model, in place.
         obj = _decode(cls, request.subject)
     operations = list(json_patch(obj, changed))
-    return {"patchType": "JSONPatch", "patch": encode(operations)} if operations else {}
+    return {"patchType": "JSONPatch", "patch": encode_exactly(operations)} if operations else {}
 
 
 def _class_of(handler: Handler, request: Request) -> type:
