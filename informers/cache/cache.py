@@ -7,13 +7,14 @@ import asyncio
 import contextlib
 import functools
 import math
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
+from informers.cache.absentees import Indexer
 from informers.cache.partial import Partial, Share
 from informers.cache.reflector import Reflector
 from informers.cache.spec import Subscriber, WatchSpec, check_namespace
-from informers.cache.store import Indexer, IndexTables, Misfit, Store
+from informers.cache.store import IndexTables, Misfit, Store
 from informers.cache.watches import Watches
 from informers.client import errors
 from informers.errors import ConfigError, InformersError, UsageError
@@ -188,10 +189,21 @@ class Cache:
         if self._partial is not None:
             await self._partial.shed()
 
-    def require_whole(self, key: Key | None = None) -> None:
+    def require_whole(self) -> None:
         """Raises `Widening` rather than let a reader take another shard's object for absent."""
-        if self._partial is not None and not self._partial.can_answer(key):
+        if self._partial is not None and not self._partial.can_answer():
             raise Widening(self)
+
+    def require_all_with(self, index: IndexTables, value: Hashable) -> None:
+        """As `require_whole`, if another shard may have an object with `value` in `index`."""
+        if self._partial is not None and index.may_lack(value):
+            self.require_whole()
+
+    def is_widening(self) -> bool:
+        return self._partial is not None and self._partial.is_widening()
+
+    async def wait_until_whole(self) -> None:
+        await self.progress.until(lambda: not self.is_widening())
 
     def can_tell(self, key: Key) -> bool:
         """Whether `cached` gives the object as the server had it, and None only if it had none."""
@@ -337,8 +349,12 @@ class Cache:
             for key, misfit in list(store.misfits.items()):
                 subscriber.misfit_changed(key, misfit.metadata)
 
-    def add_index(self, indexer: Indexer) -> IndexTables:
-        self._indexes.append(index := IndexTables(indexer, several=self.several))
+    def add_index(self, indexer: Indexer, *, for_users: bool = False) -> IndexTables:
+        """Our own indexes are asked only about this replica's shards, and users' about any."""
+        # A transform or a model would show the function other metadata than was decoded.
+        is_plain = self.spec.transform is None and issubclass(self.spec.cls, Resource)
+        index = IndexTables(indexer, several=self.several, of_absentees=for_users and is_plain)
+        self._indexes.append(index)
         for reflector in self.reflectors.values():
             index.attach(reflector.store)
         return index

@@ -78,8 +78,8 @@ class Informer(Generic[T]):
             raise InvalidObject(reflector.store.misfits[key].summary)
         if obj is not None and cache.holds_secrets:
             note_secrets([obj])
-        if obj is None and hash(key) in reflector.store.elsewhere:
-            cache.require_whole(key)
+        if obj is None and hash(key) in reflector.store.elsewhere.by_hash:
+            cache.require_whole()
         return obj
 
     def index(self, values: Callable[[T], Iterable[V]]) -> "Index[V, T]":
@@ -88,7 +88,7 @@ class Informer(Generic[T]):
         It may be added at any time, and lasts as long as the informer. If the function raises,
         that is logged and the object is left out.
         """
-        return Index(self._cache, self._cache.add_index(values))
+        return Index(self._cache, self._cache.add_index(values, for_users=True))
 
     def changes(self) -> Changes[T]:
         """Every cached object as an initial ADDED, then each change, with no gap or duplicate.
@@ -222,5 +222,5 @@ class Index(Generic[V, T]):
     def keys_for(self, value: V) -> list[Key]:
         """The keys of the objects that have `value`."""
         self._cache.require_synced()
-        self._cache.require_whole()
+        self._cache.require_all_with(self._tables, value)
         return self._tables.keys_for(value)

@@ -1,7 +1,8 @@
 """A cache that holds only the objects of this replica's shards, until a reader needs them all."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
+from contextvars import ContextVar
 from typing import Protocol
 
 from informers.cache.reflector import Reflector
@@ -10,6 +11,8 @@ from informers.objects import Key, ObjectMeta
 from informers.tasks import Pacer
 
 log = logging.getLogger("informers.manager")
+shares_suffice: ContextVar[Container[object] | None] = ContextVar("shares_suffice", default=None)
+"""While a user's callback runs: the caches of which it needs only this replica's share."""
 
 
 class Share(Protocol):
@@ -20,8 +23,8 @@ class Share(Protocol):
     def deleted_elsewhere(self, key: Key) -> None:
         """An object that was not accepted has been deleted."""
 
-    def is_enough(self, key: Key | None) -> bool:
-        """Whether the code now running may read all objects, or `key`, and miss other shards'."""
+    def is_enough(self) -> bool:
+        """Whether the code now running has no need of the objects of other shards."""
 
 
 class Partial:
@@ -33,9 +36,9 @@ class Partial:
     def accepts(self, metadata: ObjectMeta) -> bool:
         return self.is_whole or self._share.accepts(metadata)
 
-    def can_answer(self, key: Key | None) -> bool:
+    def can_answer(self) -> bool:
         """If the reader needs more than the share, fetch the rest, and say no until it is here."""
-        if self._share.is_enough(key):
+        if self._share.is_enough():
             return True
         reflectors = self._reflectors.values()
         if not self.is_whole:
@@ -45,6 +48,11 @@ class Partial:
                 "the informer for %s is read beyond this replica's shards, so it now caches all"
             )
             log.warning(message, self._name)
+        return not self.is_widening()
+
+    def is_widening(self) -> bool:
+        """Whether the rest has been asked for, and has yet to arrive."""
+        reflectors = self._reflectors.values()
         self._lists = [
             (each, ticket)
             for each, ticket in self._lists
@@ -53,7 +61,7 @@ class Partial:
             and each.store.synced
             and not isinstance(each.health.failure, Forbidden)
         ]
-        return not self._lists
+        return bool(self._lists)
 
     async def shed(self) -> None:
         """Drop the objects that are no longer accepted. That takes no request."""
@@ -63,6 +71,6 @@ class Partial:
                 for key in [*store.objects, *store.misfits]:
                     if (metadata := store.metadata_of(key)) and not self.accepts(metadata):
                         store.remove(key)
-                        store.elsewhere.add(hash(key))
+                        store.elsewhere.add(key, metadata)
                     if pacer.due():
                         await pacer.rest()

@@ -130,15 +130,15 @@ class Reflector:
             # A 404 may pass, so it never empties a cache.
             if not self.spec.optional or self.store.objects or self.store.misfits:
                 raise
-            await self._adopt(Snapshot(), started, requests, is_served=False)
+            await self._adopt(self.store.new_snapshot(), started, requests, is_served=False)
         else:
             await self._adopt(snapshot, started, requests)
 
     async def _list(self) -> Snapshot:
-        snapshot, pacer = Snapshot(), Pacer()
+        snapshot, pacer = self.store.new_snapshot(), Pacer()
         async for page in pages(self._transport.request_once, self._list_call):
             if page is None:
-                snapshot = Snapshot()
+                snapshot = self.store.new_snapshot()
                 continue
             snapshot.resource_version = page.metadata.resource_version
             for item in page.items or ():
@@ -182,7 +182,7 @@ class Reflector:
     async def _stream(self) -> None:
         """List and watch in one request, which spares the server from building pages."""
         call = self._watching({"sendInitialEvents": "true", "resourceVersionMatch": "NotOlderThan"})
-        snapshot, started, requests = Snapshot(), now(), self._requests.start_list()
+        snapshot, started, requests = self.store.new_snapshot(), now(), self._requests.start_list()
         try:
             async with self._transport.watch(call) as lines:
                 rest = await self._gather_initial_events(lines, snapshot)

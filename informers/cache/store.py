@@ -2,18 +2,18 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
+from informers.cache.absentees import Absentees, Indexer
 from informers.cache.spec import Subscriber
 from informers.objects import Key, ObjectMeta
 from informers.objects.secrets import Callback
 from informers.tasks import Pacer
 
 log = logging.getLogger("informers.cache")
-Indexer = Callable[[Any], Iterable[Hashable]]
 _SINGLE_VALUES = (str, Key)
 
 
@@ -80,18 +80,27 @@ Holders = dict[Hashable, dict[IndexTable, None]]
 class IndexTables:
     """One index of one cache, with a table for each of its watches."""
 
-    def __init__(self, indexer: Indexer, *, several: bool) -> None:
-        self._indexer = indexer
+    def __init__(self, indexer: Indexer, *, several: bool, of_absentees: bool) -> None:
+        """With `of_absentees`, each store also notes the values of the objects that it lacks."""
+        self._indexer, self._of_absentees = indexer, of_absentees
         self._holders: Holders | None = {} if several else None
         self._tables: dict[Store, IndexTable] = {}
 
     def attach(self, store: "Store") -> None:
         self._tables[store] = IndexTable(self._indexer, self._holders)
         store.add_index(self._tables[store])
+        if self._of_absentees:
+            store.absentee_indexers.append(self._indexer)
 
     def detach(self, store: "Store") -> None:
         store.remove_index(table := self._tables.pop(store))
         table.replace({})
+        if self._of_absentees:
+            store.absentee_indexers.remove(self._indexer)
+
+    def may_lack(self, value: Hashable) -> bool:
+        """Whether an object that the stores leave out might have `value`."""
+        return any(store.elsewhere.may_have(self._indexer, value) for store in self._tables)
 
     def keys_for(self, value: Hashable) -> list[Key]:
         tables = self._tables.values() if self._holders is None else self._holders.get(value, ())
@@ -115,9 +124,9 @@ class Misfit(NamedTuple):
 class Snapshot:
     """The result of a list, gathered beside the store so that readers never see half of it."""
 
+    elsewhere: Absentees
     objects: dict[Key, Any] = field(default_factory=dict)
     misfits: dict[Key, Misfit] = field(default_factory=dict)
-    elsewhere: set[int] = field(default_factory=set)
     resource_version: str = ""
 
 
@@ -125,8 +134,10 @@ class Store:
     def __init__(self) -> None:
         self.objects: dict[Key, Any] = {}
         self.misfits: dict[Key, Misfit] = {}
-        self.elsewhere: set[int] = set()
-        """The hashes of the keys of objects that exist, but that `WatchSpec.accepts` left out."""
+        self.elsewhere = Absentees()
+        """The objects that exist, but that `WatchSpec.accepts` left out."""
+        self.absentee_indexers: list[Indexer] = []
+        """One that is added counts from the next list, as the absentees' metadata is not kept."""
         self.resource_version = ""
         self.synced = False
         # Tuples, so that one may be added or removed while the others are being called.
@@ -200,6 +211,9 @@ class Store:
         old, count = self._told
         believed = {key: obj for key, obj in old.items() if obj is not None}
         return believed | dict(islice(self.objects.items(), count))
+
+    def new_snapshot(self) -> Snapshot:
+        return Snapshot(Absentees(self.absentee_indexers))
 
     async def replace(self, snapshot: Snapshot) -> None:
         """Swap in a whole list at once, then announce its deletes, then its adds and updates."""

@@ -8,6 +8,7 @@ import logging
 import re
 from collections.abc import Iterator
 
+from informers.cache.cache import Widening
 from informers.client.errors import Conflict, InvalidRequest
 from informers.client.scope import Fenced
 from informers.controller.attempt import Attempt, Result
@@ -33,7 +34,7 @@ _ANY_POINTER = re.compile(r" \(see the log of reconcile [0-9a-f]+\)$")
 def result_of(error: BaseException) -> Result:
     if isinstance(error, Blocked):
         return "blocked"
-    if isinstance(error, Conflict):
+    if isinstance(error, Conflict | Widening):  # both pass once a cache has caught up
         return "conflict"
     if isinstance(error, Fenced):
         return "interrupted"

@@ -6,7 +6,6 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from informers.cache.cache import Cache
-from informers.cache.informer import Index
 from informers.client.errors import Conflict
 from informers.cluster import Cluster
 from informers.controller.attempt import Attempt, name_of
@@ -28,17 +27,20 @@ class Pruner:
     async def prune(self, attempt: Attempt, watched: Iterable[tuple[Cache, Cluster]]) -> None:
         """`watched` are the caches that the key has asked for with `ctx.watch`."""
         for cache, cluster in (*self._declared, *watched):
-            for child in self._index_of(cache).get(attempt.object.metadata.uid):
+            for child in self._children_in(cache, attempt.object.metadata.uid):
                 is_wanted = (cluster, name_of(cache.kind, child.key)) in attempt.applied
                 # A user's copy of a child has its owner and annotation, but we never applied it.
                 if not is_wanted and applied_fields(managed_fields(child), self._manager):
                     with contextlib.suppress(Conflict):  # that change will wake the owner
                         await cluster.delete(child)
 
-    def _index_of(self, cache: Cache) -> Index[str, Any]:
+    def _children_in(self, cache: Cache, uid: str) -> list[Any]:
+        return [cache.cached(key) for key in self._index_of(cache).keys_for(uid)]
+
+    def _index_of(self, cache: Cache) -> Any:
         if cache not in self._by_owner:
             self._by_owner[cache] = cache.add_index(self._owner_if_applied)
-        return Index(cache, self._by_owner[cache])
+        return self._by_owner[cache]
 
     def _owner_if_applied(self, child: Resource) -> list[str]:
         metadata = child.metadata

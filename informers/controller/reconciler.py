@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Awaitable, Coroutine, Sequence
 from typing import Any
 
-from informers.cache.cache import Cache
+from informers.cache.cache import Cache, Widening
 from informers.client.codec import codec_for
 from informers.client.errors import ApiError, Conflict, InvalidRequest
 from informers.client.scope import Fenced
@@ -254,7 +254,8 @@ class Reconciler:
         if attempt.latest is None or isinstance(error, Fenced):
             return
         try:
-            await self._write_status(attempt, error, judge=not isinstance(error, Conflict))
+            is_passing = isinstance(error, Conflict | Widening)
+            await self._write_status(attempt, error, judge=not is_passing)
         except Exception as failure:
             if isinstance(failure, _UNWRITABLE):
                 await self._report_alone(attempt, failure if explanation_of(error) else error)

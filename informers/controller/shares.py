@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from informers.cache.cache import Cache
+from informers.cache.partial import shares_suffice
 from informers.controller.attempt import current_attempt
 from informers.controller.runner import Runner
 from informers.controller.tasks import in_leader_task
@@ -16,10 +17,9 @@ class ShardShare:
     def __init__(
         self, cache: Cache, runners: Sequence[Runner], is_ours: Callable[[Key], bool]
     ) -> None:
-        self._kind, self._is_ours = cache.kind.kind, is_ours
+        self._cache, self._kind, self._is_ours = cache, cache.kind.kind, is_ours
         self._readers = [runner for runner in runners if runner.declared.source is cache]
         parents = [runner.declared for runner in runners if cache in runner.declared.owns]
-        self._parents = {each.name for each in parents}
         kinds = (each.source.kind for each in parents if each.source)
         self._owners = {(kind.group, kind.kind): kind.namespaced for kind in kinds}
 
@@ -42,11 +42,11 @@ class ShardShare:
             if runner.declared.by_key:
                 runner.wake(key, Cause("deleted", self._kind, key))
 
-    def is_enough(self, key: Key | None) -> bool:
-        attempt = current_attempt.get()
-        if attempt is None:  # other code, such as a watches= function, is about our keys alone
-            return not in_leader_task.get()
-        return key is None and attempt.controller in self._parents  # all its children are here
+    def is_enough(self) -> bool:
+        if (enough := shares_suffice.get()) is not None:
+            return self._cache in enough
+        # What else runs on every replica, such as a task for each, works on its replica's share.
+        return current_attempt.get() is None and not in_leader_task.get()
 
 
 def share_of(

@@ -6,8 +6,9 @@ from typing import Any, Protocol
 
 import msgspec
 
-from informers.cache.cache import Cache
+from informers.cache.cache import Cache, Widening
 from informers.cache.changes import Change
+from informers.cache.partial import shares_suffice
 from informers.cache.spec import Subscriber
 from informers.controller.declaration import Declaration, Mapper
 from informers.objects import Key, ObjectMeta, ResourceType
@@ -80,7 +81,13 @@ class SourceTrigger(Trigger):
         else:
             change = Change("ADDED" if old is None else "MODIFIED", new, old, initial)
         with Callback(self._log, self._failure, key, old, new):
-            return (key,) if all(passes(change) for passes in declared.when) else ()
+            token = shares_suffice.set(())
+            try:
+                return (key,) if all(passes(change) for passes in declared.when) else ()
+            except Widening:  # it cannot tell yet, and a needless reconcile does no harm
+                return (key,)
+            finally:
+                shares_suffice.reset(token)
         return ()
 
     def misfit_changed(self, key: Key, metadata: ObjectMeta) -> None:
@@ -140,19 +147,43 @@ class MappedTrigger(Trigger):
     def __init__(self, declaration: Declaration, cache: Cache, wake: Wake, mapper: Mapper) -> None:
         super().__init__(declaration, cache, wake)
         self._mapper = mapper
+        self._own = (declaration.source, *declaration.owns)
+        """What other shards have of these leads to their keys, which their replicas wake."""
+        self._unmapped: dict[Cache, dict[Key, list[Any]]] = {}
+        """By the cache that the function waits for, each object's first and latest state."""
 
     def keys(self, key: Key, old: Any, new: Any, initial: bool) -> Iterable[Key]:
         targets: dict[Key, None] = {}
         # Each state is mapped apart, so that a failure on one does not lose the keys of the other.
         for obj in (new,) if old is None or old is new else (old,) if new is None else (old, new):
             with Callback(self._log, self._failure, key, obj):
-                for target in self._mapper(obj):
-                    if type(target) is not Key:
-                        raise TypeError(
-                            "a watches= function returns a list of Key, such as [obj.key]"
-                        )
-                    targets[target] = None
+                token = shares_suffice.set(self._own)
+                try:
+                    for target in self._mapper(obj):
+                        if type(target) is not Key:
+                            raise TypeError(
+                                "a watches= function returns a list of Key, such as [obj.key]"
+                            )
+                        targets[target] = None
+                except Widening as widening:
+                    self._map_later(widening.cache, key, obj)
+                finally:
+                    shares_suffice.reset(token)
         return targets
+
+    def _map_later(self, awaited: Cache, key: Key, obj: Any) -> None:
+        def map_if_whole() -> None:
+            if awaited.is_widening():
+                return
+            awaited.progress.listeners.remove(map_if_whole)
+            unmapped = self._unmapped.pop(awaited)
+            for key, states in unmapped.items() if awaited.running else ():
+                for target in self.keys(key, states[0], states[-1], False):
+                    self._wake(target, Cause("modified", self.cache.kind.kind, key))
+
+        if awaited not in self._unmapped:
+            awaited.progress.listeners.append(map_if_whole)
+        self._unmapped.setdefault(awaited, {}).setdefault(key, [])[1:] = [obj]
 
 
 def triggers_for(

@@ -160,6 +160,8 @@ class Runtime:
     def _pending_work(self) -> Iterator[str]:
         if self.replica and self.replica.is_catching_up():
             yield "the caches are catching up for a new Lease"
+        widening = (cache for cache in self._plan.caches if cache.is_widening())
+        yield from (f"the cache of {cache.spec} is fetching the other shards" for cache in widening)
         for name, runner in self.runners.items():
             yield from (f"{name}: {work}" for work in runner.pending_work())
 

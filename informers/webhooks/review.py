@@ -7,7 +7,10 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from informers.api.authentication_v1 import UserInfo
+from informers.cache.cache import Widening
+from informers.cache.partial import shares_suffice
 from informers.client.codec import MISFITS, codec_for
+from informers.controller.failures import leaves
 from informers.errors import UsageError
 from informers.objects import Key, Unstructured
 from informers.objects.convert import encode, encode_exactly, explain_misfit
@@ -145,11 +148,11 @@ async def _call(handler: Handler, request: Request, warnings: list[str]) -> Json
         warnings=warnings,
     )
     if handler.role == "validate":
-        if await handler.function(admission) is not None:
+        if await _with_whole_caches(handler, admission, warnings) is not None:
             raise UsageError("a validator returns nothing: raise Denied to refuse a request")
         return {}
     as_given = encode(obj)
-    changed = await handler.function(admission)
+    changed = await _with_whole_caches(handler, admission, warnings)
     if changed is None:
         changed = obj
     elif not isinstance(changed, cls):
@@ -158,6 +161,25 @@ async def _call(handler: Handler, request: Request, warnings: list[str]) -> Json
         obj = _decode(cls, request.subject)
     operations = list(json_patch(obj, changed))
     return {"patchType": "JSONPatch", "patch": encode_exactly(operations)} if operations else {}
+
+
+async def _with_whole_caches(
+    handler: Handler, admission: Admission[Any], warnings: list[str]
+) -> Any:
+    """Any replica may be asked about any object, so a share of a cache would mislead a handler."""
+    token = shares_suffice.set(())
+    try:
+        while True:
+            try:
+                return await handler.function(admission)
+            except Exception as error:
+                widening = next((each for each in leaves(error) if type(each) is Widening), None)
+                if widening is None:
+                    raise
+            warnings.clear()
+            await widening.cache.wait_until_whole()
+    finally:
+        shares_suffice.reset(token)
 
 
 def _class_of(handler: Handler, request: Request) -> type:

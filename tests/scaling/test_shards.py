@@ -32,6 +32,10 @@ def share_of(replica, namespace, names):
     return {name for name in names if shard_of(Key(namespace, name), SHARDS) in replica.shards}
 
 
+def owners(obj):
+    return [each.uid for each in obj.metadata.owner_references]
+
+
 def cached(informer):
     return {obj.metadata.name for obj in informer}
 
@@ -144,11 +148,12 @@ async def test_reading_beyond_the_share_makes_the_cache_whole(read, replica, clu
     names, counts, asked = await create_parents(cluster, namespace, 20), [], asyncio.Event()
     one, other = replica(), replica().declare()
     children = one.manager.informer(Secret)
+    by_owner = children.index(owners)
 
     async def reconcile(obj, ctx):
         if read == "child" and not asked.is_set():
             await ctx.apply(Secret(metadata=ObjectMeta(name=obj.metadata.name)))
-            assert list(children) is not None  # looking for its own leaves the cache sharded
+            by_owner.get(obj.metadata.uid)  # looking for its own leaves the cache sharded
         elif asked.is_set() and read != "task":
             informer = children if read == "child" else one.parents
             found = informer if read == "iterate" else filter(None, map(informer.get, names))

@@ -112,7 +112,9 @@ class Intake:
         key, version, found = self._read(event.object)
         store.resource_version = version
         self.events[event.type] += 1
-        if event.type == "DELETED" or found is None:
+        if isinstance(found, ObjectMeta):
+            self._leave_out(event.type, key, found)
+        elif event.type == "DELETED":
             store.remove(key, None if isinstance(found, Misfit) else found)
         elif isinstance(found, Misfit):
             store.set_aside(key, found)
@@ -131,17 +133,22 @@ class Intake:
         if metadata is None or not named or event.type not in _OBJECT_EVENTS:
             return False
         key = Key(metadata.namespace, metadata.name)
-        store.elsewhere.discard(hash(key))
         if accepts(metadata):
+            store.elsewhere.discard(key)
             return False
         store.resource_version = metadata.resource_version
         self.events[event.type] += 1
-        store.remove(key)
-        if event.type != "DELETED":
-            store.elsewhere.add(hash(key))
-        elif self._spec.deleted_elsewhere is not None:
-            self._spec.deleted_elsewhere(key)
+        self._leave_out(event.type, key, metadata)
         return True
+
+    def _leave_out(self, event_type: str, key: Key, metadata: ObjectMeta) -> None:
+        self._store.remove(key)
+        if event_type != "DELETED":
+            self._store.elsewhere.add(key, metadata)
+            return
+        self._store.elsewhere.discard(key)
+        if self._spec.deleted_elsewhere is not None:
+            self._spec.deleted_elsewhere(key)
 
     def gather(self, snapshot: Snapshot, item: Json) -> None:
         """Add one listed object to `snapshot`."""
@@ -151,7 +158,9 @@ class Intake:
             snapshot.misfits[key] = found
             if cached is not None and cached.metadata.uid == found.metadata.uid:
                 snapshot.objects[key] = cached
-        elif found is not None:
+        elif isinstance(found, ObjectMeta):
+            snapshot.elsewhere.add(key, found)
+        else:
             if _same_version(cached, found):
                 found = cached
             else:
@@ -159,8 +168,6 @@ class Intake:
                     self._updates.remember(found, without_managed_fields(bytes(item)))
                 self._share(key, found, snapshot.objects if cached is None else self._store.objects)
             snapshot.objects[key] = found
-        else:
-            snapshot.elsewhere.add(hash(key))
 
     def gather_event(self, snapshot: Snapshot, line: bytes) -> None:
         """Add an event of a streaming list. The last one sets the snapshot's version."""
@@ -176,6 +183,7 @@ class Intake:
             metadata = _metadata(event.object)
             snapshot.objects.pop(Key(metadata.namespace, metadata.name), None)
             snapshot.misfits.pop(Key(metadata.namespace, metadata.name), None)
+            snapshot.elsewhere.discard(Key(metadata.namespace, metadata.name))
         if event.type != "DELETED":
             self.gather(snapshot, event.object)
 
@@ -191,11 +199,11 @@ class Intake:
         return event
 
     def _read(self, data: Json) -> tuple[Key, str, Any]:
-        """An object's key and version, and the object, a `Misfit`, or None if it is not ours."""
+        """An object's key and version, and the object, a `Misfit`, or if not ours its metadata."""
         accepts = self._spec.accepts
         found: Any
         if accepts is not None and not accepts(metadata := _metadata(data)):
-            found = None
+            found = metadata
         else:
             try:
                 found = self._spec.transformed(self._codec.decode(data))
