@@ -135,6 +135,7 @@ class Cache:
             known = [(subscriber, store.known_to(subscriber)) for subscriber in self._subscribers]
             self._remove(namespace)
             for subscriber, objects in known:
+                subscriber.namespace_left(namespace, objects)
                 for key, obj in objects.items():
                     subscriber.changed(key, obj, None, False)
         for namespace in wanted.keys() - self.reflectors:

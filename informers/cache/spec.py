@@ -1,6 +1,6 @@
 """What to watch, and whom to tell. Users whose specs are equal share one watch and one store."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import copy
 from typing import Any, Literal, NamedTuple
 
@@ -21,6 +21,9 @@ class Subscriber:
 
     def misfit_changed(self, key: Key, metadata: ObjectMeta) -> None:
         """An object that is set aside appeared, changed or went."""
+
+    def namespace_left(self, namespace: str, objects: Mapping[Key, Any]) -> None:
+        """The cache no longer covers `namespace`. Its `objects` are about to be told as deleted."""
 
 
 class WatchSpec(NamedTuple):

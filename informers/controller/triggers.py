@@ -1,7 +1,7 @@
 """Turn changes in caches into keys to reconcile. Each change is mapped before any merging."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Protocol
 
 import msgspec
@@ -93,6 +93,16 @@ class SourceTrigger(Trigger):
     def misfit_changed(self, key: Key, metadata: ObjectMeta) -> None:
         if not self._declaration.by_key:
             self._wake(key, Cause("set aside", self.cache.kind.kind, key))
+
+    def namespace_left(self, namespace: str, objects: Mapping[Key, Any]) -> None:
+        """The finalizers stay, as only `finalize` may let go, and another manager may run it."""
+        declared = self._declaration
+        if held := [k.name for k, obj in objects.items() if declared.has_finalizer(obj.metadata)]:
+            self._log.warning(
+                "the namespace %s is no longer served, and %d of its %s keep the finalizer %s, "
+                "such as %s. Their deletion waits until a manager serves that namespace",
+                *(namespace, len(held), self.cache.kind, declared.finalizer, min(held)),
+            )
 
 
 class StrayTrigger(Trigger):

@@ -162,6 +162,31 @@ async def test_a_terminating_namespace_is_served_until_its_finalizers_are_done(
         assert (set(phases), covered(parents)) == ({"Terminating"}, {b})
 
 
+async def test_a_deletion_in_a_namespace_that_left_is_explained_and_ends_once_it_is_back(
+    control_plane, cluster, spaces, caplog
+):
+    (a, b, _), finalized = spaces, []
+    manager = Manager(connect(control_plane.kubeconfig), namespaces=[a, b])
+    parents = manager.informer(ConfigMap, labels=PARENTS)
+
+    async def reconcile(obj, ctx):
+        pass
+
+    async def finalize(obj, ctx):
+        finalized.append(obj.key)
+
+    manager.controller("parents", parents, reconcile, finalize=finalize)
+    async with manager:
+        await manager.settle()
+        parents.set_namespaces([b])
+        said = f"{a} is no longer served, and 1 of its configmaps keep the finalizer finalizers."
+        assert said in caplog.text
+        await cluster.delete(await cluster.get(ConfigMap, Key(a, "p")))
+        parents.set_namespaces([a, b])
+        await eventually(lambda: finalized)
+    assert set(finalized) == {Key(a, "p")}
+
+
 async def test_a_flood_in_one_namespace_does_not_starve_another(control_plane, cluster, spaces):
     (a, b, _), done, go_on = spaces, [], asyncio.Event()
     manager = Manager(connect(control_plane.kubeconfig), namespaces=[a, b])
