@@ -45,6 +45,11 @@ async def ready(admin, name, **spec):
     return await admin.get(Secret, name)
 
 
+async def accept(admin, target, senders):
+    annotation = f"databases.example.com/accept-from={senders}"
+    await admin.kubectl("annotate", "--overwrite", "namespace", target, annotation)
+
+
 async def delete(admin, name):
     await admin.delete(Database, name, propagation="Background")
     await admin.until_gone(Database, name)
@@ -52,6 +57,7 @@ async def delete(admin, name):
 
 async def test_a_database_from_creation_to_deletion(operator, admin, server, other, cluster):
     copy = Key(other, f"{admin.namespace}.shop")
+    await accept(admin, other, admin.namespace)
     async with operator():
         login = await ready(admin, "shop", copyTo=other, dropOnDelete=True)
         assert (await cluster.get(Secret, copy)).data == login.data
@@ -69,6 +75,20 @@ async def test_a_database_from_creation_to_deletion(operator, admin, server, oth
         name = [login.text["database"]]
         assert not root.execute("SELECT 1 FROM pg_database WHERE datname = %s", name).fetchall()
         assert not root.execute("SELECT 1 FROM pg_roles WHERE rolname = %s", name).fetchall()
+
+
+async def test_a_copy_exists_only_while_its_namespace_accepts_it(operator, admin, other, cluster):
+    async def copies_once(reason):
+        await admin.condition(Database, "guest", lambda condition: condition.reason == reason)
+        return len(await cluster.list(Secret, namespace=other))
+
+    async with operator():
+        await admin.create(Database, "guest", spec={"copyTo": other})
+        assert await copies_once("CopyRefused") == 0
+        await accept(admin, other, f"first, {admin.namespace}")
+        assert await copies_once("Reconciled") == 1
+        await accept(admin, other, f"{admin.namespace}-2")
+        assert await copies_once("CopyRefused") == 0
 
 
 async def test_data_outlives_its_object_by_default(operator, admin, server):

@@ -7,12 +7,13 @@ import secrets
 from psycopg_pool import AsyncConnectionPool
 
 from informers import Context, Manager, ObjectMeta, Struct, field, generation_changed
-from informers.api.core_v1 import Secret
+from informers.api.core_v1 import Namespace, Secret
 
 from . import postgres
 from .resources import Database
 
 LABELS = {"app.kubernetes.io/managed-by": "databases"}
+ACCEPT_FROM = "databases.example.com/accept-from"
 
 
 class Settings(Struct):
@@ -29,6 +30,11 @@ def name_of(database: Database) -> str:
     return f"k8s_{database.metadata.name[:40]}_{digest}"
 
 
+def accepts(target: Namespace | None, sender: str) -> bool:
+    named = target.metadata.annotations.get(ACCEPT_FROM, "") if target else ""
+    return sender in named.replace(",", " ").split()
+
+
 def setup(manager: Manager, settings: Settings) -> None:
     def connections() -> AsyncConnectionPool:
         url, size = settings.database_url, settings.pool_size
@@ -37,6 +43,7 @@ def setup(manager: Manager, settings: Settings) -> None:
     manager.crd(Database)
     pool = manager.lifespan(connections)
     databases, logins = manager.informer(Database), manager.informer(Secret, labels=LABELS)
+    namespaces, by_target = manager.informer(Namespace), databases.index(lambda d: [d.spec.copy_to])
 
     async def reconcile(database: Database, ctx: Context) -> None:
         name, key = name_of(database), database.key
@@ -45,7 +52,10 @@ def setup(manager: Manager, settings: Settings) -> None:
         login = await ctx.apply(login, once=True)  # stored before the server hears of it
         async with pool.value.connection() as server:
             await postgres.provide(server, name, login.text["password"])
-        if target := database.spec.copy_to:
+        if (target := database.spec.copy_to) and not accepts(namespaces.get(target), key.namespace):
+            why = f"the annotation {ACCEPT_FROM} of {target} does not name {key.namespace}"
+            ctx.set_condition("Ready", False, "CopyRefused", why)  # raising would prune no old copy
+        elif target:
             copy = ObjectMeta(namespace=target, name=f"{key.namespace}.{key.name}", labels=LABELS)
             await ctx.apply(Secret(metadata=copy, data=login.data))
 
@@ -71,5 +81,6 @@ def setup(manager: Manager, settings: Settings) -> None:
         every=600,  # no watch reports what is changed on the server by hand
         owns=[logins],
         owns_elsewhere=[logins],
+        watches={namespaces: lambda namespace: by_target.keys_for(namespace.metadata.name)},
         prune=True,
     )
