@@ -98,6 +98,11 @@ class Attempt(WriteScope):
         """The objects that it may have changed, and of which the caches may be behind."""
         return set()
 
+    @cached_property
+    def noting(self) -> asyncio.Lock:
+        """Held while the `Inventory` of its object is written."""
+        return asyncio.Lock()
+
     @property
     def log_fields(self) -> dict[str, str]:
         fields = {"controller": self.controller, "key": str(self.key), "reconcile_id": self.id}

@@ -14,6 +14,7 @@ from informers.controller.child import ApplyOptions
 from informers.controller.children import Children
 from informers.controller.declaration import Declaration
 from informers.controller.events import Recorder
+from informers.controller.inventory import Inventory
 from informers.controller.outcomes import as_text, check_reason
 from informers.controller.status import StatusWriter, wire_names
 from informers.controller.watching import KeyWatches
@@ -52,6 +53,7 @@ class Parts(NamedTuple):
     recorder: Recorder
     status: StatusWriter
     watches: KeyWatches
+    inventory: Inventory
 
 
 class Context(OfKind[Kind]):
@@ -131,6 +133,8 @@ class Context(OfKind[Kind]):
         options = ApplyOptions(
             cluster=cluster or self.cluster, owned=owned, adopt=adopt, once=once, recreate=recreate
         )
+        if self._declared.prune and owned and options.cluster is self.cluster:
+            await self._parts.inventory.note(self._attempt, child)
         return await self._parts.children.apply(self._attempt, child, options)
 
     async def watch(

@@ -118,6 +118,8 @@ class Declaration:
             needs.append(Permission(kind, "patch", subresource="status", optional=is_optional))
         if self.finalize:
             needs.append(Permission(kind, "patch"))
+        elif self.prune and self._may_watch_children():  # to note on it where its children are
+            needs.append(Permission(kind, "patch", optional=True))
         if self.owns_elsewhere:
             verbs = ("get", "list", "watch", "create", "patch", "delete")
             needs.append(Permission(WITNESSES, *verbs, namespace=where))

@@ -18,6 +18,7 @@ from informers.controller.elsewhere import Elsewhere
 from informers.controller.events import Recorder
 from informers.controller.failures import condition_for
 from informers.controller.finalizers import Finalizers
+from informers.controller.inventory import Inventory
 from informers.controller.outcomes import AwaitedCancelled, Blocked, NotOwned, explanation_of
 from informers.controller.pruning import Pruner
 from informers.controller.secret_hashes import OldSecretHashes
@@ -50,11 +51,12 @@ class Reconciler:
         owning = [*declared.owns, *(cache for cache, _ in declared.owns_elsewhere)]
         self.taken_names, self.watches = TakenNames(owning, wake), KeyWatches(declared, wake)
         self.finalizers, self.elsewhere = Finalizers(declared), Elsewhere(declared)
-        self._status, self._pruner = StatusWriter(declared), Pruner(declared)
+        inventory = Inventory(declared, self.watches)
+        self._status, self._pruner = StatusWriter(declared), Pruner(declared, inventory)
         self._children = children = Children(
             declared, caches, self.taken_names, self.elsewhere, self.watches
         )
-        self._parts = Parts(children, self.recorder, self._status, self.watches)
+        self._parts = Parts(children, self.recorder, self._status, self.watches, inventory)
         self._old_hashes = OldSecretHashes(declared, caches)
         self._finalizing: set[Key] = set()
         """The keys whose condition has said that `finalize` has begun."""

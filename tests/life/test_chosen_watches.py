@@ -4,10 +4,11 @@ import asyncio
 
 import pytest
 
-from informers import Blocked, NotSynced, Permission, Unstructured
+from informers import Blocked, NotSynced, ObjectMeta, Permission, Unstructured
 from informers.api.core_v1 import ConfigMap, Secret
+from informers.api.rbac_v1 import Role
 from tests.support import Widget, eventually, fetch, probe
-from tests.writes.support import login
+from tests.writes.support import login, run_once
 
 MAY_WATCH = [Permission(Secret, "list", "watch")]
 
@@ -179,6 +180,65 @@ async def test_it_is_enough_for_pruning(manager, admin):
         await admin.edit(ConfigMap, "owner", {"data": {"child": "second"}})
         await manager.settle()
     assert await admin.get(Secret, "second") and not await admin.get(Secret, "first")
+
+
+def composer(manager, *children, **selectors):
+    async def reconcile(obj, ctx):
+        for child in children:
+            await ctx.watch(type(child), **selectors)
+        await asyncio.gather(*map(ctx.apply, children))
+
+    needs = [Permission(Secret, "list", "watch", "get", "create", "patch", "delete")]
+    manager.controller("c", manager.informer(Widget), reconcile, prune=True, permissions=needs)
+    return manager
+
+
+async def test_children_whose_watch_is_dropped_during_a_restart_are_pruned(admin, fault_proxy):
+    async def left_after(*children, **selectors):
+        await run_once(composer(admin.manager(), *children, **selectors))
+        lists = [await admin.cluster.list(c, namespace=admin.namespace) for c in (Secret, Role)]
+        return [each.metadata.name for found in lists for each in found]
+
+    async def note():
+        return (await admin.get(Widget, "w")).metadata.annotations.get("children.informers/c")
+
+    role, labelled = Role(metadata=ObjectMeta(name="role")), login(name="new", labels={"a": "b"})
+    await admin.create(Widget, "w")
+    await admin.create(Role, "users")
+    assert await left_after(login(), role) == ["login", "role", "users"]
+    assert await note() == '[{"resource":"roles.rbac.authorization.k8s.io"},{"resource":"secrets"}]'
+    assert {each.status for each in fault_proxy.writes} <= {200, 201}
+    fault_proxy.writes.clear()
+    await left_after(login(), role)
+    assert fault_proxy.writes == []
+    assert await left_after(labelled, labels="a=b") == ["new", "users"]
+    assert await note() == '[{"resource":"secrets","labels":"a=b"}]'
+    with fault_proxy.fail(403, resource="secrets"):
+        assert await left_after() == ["new", "users"]
+    assert (await left_after(), await note()) == (["users"], None)
+
+
+@pytest.mark.parametrize(
+    "note", ["{", '[{"resource":"gone.example.com"},{"resource":"secrets","labels":"a in"}]']
+)
+async def test_a_faulty_note_of_children_stops_nothing(manager, admin, note, caplog):
+    await admin.create(Widget, "w", {"annotations": {"children.informers/c": note}})
+    await run_once(composer(manager, login()))
+    stored = (await admin.get(Widget, "w")).metadata.annotations
+    assert stored == {"children.informers/c": '[{"resource":"secrets"}]'} and not caplog.text
+
+
+async def test_a_watch_that_is_only_read_is_not_noted(manager, admin):
+    async def reconcile(obj, ctx):
+        await ctx.watch(Secret)
+        await ctx.apply(login())
+
+    owns = [manager.informer(Secret)]
+    manager.controller("c", manager.informer(Widget), reconcile, owns=owns, prune=True)
+    await admin.create(Widget, "w")
+    await run_once(manager)
+    assert await admin.get(Secret, "login")
+    assert not (await admin.get(Widget, "w")).metadata.annotations
 
 
 async def test_a_blocked_pass_does_not_lose_the_children_to_prune(manager, admin):
