@@ -120,7 +120,7 @@ class Relay:
         origin = None
         if header := request.headers.get(ORIGIN_HEADER):
             origin = msgspec.json.decode(bytes.fromhex(header), type=Origin)
-        # A reconciler's requests through kubernetes_asyncio say nothing of their origin.
+        # A kubernetes_asyncio client that the operator made itself says nothing of the origin.
         is_foreign = "OpenAPI" in request.headers.get("User-Agent", "")
         exchange = Exchange(record, origin, origin.is_daemon if origin else not is_foreign)
         try:

@@ -46,7 +46,7 @@ class ForeignRequest:
         sent = None
         with contextlib.suppress(TypeError, UnicodeError):  # its own encoder takes more than ours
             sent = encode(self._sent) if self._sent else None
-        self._call = call = replace(call, body=sent, content_type=content_type or JSON)
+        self.call = call = replace(call, body=sent, content_type=content_type or JSON)
         self._is_stream = call.verb == "watch" or _is_on(call, "follow")
         self._holds_secrets = isinstance(call.target, ResourceType) and holds_secrets(call.target)
         is_dry = "dryRun" in call.query or (call.verb == "delete" and self._field("dryRun"))
@@ -60,10 +60,10 @@ class ForeignRequest:
         return self._scope is not None or (reads_secrets and secrets_seen.get() is not None)
 
     def length(self, *, is_read_whole: bool) -> Length:
-        is_relayed = self._call.subresource in _RELAYED
+        is_relayed = self.call.subresource in _RELAYED
         if self._is_stream or (is_relayed and not is_read_whole):
             return "endless"
-        return "long" if is_relayed or self._call.verb == "list" else "short"
+        return "long" if is_relayed or self.call.verb == "list" else "short"
 
     async def exchange(
         self, sending: Awaitable[aiohttp.ClientResponse], server: object
@@ -80,9 +80,9 @@ class ForeignRequest:
             self._report(server, "unknown")
             raise
         if response.status >= 300:
-            error = errors.error_from(self._call, response.status, answer)
+            error = errors.error_from(self.call, response.status, answer)
             self._report(server, "unknown" if errors.may_have_landed(error) else "rejected", error)
-            is_confidential = errors.is_confidential(self._call)
+            is_confidential = errors.is_confidential(self.call)
             return response, _as_status(error, answer) if is_confidential else answer
         if self._holds_secrets and (found := _json_object(answer)):
             note_secrets(found.get("items") or [found])
@@ -96,7 +96,7 @@ class ForeignRequest:
         error: errors.ApiError | None = None,
         answer: bytes = b"",
     ) -> None:
-        call, kind = self._call, self._call.target
+        call, kind = self.call, self.call.target
         if self._scope is None or not isinstance(kind, ResourceType):
             return
         named = self._field("preconditions" if call.verb == "delete" else "metadata") or {}

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 from aiohttp import web
+from kubernetes_asyncio.client import CoreV1Api
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from informers.api.core_v1 import ConfigMap, Secret
@@ -64,6 +65,18 @@ async def test_a_reconcile_and_its_requests_share_a_trace(manager, admin, spans)
     (trigger,) = attributes["informers.triggers"].array_value.values
     assert trigger.string_value == f"ConfigMap {admin.key('owner')} was added"
     assert parent.status.message == "ValueError: refused [secret]"
+
+
+async def test_a_request_through_kubernetes_asyncio_is_traced_too(manager, admin, spans):
+    async def reconcile(owner, ctx):
+        await CoreV1Api(await ctx.cluster.api_client()).read_namespace(admin.namespace)
+
+    parent_of(manager, Secret, reconcile)
+    async with manager:
+        await admin.create(ConfigMap, "owner")
+        await eventually(lambda: len(spans) > 1)
+    request, parent = spans[:2]
+    assert (request.name, request.parent_span_id) == ("get namespaces", parent.span_id)
 
 
 async def test_the_command_logs_the_trace_and_exports_the_users_spans(

@@ -1,5 +1,6 @@
 """Use kubernetes_asyncio's configuration, API classes and models. It is slow to import."""
 
+import contextlib
 import dataclasses
 import re
 import time
@@ -20,7 +21,7 @@ from informers.client.auth.target import Target, server_url
 from informers.client.auth.tls import Tls
 from informers.client.call import Length
 from informers.client.foreign import ForeignRequest
-from informers.client.scope import write_scope
+from informers.client.scope import request_tracer, write_scope
 from informers.errors import UsageError
 
 _STREAMING = re.compile(r"/api/v1/namespaces/[^/]+/pods/[^/]+/(exec|attach|portforward)")
@@ -76,10 +77,14 @@ class SessionApiClient(WsApiClient):
         if not options.get("_request_timeout"):
             options["_request_timeout"] = self._deadline(request.length(is_read_whole=preload))
         base: Any = ApiClient
-        sending = base.request(self, method, url, **options)
-        if not (preload or request.needs_answer):
-            return await sending
-        response, answer = await request.exchange(sending, self._server)
+        traced, server = request_tracer.get(), self.target.server
+        host = f"{server.host_subcomponent}:{server.port}"
+        with traced(request.call, host) if traced else contextlib.nullcontext({}) as headers:
+            options["headers"] = {**(options.get("headers") or {}), **headers}
+            sending = base.request(self, method, url, **options)
+            if not (preload or request.needs_answer):
+                return await sending
+            response, answer = await request.exchange(sending, self._server)
         if not preload:
             response.content.set_exception(UsageError(_ALREADY_READ))  # or it would seem empty
             return response
