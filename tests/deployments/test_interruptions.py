@@ -38,6 +38,16 @@ async def cancel_restores_and_retry_starts_over(app):
 
 
 @scenario
+async def a_version_outlives_edits_of_its_annotations(app):
+    version = await app.start()
+    edits = {"metadata": {"annotations": {names.CONFIG_NAME: "other", names.VERSION: "99"}}}
+    await app.cluster.patch(version, edits, if_unchanged=False)
+    await app.edit(replicas=2)
+    await app.until(lambda: len(app.pods(1)) == 2)
+    await app.stays_at(1)
+
+
+@scenario
 async def a_newer_version_supersedes(app):
     await stall(app)
     await app.edit("app:3")

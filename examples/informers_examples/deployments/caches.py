@@ -70,7 +70,8 @@ class Caches:
     @staticmethod
     def config_of(obj: Version | PodPhase) -> list[Key]:
         """The DeploymentConfig that a version or a Pod says it belongs to."""
-        name = obj.metadata.annotations.get(names.CONFIG_NAME)
+        noted = obj.metadata.annotations.get(names.CONFIG_NAME)
+        name = obj.config_name if isinstance(obj, Version) else noted
         return [Key(obj.metadata.namespace, name)] if name else []
 
     def stream_watches(self, readers: Index[Key, Any]) -> Watches:

@@ -101,7 +101,7 @@ def hook_pod_for(
     owner = OwnerReference(
         api_version="v1", kind="ReplicationController", name=metadata.name, uid=metadata.uid
     )
-    origin = {names.CONFIG_NAME: version.note(names.CONFIG_NAME), names.VERSION_NAME: metadata.name}
+    origin = {names.CONFIG_NAME: version.config_name, names.VERSION_NAME: metadata.name}
     ours = {names.HOOK_FOR: metadata.name, names.HOOK_TYPE: f"hook-{at}"}
     return {
         "apiVersion": "v1",

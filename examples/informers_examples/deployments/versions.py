@@ -15,6 +15,10 @@ from .strategy import Size
 from .templates import outline
 
 
+def _whole(text: str) -> int | None:
+    return int(text) if text.isdecimal() and len(text) < 10 else None
+
+
 class VersionSpec(Struct):
     replicas: int = 0
     template: Json = {}
@@ -32,12 +36,20 @@ class Version(Resource, api="v1", kind="ReplicationController"):
 
     def count(self, name: str) -> int | None:
         """An annotation that holds a whole number."""
-        text = self.note(name)
-        return int(text) if text.isdecimal() and len(text) < 10 else None
+        return _whole(self.note(name))
+
+    @property
+    def config_name(self) -> str:
+        """The owner says it best, as anyone may edit an annotation."""
+        owner = self.metadata.controller
+        is_config = owner is not None and owner.kind == "DeploymentConfig"
+        return owner.name if owner and is_config else self.note(names.CONFIG_NAME)
 
     @property
     def number(self) -> int:
-        return self.count(names.VERSION) or 0
+        """From its name, which cannot be edited, if that is NAME-N."""
+        name, _, suffix = self.metadata.name.rpartition("-")
+        return (name == self.config_name and _whole(suffix)) or self.count(names.VERSION) or 0
 
     @property
     def phase(self) -> str:
@@ -101,7 +113,7 @@ class History:
         ours = [
             each
             for each in candidates
-            if each.note(names.CONFIG_NAME) == config.metadata.name
+            if each.config_name == config.metadata.name
             and each.number
             and not each.metadata.deletion_timestamp
             and (not (owner := each.metadata.controller) or owner.uid == config.metadata.uid)
