@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
@@ -125,6 +126,8 @@ def check(
 
     @async_command
     async def run() -> int:
+        # The only manager in this process is the simulated node's, which is not the user's concern.
+        logging.getLogger("informers.manager").setLevel(logging.ERROR)
         with contextlib.redirect_stdout(sys.stderr), _progress_bar() as progress:
             try:
                 report = await search(launcher, files, options, progress)

@@ -43,11 +43,19 @@ class _Json(logging.Formatter):
         return json.dumps(line)
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """uvloop reports a fatal error if TLS data is due on a connection that we have just dropped."""
+    error = record.exc_info[1] if record.exc_info else None
+    is_closed = isinstance(error, RuntimeError) and str(error).endswith("the handler is closed")
+    return not (is_closed and str(record.msg).startswith("Fatal error on SSL protocol"))
+
+
 def log_to_stderr(level: str, style: str) -> None:
     handler = logging.StreamHandler()
     handler.addFilter(ReconcileLogFilter())
     handler.setFormatter(_Json() if style == "json" else _Text())
     logging.basicConfig(level=level.upper(), handlers=[handler], force=True)
+    logging.getLogger("asyncio").addFilter(_is_news)
     # At debug level, these print whole responses, Secrets included.
     for library in ("kubernetes_asyncio", "aiohttp"):
         logging.getLogger(library).setLevel(max(logging.INFO, logging.root.level))
