@@ -225,16 +225,17 @@ async def test_each_way_of_validating_refuses(manager, cluster, namespace):
     guide = program("docs/guides/validate.md")
     guide.setup(manager)
     async with manager:
-        first = await cluster.create(new(guide.Website, namespace, "shop"))
+        first = await cluster.create(new(guide.Website, namespace, "shop", host="Shop.Example.com"))
         assert first.spec.host == "shop.example.com"
         await manager.settle()
+        body = to_dict(new(guide.Website, namespace, host=""))
         for spec, words in [
             ({"minReplicas": 0}, "spec.minReplicas.* 1"),
             ({"minReplicas": 11}, "minReplicas is too high"),
-            ({"host": "shop.example.com"}, "shop.example.com is taken"),
+            ({"host": "SHOP.example.com"}, "shop.example.com is taken"),
         ]:
             with pytest.raises(InvalidRequest, match=words):
-                await cluster.create({**to_dict(new(guide.Website, namespace)), "spec": spec})
+                await cluster.create({**body, "spec": {"host": "other.test", **spec}})
         assert (await edit(cluster, first, spec={"minReplicas": 2})).spec.min_replicas == 2
 
 
@@ -246,9 +247,10 @@ async def test_a_backup_keeps_its_zone_through_v1(manager, cluster, namespace):
             made = new(guide.BackupV2, namespace, minute="5", hour="3", zone="Europe/Oslo")
             old = await cluster.get(guide.Backup, (await cluster.create(made)).key)
             assert old.spec.cron == "5 3 * * *"
-            await edit(cluster, old, spec={"cron": "6 3 * * *"})
-            spec = (await cluster.get(guide.BackupV2, made.key)).spec
-            assert (spec.minute, spec.zone) == ("6", "Europe/Oslo")
+            await edit(cluster, old, spec={"cron": "6 3 * * 1"})
+            edited = await edit(cluster, made, spec={"hour": "4"})
+            assert (edited.spec.minute, edited.spec.zone) == ("6", "Europe/Oslo")
+            assert (await cluster.get(guide.Backup, made.key)).spec.cron == "6 4 * * 1"
     finally:
         await stop_converting(cluster, "backups.ops.example.com")
 
