@@ -107,6 +107,8 @@ def test_a_selector_with_an_unknown_operator_admits_nothing():
         rule(filters=[redirect(statusCode=200)]),
         rule(a=-1),
         {**rule(), "timeouts": {"request": "1d"}},
+        {**rule(), "timeouts": {"request": 5}},
+        {**rule(), "timeouts": "5s"},
         {**rule(), "retry": {}},
         {"backendRefs": [{"name": "a", "port": 80, "filters": [redirect()]}]},
         rule(filters=[{"type": "CORS", "cors": {"allowOrigins": ["a.test"]}}]),

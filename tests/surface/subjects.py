@@ -5,6 +5,7 @@ import dataclasses
 from msgspec.structs import replace
 
 from informers_examples import deployments, webapp
+from informers_examples.gateway.api import KINDS
 from informers_examples.gateway.certificates import self_signed
 from tests.gateway import objects
 from tests.support import manifests
@@ -14,6 +15,8 @@ from tests.webhooks.support import Schedule, Step, TimedStep, Times, named
 def setup(manager):
     webapp.setup(manager)
     deployments.setup(manager)
+    for cls in KINDS:  # as `gateway run --install-crds` does
+        manager.crd(cls)
 
 
 def crds():

@@ -203,16 +203,11 @@ class BackendReference(ServiceReference):
     filters: Sequence[RouteFilter] = ()
 
 
-class Timeouts(Struct):
-    request: str | None = None
-    backend_request: str | None = None
-
-
 class RouteRule(Struct):
     matches: Sequence[RouteMatch] = ()
     filters: Sequence[RouteFilter] = ()
     backend_refs: Sequence[BackendReference] = ()
-    timeouts: Timeouts | None = None
+    timeouts: Any = None  # A stricter type would narrow the CRD that 0.1.0 installed.
     retry: Any = None
     session_persistence: Any = None
 

@@ -1,7 +1,7 @@
 """Translates a rule's filters and timeouts, refusing whatever nginx could not honour."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -15,7 +15,6 @@ from ..api import (
     RouteFilter,
     RouteRule,
     ServiceReference,
-    Timeouts,
     URLRewrite,
 )
 from ..protocol import Cors, Filters, HeaderChanges, Mirror, Pairs, Redirect, Rewrite
@@ -38,7 +37,7 @@ def translate_filters(
     """`resolve` names a mirror's backend, if it is valid. Raises `Refusal`."""
     if rule.retry is not None or rule.session_persistence is not None:
         raise Refusal("UnsupportedValue", "retry and sessionPersistence are not supported")
-    result = Filters(timeout=_timeout(rule.timeouts)) if rule.timeouts else _NOTHING
+    result = _NOTHING if rule.timeouts is None else Filters(timeout=_timeout(rule.timeouts))
     for each in rule.filters:
         if each.type == "RequestRedirect" and each.request_redirect:
             result = replace(result, redirect=_redirect(each.request_redirect))
@@ -174,9 +173,12 @@ def _origin(origin: str) -> tuple[str, str]:
     )
 
 
-def _timeout(timeouts: Timeouts) -> float | None:
+def _timeout(timeouts: object) -> float | None:
     """A request that has timed out is not tried again, so the shorter limit is the only one."""
-    given = [_seconds(t) for t in (timeouts.request, timeouts.backend_request) if t is not None]
+    if not isinstance(timeouts, Mapping):
+        raise unsupported("the timeouts", timeouts)
+    limits = timeouts.get("request"), timeouts.get("backendRequest")
+    given = [_seconds(str(each)) for each in limits if each is not None]
     return min(filter(None, given), default=0.0) if given else None
 
 
