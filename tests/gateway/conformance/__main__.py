@@ -10,7 +10,6 @@ import anyio
 import click
 import yaml
 
-from informers import finish
 from informers.api.core_v1 import Pod, Service
 from informers.cli import async_command
 from informers_examples.gateway.control.settings import HOME_NAMESPACE as HOME
@@ -20,6 +19,7 @@ from informers_examples.gateway.sandbox.site import open_site, run_isolated
 
 from .balancer import LoadBalancer
 from .building import BUILT, CRDS, SUITE, VERSION, build
+from .following import for_each
 from .kubelet import Kubelet
 
 CORE_TESTS, FEWEST_EXTENDED_TESTS = 37, 33
@@ -65,30 +65,6 @@ async def install(site):
     accepted = "--for=condition=Accepted", f"gatewayclass/{manifests.CLASS_NAME}"
     await site.kubectl("wait", *accepted)
     return program
-
-
-async def for_each(informer, run, version):
-    """Keep one task for each object, and start it anew when the object's `version` changes."""
-    tasks = {}
-
-    async def stop(uid):
-        _, task = tasks.pop(uid)
-        task.cancel()
-        [outcome] = await asyncio.gather(task, return_exceptions=True)
-        if isinstance(outcome, Exception):
-            print(f"{task.get_name()} failed: {outcome!r}", file=sys.stderr)
-
-    try:
-        async for _ in informer.changes():
-            objects = {each.metadata.uid: each for each in informer}
-            for uid, (started, _) in list(tasks.items()):
-                if uid not in objects or version(objects[uid]) != started:
-                    await stop(uid)
-            for uid in objects.keys() - tasks.keys():
-                task = asyncio.create_task(run(objects[uid]), name=str(objects[uid].key))
-                tasks[uid] = version(objects[uid]), task
-    finally:
-        await finish(asyncio.gather(*map(stop, list(tasks))))
 
 
 async def run_suite(kubeconfig, test):

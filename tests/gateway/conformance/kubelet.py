@@ -75,7 +75,7 @@ class Kubelet:
         """Until it is cancelled, which is when the Pod has gone."""
         container = pod.spec.containers[0]
         if AGENT_LABEL in pod.metadata.labels:
-            command = [str(Path(sys.executable).with_name(container.command[0]))]
+            command = [str(self.executable(container))]
             command += [*container.command[1:], *container.args]
         elif "/echo-basic:" in container.image:
             command = [str(ECHO)]
@@ -114,9 +114,15 @@ class Kubelet:
                     self.logs[pod.key].append((time.time(), line))
                 print(f"Pod {pod.key} has exited, and is not restarted", file=sys.stderr)
         finally:
-            with suppress(ProcessLookupError):
-                process.kill()
-            await finish(process.wait())
+            await finish(self.end(pod, process))
+
+    def executable(self, container):
+        return Path(sys.executable).with_name(container.command[0])
+
+    async def end(self, pod, process):
+        with suppress(ProcessLookupError):
+            process.kill()
+        await process.wait()
 
     def _address(self, pod):
         number = self._addresses.setdefault(pod.metadata.uid, len(self._addresses))

@@ -14,24 +14,30 @@ from ..names import AGENT_PROBE_PORT
 from .client import Client
 
 _MAIN = "from informers_examples.gateway.commands import gateway; gateway()"
+_GATEWAY = sys.executable, "-c", _MAIN
 _STOP_SECONDS = 30
 
 
 class Program:
     """One process with an address of its own. It can be stopped and started again."""
 
-    def __init__(self, arguments: Sequence[str], address: str, directory: Path) -> None:
+    def __init__(
+        self,
+        arguments: Sequence[str],
+        address: str,
+        directory: Path,
+        command: Sequence[str] = _GATEWAY,
+    ) -> None:
         self.address = address
         self.directory = directory
         self.log = directory / "log"
-        self._arguments = [*arguments, f"--listen={address}:{AGENT_PROBE_PORT}"]
+        self._command = [*command, *arguments, f"--listen={address}:{AGENT_PROBE_PORT}"]
         self._process: asyncio.subprocess.Process | None = None
 
     async def start(self) -> None:
         with self.log.open("ab") as log:
             self._process = await asyncio.create_subprocess_exec(
-                *("setpriv", "--pdeathsig", "KILL", sys.executable, "-c", _MAIN),
-                *self._arguments,
+                *("setpriv", "--pdeathsig", "KILL", *self._command),
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
