@@ -3,7 +3,9 @@ BIN := .venv/bin
 # xdist would start the files with few tests last, and the slowest are among those.
 IN_PARALLEL := -n 3 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test conformance soak lint bench bench-admission bench-gateway bench-shards generate surface images test-check bench-check test-lowest bench-requests docs
+RELEASED := a7d672d
+
+.PHONY: demo test conformance soak lint bench bench-admission bench-gateway bench-shards generate surface images test-check bench-check test-lowest bench-requests docs upgrade-test
 
 demo: .venv/.demo
 	$(BIN)/informers-examples demo
@@ -22,6 +24,9 @@ bench-check: .venv/.demo
 
 test-lowest: build/lowest/.dev
 	build/lowest/bin/pytest $(IN_PARALLEL) $(PYTEST_FLAGS)
+
+upgrade-test: build/released/.installed .venv/.dev
+	$(BIN)/python -m tests.upgrade $(PYTEST_FLAGS)
 
 bench: .venv/.demo
 	$(BIN)/python -m benchmarks $(BENCH_FLAGS)
@@ -72,6 +77,18 @@ build/lowest/.dev: pyproject.toml scripts/lowest.py
 	$(PYTHON) scripts/lowest.py > build/lowest/requirements.txt
 	build/lowest/bin/pip install --quiet --disable-pip-version-check \
 		--requirement build/lowest/requirements.txt --editable .
+	@touch $@
+
+# The manual stands apart from the source, so that its tests cannot import the old package.
+build/released/.installed: Makefile | $(BIN)/pip
+	@git cat-file -e '$(RELEASED)^{commit}' 2>/dev/null || { \
+		echo "The last release, commit $(RELEASED), is not in this copy's history." \
+			"In a shallow clone, run: git fetch --unshallow" >&2; exit 1; }
+	rm -rf $(@D) && mkdir -p $(@D)/manual
+	git archive --output $(@D)/source.tar --prefix informers/ $(RELEASED)
+	git archive $(RELEASED) README.md docs tests pyproject.toml | tar -x -C $(@D)/manual
+	$(BIN)/python -m venv $(@D)/venv
+	$(@D)/venv/bin/pip install --quiet --disable-pip-version-check $(@D)/source.tar
 	@touch $@
 
 $(BIN)/pip:
