@@ -23,7 +23,7 @@ from tests.deployments.world import (
 
 from .fleet import MANNERS, Fleet, one_in_each_shard
 from .releases import OLD
-from .snapshots import TOUCHED, annotate, assert_same, snapshot
+from .snapshots import TOUCHED, annotate, assert_same, at_rest, snapshot
 
 APPS = "apps"
 BUSY = one_in_each_shard(APPS, "busy")
@@ -195,7 +195,7 @@ async def test_deployment_configs(site, node, fleet, world):
     await together(world.app(name).create(replicas=0) for name in BUSY)
     user = User(world)
     await user.until_nothing_is_lost()
-    stored = await steady_objects(site)
+    stored = await at_rest(partial(steady_objects, site))
 
     await fleet.upgrade(user.edit, check)
 

@@ -23,7 +23,7 @@ from tests.gateway.conformance.following import for_each
 from .fleet import Fleet
 from .kubelet import TwoReleaseKubelet
 from .releases import OLD
-from .snapshots import assert_same, snapshot
+from .snapshots import assert_same, at_rest, snapshot
 
 SHOP, HOST = "shop", "shop.test"
 EDGE, WEB, SLOW = Key(SHOP, "edge"), Key(SHOP, "web"), Key(SHOP, "slow")
@@ -126,7 +126,7 @@ async def test_the_gateway(site, kubelet, agents, fleet, tmp_path):
     user = User(site, agents)
     await user.store()
     await user.until_served_by(OLD)
-    stored, old_pods = await user.steady_objects(), list(agents)
+    stored, old_pods = await at_rest(user.steady_objects), list(agents)
     [address] = (each.value for each in (await site.cluster.get(Gateway, EDGE)).status.addresses)
     plain, secure = Client(address), Client(address, 443, user.certificate.chain)
 
@@ -140,8 +140,8 @@ async def test_the_gateway(site, kubelet, agents, fleet, tmp_path):
         slow = await stack.enter_async_context(plain.steady_load("/slow", at_once=8))
         await fleet.upgrade(user.edit, check)
         await eventually(lambda: kubelet.exits, {pod.metadata.uid: 0 for pod in old_pods})
-    print("The requests were answered by", quick, tls, slow)
-    assert (set(quick), set(tls), set(slow)) == ({"a", "b"}, {"a", "b"}, {"slow"})
+    # A request that failed is counted under its status, or under 0 if it got no answer.
+    assert set(quick) == set(tls) == {"a", "b"} and set(slow) == {"slow"}, (quick, tls, slow)
     rolled = await site.cluster.list(ReplicaSet, namespace=SHOP, labels=AGENT_LABEL)
     assert len(rolled) == 2
 

@@ -9,11 +9,12 @@ from informers.api.apps_v1 import Deployment
 from informers.api.core_v1 import Event, Pod
 from informers.testing import SimulatedNode
 from informers_examples.gateway.sandbox import manifests
-from tests.support import config_map, eventually
+from informers_examples.gateway.sandbox.waiting import eventually
+from tests.support import config_map
 
 from .fleet import MANNERS, Fleet, one_in_each_shard
 from .releases import NEW, old_blocks
-from .snapshots import TOUCHED, annotate, assert_same, snapshot
+from .snapshots import TOUCHED, annotate, assert_same, at_rest, snapshot
 
 APPS = "apps"
 STEADY, BUSY = one_in_each_shard(APPS, "steady"), one_in_each_shard(APPS, "busy")
@@ -54,8 +55,8 @@ class User:
         for name in STEADY:
             await self.apply(name, "shop:1", replicas=2)
         await self.apply(BLOCKED, "shop:1", settings="missing")
-        await eventually(lambda: self.ready_pods() == [2] * len(STEADY))
-        await eventually(lambda: self.reason(BLOCKED) == "ConfigMapMissing")
+        await eventually(self.ready_pods, [2] * len(STEADY))
+        await eventually(lambda: self.reason(BLOCKED), "ConfigMapMissing")
 
     async def edit(self, number):
         await annotate(self.cluster, self.apps.get(STEADY[number % len(STEADY)]), TOUCHED, number)
@@ -73,9 +74,9 @@ class User:
                 if (self.deployed_image(name), self.reason(name)) != (image, "Reconciled")
             ]
 
-        await eventually(lambda: not behind())
-        await eventually(lambda: not any(map(self.apps.get, self.deleted)))
-        assert self.deleted <= self.finalized()
+        await eventually(behind, [])
+        await eventually(lambda: [name for name in self.deleted if self.apps.get(name)], [])
+        assert self.deleted - self.finalized() == set()
 
     def finalized(self, release=None):
         return {note.key.name for note in self.fleet.notes(release) if note.what == "finalize"}
@@ -116,7 +117,7 @@ async def user(request, site, tmp_path):
 
 async def test_the_tutorials_operator(user):
     await user.store()
-    stored = await user.steady_objects()
+    stored = await at_rest(user.steady_objects)
 
     async def check():
         await user.until_nothing_is_lost()
@@ -127,8 +128,8 @@ async def test_the_tutorials_operator(user):
     # The new release goes on with the children that the old one made.
     old_pods = {pod.metadata.uid for pod in user.pods}
     await user.site.apply(config_map(APPS, "settings", THEME="light"), config_map(APPS, "missing"))
-    await eventually(lambda: old_pods.isdisjoint(pod.metadata.uid for pod in user.pods))
-    await eventually(lambda: user.reason(BLOCKED) == "Reconciled")
+    await eventually(lambda: old_pods & {pod.metadata.uid for pod in user.pods}, set())
+    await eventually(lambda: user.reason(BLOCKED), "Reconciled")
 
     # It honours the finalizers that the old one stored.
     assert all(stored[f"WebApp/{name}"]["metadata"]["finalizers"] for name in STEADY)
@@ -137,8 +138,8 @@ async def test_the_tutorials_operator(user):
     await user.until_nothing_is_lost()
     assert user.finalized(NEW) >= set(STEADY)
 
-    async def retired():
+    async def without_their_event():
         events = await user.cluster.list(Event, namespace=APPS, fields={"reason": "Retired"})
-        return user.deleted <= {event.involved_object.name for event in events}
+        return user.deleted - {event.involved_object.name for event in events}
 
-    await eventually(retired)
+    await eventually(without_their_event, set())

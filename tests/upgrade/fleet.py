@@ -79,8 +79,8 @@ class Fleet:
                 await step()
                 await eventually(self._is_divided_evenly)
                 await eventually(partial(self._every_holder_has_worked, time.monotonic()))
-            await check()
             self._holders.check(self.notes())
+            await check()
         for replica in self._all:
             assert not re.findall(r".*(?:ERROR|Traceback).*", replica.log.read_text())
 

@@ -1,9 +1,12 @@
 """Objects as the server has them, to show that an upgrade left them alone."""
 
+import asyncio
 import difflib
 import json
 
 import yaml
+
+from tests.support import eventually
 
 TOUCHED = "tests.example.com/touched"
 """An annotation that a user changes, so that an object is reconciled with nothing to do."""
@@ -26,6 +29,17 @@ async def snapshot(site, namespace, kinds, prefix="", ignored=()):
             found[f"{each['kind']}/{metadata['name']}"] = each
     assert found
     return found
+
+
+async def at_rest(take_snapshot):
+    """The first snapshot that stays the same for a second, as statuses trail behind the work."""
+
+    async def unchanged():
+        first = await take_snapshot()
+        await asyncio.sleep(1)
+        return first == await take_snapshot() and first
+
+    return await eventually(unchanged)
 
 
 def assert_same(after, before):
