@@ -6,6 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from pytest import ExitCode
 
 from tests.docs.blocks import ROOT
 
@@ -37,7 +38,8 @@ def problems(tmp_path_factory):
     files = [f"tests/docs/{old_module(page)}.py" for page in PAGES if page != DEPLOYMENTS]
     flags = ["-k", f"not ({ABOUT_PROSE})", "--continue-on-collection-errors", "--tb=short"]
     command = [sys.executable, "-m", "pytest", *files, *flags, f"--junitxml={report}"]
-    subprocess.run(command, cwd=OLD_MANUAL, timeout=500)
+    run = subprocess.run(command, cwd=OLD_MANUAL, capture_output=True, text=True, timeout=500)
+    assert run.returncode in (ExitCode.OK, ExitCode.TESTS_FAILED), run.stdout + run.stderr
     found = {}
     for case in ElementTree.parse(report).iter("testcase"):
         module = (case.get("classname") or case.get("name")).rpartition(".")[2]
