@@ -7,6 +7,7 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
+from informers import to_dict
 from informers.api.core_v1 import Namespace, Secret
 from tests.cli import tenants
 from tests.support import Widget, main, manifests
@@ -31,7 +32,7 @@ def reads_secrets_in_a_fixed_namespace(manager):
 
 async def test_the_server_accepts_the_extras(cluster, namespace):
     deployment = manifests(*SHOP, "-n", namespace, *EXTRAS, "--run-as-user=1000")[-1]
-    pod = (await cluster.create(deployment))["spec"]["template"]["spec"]
+    pod = to_dict(await cluster.create(deployment))["spec"]["template"]["spec"]
     (container,) = pod["containers"]
     assert container["env"] == [
         {"name": "NOTE", "value": AWKWARD.replace("$", "$$")},
