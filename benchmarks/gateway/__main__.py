@@ -23,7 +23,7 @@ from . import endpoints, throughput
     help="May be repeated. Throughput is measured with the smallest.",
 )
 @click.option("--changes", type=click.IntRange(1, 1000), default=300, help="For each size.")
-@click.option("--rounds", type=click.IntRange(1, 100), default=5, help="Of load on each proxy.")
+@click.option("--rounds", type=click.IntRange(1, 100), default=11, help="Of load on each proxy.")
 @click.option("--seconds", type=click.IntRange(1, 60), default=3, help="For each round.")
 @async_command
 async def main(

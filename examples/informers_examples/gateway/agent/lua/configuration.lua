@@ -27,6 +27,7 @@ local function adopt(epoch, document)
   end
   current = {
     epoch = epoch,
+    version = 0,
     ports = routing.index(document.routing or NONE),
     backends = backends,
     splits = traffic.splits or NONE,
@@ -88,6 +89,7 @@ function configuration.current()
   if version ~= seen_version then
     seen_version = version
     catch_up()
+    current.version = version or 0
   end
   return current
 end

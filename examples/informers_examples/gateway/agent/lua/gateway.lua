@@ -71,16 +71,25 @@ function gateway.route(port, secure)
     return ngx.exit(ngx.HTTP_NOT_FOUND)
   end
 
-  local share, status = split.choose(current.splits[match.rule], configuration.backend)
-  local backend = share and configuration.backend(share.backend)
   -- Naming the fields that upstream.lua sets saves the table from growing.
-  local request = { match = match, backend = backend, endpoint = false, started = 0 }
+  local request = { match = match, backend = match.only_backend, endpoint = false, started = 0 }
   ngx.ctx = request
   var.gateway_route = match.route
-  if not share or match.filters or share.filters or backend.tls or not filters.host_agrees(host) then
+  local host_agrees = filters.host_agrees(host)
+  if host_agrees and match.version == current.version then
+    return
+  end
+
+  local rule = current.splits[match.rule]
+  local share, status = split.choose(rule, configuration.backend)
+  local backend = share and configuration.backend(share.backend)
+  request.backend = backend
+  if not share or match.filters or share.filters or backend.tls or not host_agrees then
     request.port, request.status = port, status
     request.filters, request.backend_filters = match.filters, share and share.filters
     return hand_over(request)
+  elseif not rule.shares[2] then -- the answer stays the same until something is posted
+    match.only_backend, match.version = backend, current.version
   end
 end
 
