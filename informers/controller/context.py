@@ -1,8 +1,10 @@
 """What a reconciler is handed, besides its object."""
 
+import asyncio
 import contextvars
 import logging
 import math
+import sys
 from collections.abc import Callable, Mapping
 from datetime import timedelta
 from typing import Any, NamedTuple, TypeVar, overload
@@ -179,6 +181,10 @@ class Context(OfKind[Kind]):
         meanwhile, and does not wake this key.
         """
         self._object("flush_status")
+        # A library may have swallowed the cancellation, as `wait_for` can in Python 3.11, and a
+        # daemon would then loop for ever. Clean-up has an exception in hand, and may still write.
+        if self._attempt.interrupted and sys.exception() is None:
+            raise asyncio.CancelledError
         await self._parts.status.flush(self._attempt)
 
     @takes_status_fields

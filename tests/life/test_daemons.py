@@ -1,6 +1,7 @@
 """One task for each object, for as long as it lives and this replica owns it."""
 
 import asyncio
+import contextlib
 import json
 import threading
 from collections import Counter
@@ -214,3 +215,24 @@ async def test_a_change_just_before_it_is_blocked_starts_it_again(manager, admin
         await admin.edit(Widget, "w", {"metadata": {"labels": {"a": "b"}}})
         await eventually(lambda: len(seen) == 2)
     assert seen == [{}, {"a": "b"}]
+
+
+async def test_one_whose_cancellation_is_swallowed_ends_at_its_next_flush(manager, admin):
+    waiting = asyncio.Event()
+
+    async def run(obj, ctx):
+        try:
+            while True:
+                with contextlib.suppress(asyncio.CancelledError):
+                    waiting.set()
+                    await asyncio.Event().wait()
+                await ctx.flush_status()
+        finally:
+            ctx.set_status(note="stopped")
+            await ctx.flush_status()
+
+    manager.daemon("d", manager.informer(Widget), run)
+    await admin.create(Widget, "w", spec={"size": 1})
+    async with manager:
+        await waiting.wait()
+    assert (await admin.get(Widget, "w")).status.note == "stopped"
