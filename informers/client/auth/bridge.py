@@ -77,8 +77,7 @@ class SessionApiClient(WsApiClient):
         if not options.get("_request_timeout"):
             options["_request_timeout"] = self._deadline(request.length(is_read_whole=preload))
         base: Any = ApiClient
-        traced, server = request_tracer.get(), self.target.server
-        host = f"{server.host_subcomponent}:{server.port}"
+        traced, host = request_tracer.get(), self.target.host
         with traced(request.call, host) if traced else contextlib.nullcontext({}) as headers:
             options["headers"] = {**(options.get("headers") or {}), **headers}
             sending = base.request(self, method, url, **options)

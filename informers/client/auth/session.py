@@ -35,7 +35,7 @@ class Session:
         url = target.server
         self.target = target
         self.server = target.base_url
-        self.host = f"{url.host_subcomponent}:{url.port}"
+        self.host = target.host
         self.namespace = target.namespace
         self._identities = identities
         self._options, proxy_headers = route(url, target.proxy)

@@ -22,6 +22,11 @@ class Target:
     headers: tuple[tuple[str, str], ...] = ()
 
     @property
+    def host(self) -> str:
+        """The server's `host:port`."""
+        return f"{self.server.host_subcomponent}:{self.server.port}"
+
+    @property
     def base_url(self) -> str:
         return str(self.server).rstrip("/")
 
