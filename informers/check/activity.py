@@ -53,7 +53,7 @@ class Activity(Hooks):
         self._setbacks = self._reconciles = 0
 
     def started(self, attempt: Attempt) -> None:
-        attempt.context.run(request_tracer.set, partial(_with_origin, self._declared))
+        attempt.context.run(request_tracer.set, partial(_with_origin, self._declared, attempt.id))
 
     def finished(self, attempt: Attempt) -> None:
         self._loops.finished(attempt)
@@ -132,7 +132,9 @@ class WebhookCrashes(logging.Handler):
 
 
 @contextlib.contextmanager
-def _with_origin(declared: Declaration, call: Call, host: str) -> Iterator[dict[str, str]]:
+def _with_origin(
+    declared: Declaration, reconcile: str, call: Call, host: str
+) -> Iterator[dict[str, str]]:
     place = called_from(sys._getframe()) or ""
-    origin = Origin(declared.name, str(place), declared.is_daemon)
+    origin = Origin(declared.name, str(place), declared.is_daemon, reconcile)
     yield {ORIGIN_HEADER: msgspec.json.encode(origin).hex()}

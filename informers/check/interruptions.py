@@ -17,7 +17,8 @@ from informers.check.world import World
 from informers.tasks import now
 
 _REPEATS_TRIED = 3
-_MOST_REFUSALS, _LONGEST_REFUSING = 12, 1.0
+_MOST_REFUSED = 12
+_TRIES_OF_THE_FRAMEWORK, _LONGEST_TRYING = 5, 2.0
 _QUIET_WHILE_HELD, _LONGEST_HOLD = 0.25, 3.0
 _WORDS: dict[Fault, str] = {
     "kill-before": "The operator was killed before",
@@ -29,13 +30,17 @@ _WORDS: dict[Fault, str] = {
 
 
 class _AtWrite:
-    """A refusal lasts until a reconcile fails, or the next one would hide a swallowed error."""
+    """A 409 or 500 is repeated, or a reconcile that comes by chance would hide a swallowed error.
+
+    It ends once the operator shows that it has noticed: a reconcile fails, or keeps trying by
+    itself. `Settling` ends it if the operator comes to rest first.
+    """
 
     def __init__(self, run: Run, action: Action, nth: int, fault: Fault) -> None:
         self._run, self._action, self._to_skip, self._fault = run, action, nth - 1, fault
-        self.hits = 0
-        self._since = 0.0
-        self._setbacks = run.operator.pulse.setbacks
+        self.hits: dict[str, list[float]] = {}
+        """When each reconcile met the fault."""
+        self._setbacks = 0
 
     def choose(self, exchange: Exchange) -> Fault | None:
         if exchange.is_background or self._run.journal.action(exchange) != self._action:
@@ -44,17 +49,22 @@ class _AtWrite:
             self._to_skip -= 1
             return None
         if not self.hits:
-            self._since, self._setbacks = now(), self._run.operator.pulse.setbacks
+            self._setbacks = self._run.operator.pulse.setbacks
         elif not self.is_in_force():
             return None
-        self.hits += 1
+        reconcile = exchange.origin.reconcile if exchange.origin else ""
+        self.hits.setdefault(reconcile, []).append(now())
         self._run.is_disturbed = True
         return self._fault
 
     def is_in_force(self) -> bool:
-        is_refusing = self._fault in ("409", "500") and 0 < self.hits < _MOST_REFUSALS
-        is_unnoticed = self._run.operator.pulse.setbacks == self._setbacks
-        return is_refusing and is_unnoticed and now() - self._since < _LONGEST_REFUSING
+        is_refusing = self._fault in ("409", "500") and 0 < len(self.hits) < _MOST_REFUSED
+        has_failed = self._run.operator.pulse.setbacks != self._setbacks
+        keeps_trying = any(
+            len(times) > _TRIES_OF_THE_FRAMEWORK or times[-1] - times[0] > _LONGEST_TRYING
+            for times in self.hits.values()
+        )
+        return is_refusing and not (has_failed or keeps_trying)
 
 
 class WriteFault(Scenario):

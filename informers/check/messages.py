@@ -59,6 +59,7 @@ class Origin(msgspec.Struct, frozen=True):
     controller: str = ""
     place: str = ""
     is_daemon: bool = False
+    reconcile: str = ""
 
 
 class Failure(msgspec.Struct, frozen=True):

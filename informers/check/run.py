@@ -88,7 +88,7 @@ class Run:
         self._saboteur = saboteur
 
     def is_fault_in_force(self) -> bool:
-        return bool(self.line.writes_in_flight or (self._saboteur and self._saboteur.is_in_force()))
+        return bool(self._saboteur and self._saboteur.is_in_force())
 
     async def advance(self, stage: int, *, in_turn: bool = True) -> None:
         """Begin a stage. What controllers only read comes first, and `in_turn` is seen first."""

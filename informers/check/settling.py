@@ -11,6 +11,7 @@ from typing import Protocol
 
 from informers.check.readiness import is_in_motion
 from informers.check.reference import Reference
+from informers.check.relay import Line
 from informers.check.states import OUTSIDE, Namer, State
 from informers.check.supervision import Operator
 from informers.check.symptoms import Wrong, symptom
@@ -28,11 +29,14 @@ class Subject(Protocol):
     operator: Operator
     reference: Reference
     namer: Namer
+    line: Line
     is_disturbed: bool
 
     async def snapshot(self) -> State: ...
 
     def is_fault_in_force(self) -> bool: ...
+
+    def sabotage(self, saboteur: None) -> None: ...
 
 
 class Settling:
@@ -54,13 +58,19 @@ class Settling:
             if pulse.work or pulse.conflicts:
                 question = "timers" if pulse.conflicts else question
                 continue
-            state, is_held = await run.snapshot(), run.is_fault_in_force()
-            if not (pulse.failing or is_held) and is_right(state):
+            state, is_writing = await run.snapshot(), run.line.writes_in_flight
+            if not (pulse.failing or is_writing or run.is_fault_in_force()) and is_right(state):
                 return state
             is_moving = self._is_moving(state)
-            if self._has_changed(state, is_moving) or is_held:
+            if self._has_changed(state, is_moving) or is_writing:
                 self._changed, self._has_fired = now(), False
             elif not is_moving and now() - self._changed >= _BEFORE_TIMERS:
+                if run.is_fault_in_force():
+                    if has_caught_up:
+                        run.sabotage(None)
+                        self._changed = now()
+                    question = "catch-up"
+                    continue
                 if pulse.timers and not self._has_fired:
                     question, self._has_fired = "timers", True
                     continue

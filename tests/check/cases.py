@@ -8,6 +8,7 @@ from tests.check import planted
 SAMPLES = Path(__file__).parent / "samples"
 STEPS = {
     "pages": ["note.yaml", "note-changed.yaml"],
+    "letters": ["note.yaml"],
     "logins": ["note.yaml"],
     "themes": ["themed.yaml", "theme-changed.yaml"],
     "archives": ["note.yaml"],
@@ -21,6 +22,7 @@ BUGS = [
     ("logins", "twice", "duplicate"),
     ("archives", "strict", "hung-deletion"),
     ("pages", "swallowed", "swallowed-error"),
+    ("letters", "swallowed", "swallowed-error"),
     ("themes", "stale", "stale-cache"),
     ("archives", "edge", "missed-change"),
     ("themes", "name", "old-uid"),

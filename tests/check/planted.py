@@ -101,6 +101,28 @@ def pages(manager, settings: Settings):
     manager.controller("pages", notes, reconcile, owns=[maps], prune="leftover" not in bugs)
 
 
+def letters(manager, settings: Settings):
+    """Slow, woken again by its own second write, and with a retry loop of its own."""
+
+    async def reconcile(note, ctx):
+        await asyncio.sleep(1.2)
+        while True:
+            try:
+                await ctx.apply(ConfigMap(metadata=named(note, "letter"), data={"a": "b"}))
+                break
+            except ApiError as error:
+                if "swallowed" in settings.bugs:
+                    break
+                if error.status not in (409, 500):
+                    raise
+                await asyncio.sleep(0.5)
+        await ctx.apply(Secret(metadata=named(note, "stamp")))
+
+    manager.crd(Note)
+    children = [manager.informer(ConfigMap), manager.informer(Secret)]
+    manager.controller("letters", manager.informer(Note), reconcile, owns=children)
+
+
 def logins(manager, settings: Settings):
     """A password that is made once, a copy of it, and an account with a generated name."""
     bugs = settings.bugs

@@ -19,7 +19,7 @@ def command(*arguments, cwd=ROOT):
 
 
 def test_the_command_tells_each_bug_once_and_replays_it():
-    bugs = [f"--bugs={bug}" for bug in ("zero", "stray", "stuck", "stamp")]
+    bugs = [f"--bugs={bug}" for bug in ("swallowed", "zero", "stray", "stuck", "stamp")]
     given = ["tests.check.planted:pages", SAMPLES / "note.yaml", SAMPLES / "note-changed.yaml"]
     done = command(*given, *bugs, "--ignore", "Note:status.seen", "-o", "json")
     assert done.returncode == 1, done.stderr
@@ -27,8 +27,9 @@ def test_the_command_tells_each_bug_once_and_replays_it():
     report = json.loads(done.stdout)
     found = {each["problem"]: each for each in report["findings"]}
     assert len(found) == len(report["findings"])
-    assert found.keys() == {"exception", "left-behind", "stuck-field"}
+    assert found.keys() == {"swallowed-error", "exception", "left-behind", "stuck-field"}
     assert "spec.copies zero" in found["exception"]["disturbance"]
+    assert "planted.py" in found["swallowed-error"]["writes"][-1]
     assert found["stuck-field"]["differences"] == [
         'ConfigMap memo-page: data.footer is "bye", and should be absent'
     ]
