@@ -45,6 +45,8 @@ async def a_version_outlives_edits_of_its_annotations(app):
     await app.edit(replicas=2)
     await app.until(lambda: len(app.pods(1)) == 2)
     await app.stays_at(1)
+    notes = (await app.cluster.get(type(version), version.key)).metadata.annotations
+    assert (notes[names.CONFIG_NAME], notes[names.VERSION]) == (app.config.metadata.name, "1")
 
 
 @scenario

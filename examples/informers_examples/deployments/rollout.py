@@ -46,6 +46,9 @@ def declare(manager: Manager, caches: Caches) -> None:
         latest = history.latest
         if orphans := [each for each in history.versions if not each.metadata.controller]:
             return await _adopt(orphans, config, ctx)
+        if edited := next((each for each in history.versions if each.lost_origin), None):
+            await edited.update(ctx.cluster, edited.lost_origin)
+            return None
         if history.highest_number > history.latest_number:
             return None  # `latestVersion` is about to catch up
         if superseded := [v for v in history.versions if v is not latest and not v.ended]:

@@ -52,6 +52,12 @@ class Version(Resource, api="v1", kind="ReplicationController"):
         return (name == self.config_name and _whole(suffix)) or self.count(names.VERSION) or 0
 
     @property
+    def lost_origin(self) -> dict[str, str]:
+        """The annotations that no longer say what it is. Without an owner, it would need them."""
+        origin = {names.CONFIG_NAME: self.config_name, names.VERSION: str(self.number)}
+        return {name: value for name, value in origin.items() if self.note(name) != value}
+
+    @property
     def phase(self) -> str:
         """New, Pending, Running, then Complete or Failed."""
         return self.note(names.PHASE) or "New"
