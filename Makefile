@@ -17,7 +17,7 @@ conformance: .venv/.dev
 	$(BIN)/python -m tests.gateway.conformance $(CONFORMANCE_FLAGS)
 
 test-check: .venv/.dev
-	$(BIN)/pytest tests/check/planted_cases.py $(PYTEST_FLAGS)
+	$(BIN)/pytest tests/check/planted_cases.py tests/check/bundled_cases.py $(PYTEST_FLAGS)
 
 bench-check: .venv/.demo
 	$(BIN)/python -m benchmarks.check $(BENCH_FLAGS)

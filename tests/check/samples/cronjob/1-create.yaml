@@ -1,0 +1,6 @@
+apiVersion: schedules.example.com/v2
+kind: CronJob
+metadata: {name: report}
+spec:
+  task: {image: "report:1", command: [run]}
+  schedule: {minute: "*", timeZone: Asia/Tokyo}

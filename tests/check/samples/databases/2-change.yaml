@@ -1,0 +1,4 @@
+apiVersion: databases.example.com/v1
+kind: Database
+metadata: {name: orders}
+spec: {dropOnDelete: true}
