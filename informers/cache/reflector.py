@@ -4,7 +4,8 @@ import asyncio
 import contextlib
 import logging
 import random
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from informers.cache.decoding.intake import Intake
 from informers.cache.health import WatchHealth

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -128,6 +129,7 @@ async def _run(
     plan = manager.plan
     if not (plan.controllers or plan.tasks or plan.caches or plan.webhooks.need_server):
         raise UsageError("setup declared nothing to run: call manager.controller(...) in it")
+    gc.freeze()  # What is imported stays, so the collector need not visit it again and again.
     return await manager.run_as_the_process()
 
 

@@ -1,9 +1,10 @@
 """One request to the API, described as RBAC sees it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Literal
 from urllib.parse import quote
+
+import msgspec
 
 from informers.errors import UsageError
 from informers.objects import ResourceType
@@ -17,19 +18,18 @@ _METHODS = {
 }  # fmt: skip
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(msgspec.Struct, frozen=True):
     verb: str
     target: ResourceType | str
     """A kind, or a path such as `/apis`."""
     namespace: str = ""
     name: str | None = None
     subresource: str = ""
-    query: Mapping[str, str] = field(default_factory=dict)
-    body: bytes | None = field(default=None, repr=False)
+    query: Mapping[str, str] = {}
+    body: bytes | None = None
     content_type: str = JSON
     accept: str = JSON
-    headers: Mapping[str, str] = field(default_factory=dict)
+    headers: Mapping[str, str] = {}
 
     @property
     def method(self) -> str:
@@ -53,6 +53,10 @@ class Call:
         if self.subresource:
             parts.append(self.subresource)
         return "".join(map(_segment, parts))
+
+    def __repr__(self) -> str:
+        """Without the body, which may be a Secret's."""
+        return f"<Call {self}>"
 
     def __str__(self) -> str:
         what = f"{self.target}/{self.subresource}" if self.subresource else str(self.target)

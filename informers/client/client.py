@@ -3,11 +3,11 @@
 import builtins
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from datetime import timedelta
 from typing import Any, Literal, TypeVar, overload
 
 import msgspec
+from msgspec.structs import replace
 
 from informers.client import errors
 from informers.client.api import Api, list_call, pages

@@ -7,12 +7,12 @@ import asyncio
 import contextlib
 import re
 from collections.abc import Awaitable, Mapping
-from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
 
 import aiohttp
 import msgspec
+from msgspec.structs import replace
 
 from informers.client import errors
 from informers.client.call import JSON, Call, Length
@@ -140,7 +140,7 @@ def _with_answer(write: Write, answer: bytes) -> Write:
         details = _json_object(answer).get("details") or {}
         return replace(write, uid=details.get("uid") or write.uid)
     if kind.kind == kind.plural and header.kind not in _NOT_THE_OBJECT:
-        kind = msgspec.structs.replace(kind, kind=header.kind)
+        kind = replace(kind, kind=header.kind)
     return replace(write, kind=kind, call=replace(write.call, target=kind)).answered(header, answer)
 
 

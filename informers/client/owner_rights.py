@@ -5,8 +5,9 @@ that a server is of this sort.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from informers.client.api import Api
 from informers.client.call import Call

@@ -9,8 +9,10 @@ Only the client reads the variable. `request_tracer` reaches the client in the s
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
 from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
 
 from informers.client.call import Call
 from informers.client.codec import Header
@@ -23,8 +25,7 @@ class Fenced(InformersError):
     """A write was held back: its reconcile has ended, or this replica may have lost its Lease."""
 
 
-@dataclass(frozen=True, slots=True)
-class Write:
+class Write(msgspec.Struct, frozen=True):
     """The record of a write that was sent."""
 
     server: object
@@ -41,9 +42,13 @@ class Write:
     """Whether the server was to refuse the write unless `read_version` was still current."""
     metadata: ObjectMeta | None = None
     """Of the object as the write left it, if the answer tells."""
-    answer: bytes = field(default=b"", repr=False)
+    answer: bytes = b""
     status: int = 0
     """The HTTP status of an error."""
+
+    def __repr__(self) -> str:
+        """Without the answer, which may be a Secret."""
+        return f"<Write {self.call}: {self.outcome}>"
 
     def answered(self, header: Header, answer: bytes) -> "Write":
         """This write, once the server has accepted it."""

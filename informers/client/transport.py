@@ -4,11 +4,12 @@ import asyncio
 import contextlib
 import errno
 from collections.abc import AsyncIterator, Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import count
 
 import aiohttp
 from aiohttp.abc import AbstractStreamWriter
+from msgspec.structs import replace
 
 from informers.client import errors
 from informers.client.auth import NETWORK_ERRORS, Session
@@ -47,10 +48,10 @@ class Transport:
     def deadline(self, length: Length) -> aiohttp.ClientTimeout:
         if length == "endless":
             return aiohttp.ClientTimeout(sock_connect=_CONNECT_TIMEOUT)
-        total = max(self.timeout, _LIST_TIMEOUT) if length == "long" else self.timeout
-        return aiohttp.ClientTimeout(
-            total=total, sock_connect=_CONNECT_TIMEOUT, sock_read=self.timeout
-        )
+        if length == "short":
+            return aiohttp.ClientTimeout(total=self.timeout, sock_connect=_CONNECT_TIMEOUT)
+        total = max(self.timeout, _LIST_TIMEOUT)
+        return aiohttp.ClientTimeout(total, sock_connect=_CONNECT_TIMEOUT, sock_read=self.timeout)
 
     async def request(self, call: Call) -> bytes:
         """The body of a successful answer. Repeats throttled calls, and reads that fail."""

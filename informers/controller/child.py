@@ -4,6 +4,8 @@ import base64
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
+
 from informers.cache.cache import Cache
 from informers.client.codec import codec_for
 from informers.client.errors import Conflict
@@ -23,8 +25,7 @@ _SET_BY_THE_SERVER = (
 )  # fmt: skip
 
 
-@dataclass(frozen=True, kw_only=True)
-class ApplyOptions:
+class ApplyOptions(msgspec.Struct, frozen=True, kw_only=True):
     cluster: Cluster
     owned: bool
     adopt: bool

@@ -15,7 +15,7 @@ from informers.controller.permissions import Permission
 from informers.errors import UsageError
 from informers.objects import Key, Resource, ResourceType, Struct, Unstructured
 from informers.objects.resource import describe_kind, same_kind
-from informers.objects.struct import fields_of
+from informers.objects.struct import fields_of, per_class
 from workqueue import Limiter, Queue
 
 Handler = Callable[[Any, Any], Awaitable[None]]
@@ -173,6 +173,7 @@ class Declaration:
         return next(filter(None, (handler_problem(each, first, "ctx") for each in handlers)), None)
 
 
+@per_class
 def status_class(cls: type) -> type[Struct] | None:
     if issubclass(cls, Resource):
         for declared in (each.type for each in fields_of(cls) if each.name == "status"):

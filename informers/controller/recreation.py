@@ -4,8 +4,9 @@ import asyncio
 import contextlib
 import logging
 import re
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from informers.client.errors import AlreadyExists, InvalidRequest
 from informers.controller.child import Child, Json

@@ -23,7 +23,7 @@ from informers.objects import (
 from informers.objects.builtin_kinds import BUILTIN_KINDS
 from informers.objects.convert import includes, to_plain
 from informers.objects.metadata import is_older
-from informers.objects.struct import fields_of, no_such_field
+from informers.objects.struct import fields_of, no_such_field, per_class
 
 Json = dict[str, Any]
 _FLUSH_TRIES = 5
@@ -155,10 +155,16 @@ def wire_names(cls: type, names: Sequence[str]) -> list[str]:
         raise UsageError(
             f"{cls.__name__} declares no status: add a `status` field that is a Struct"
         )
-    known = {each.name: each.wire_name for each in fields_of(status)}
-    if unknown := [name for name in names if name not in known]:
-        raise UsageError(no_such_field(status, unknown[0]))
-    return [known[name] for name in names]
+    known = _wire_names_of(status)
+    try:
+        return [known[name] for name in names]
+    except KeyError as unknown:
+        raise UsageError(no_such_field(status, unknown.args[0])) from None
+
+
+@per_class
+def _wire_names_of(status: type[Struct]) -> dict[str, str]:
+    return {each.name: each.wire_name for each in fields_of(status)}
 
 
 def stored_condition(obj: Any, type: str) -> Condition | None:

@@ -193,13 +193,14 @@ def _covers(owned: Mapping[str, Any], wanted: Any, live: Any, custom: bool) -> b
         # Either we own the value whole, or it is a custom kind's map whose every key was taken.
         return not (custom and isinstance(live, dict)) or includes(live, wanted)
     if isinstance(wanted, dict):
-        return all(
-            _covers(owned[f"f:{name}"], value, _part(live, name), custom)
-            if f"f:{name}" in owned
-            else _needs_no_owner(value, _part(live, name))
-            for name, value in wanted.items()
-        )
-    if isinstance(wanted, list):
+        stored = live if isinstance(live, dict) else {}
+        for name, value in wanted.items():
+            if (part := owned.get(f"f:{name}")) is None:
+                if not _needs_no_owner(value, stored.get(name)):
+                    return False
+            elif (part or custom) and not _covers(part, value, stored.get(name), custom):
+                return False
+    elif isinstance(wanted, list):
         entries = [(p[0], msgspec.json.decode(p[2:]), v) for p, v in owned.items() if p != "."]
         return all(
             any(_covers_item(*entry, item, live, custom) for entry in entries) for item in wanted

@@ -73,6 +73,8 @@ def middlewares(head_timeout: float | None = None) -> list[aiohttp.ClientMiddlew
         request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
         try:
+            if head_timeout is None:
+                return await send(request)
             async with asyncio.timeout(head_timeout):
                 return await send(request)
         except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
