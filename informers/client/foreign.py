@@ -6,8 +6,8 @@ It has a deadline, its Secrets are hidden, and the reconcile that sent it waits 
 import asyncio
 import contextlib
 import re
-from collections.abc import Awaitable, Mapping
-from typing import Any
+from collections.abc import AsyncIterator, Awaitable, Mapping
+from typing import Any, cast
 from urllib.parse import unquote
 
 import aiohttp
@@ -65,6 +65,12 @@ class ForeignRequest:
             return "endless"
         return "long" if is_relayed or self.call.verb == "list" else "short"
 
+    def hand_over(self, response: aiohttp.ClientResponse) -> aiohttp.ClientResponse:
+        """The response with its body unread. A watch's Secrets are noted as they are read."""
+        if self._holds_secrets and self._is_stream:
+            response.content = cast(aiohttp.StreamReader, _SecretEvents(response.content))
+        return response
+
     async def exchange(
         self, sending: Awaitable[aiohttp.ClientResponse], server: object
     ) -> tuple[aiohttp.ClientResponse, bytes]:
@@ -114,6 +120,25 @@ class ForeignRequest:
 
     def _field(self, name: str) -> Any:
         return self._sent.get(name) if isinstance(self._sent, dict) else None
+
+
+class _SecretEvents:
+    """The body of a watch of Secrets, which kubernetes_asyncio's `Watch` reads line by line."""
+
+    def __init__(self, content: aiohttp.StreamReader) -> None:
+        self._content = content
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._content, name)
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        while line := await self.readline():
+            yield line
+
+    async def readline(self, **options: Any) -> bytes:
+        line = await self._content.readline(**options)
+        note_secrets([_json_object(line).get("object") or {}])
+        return line
 
 
 def _describe(method: str, path: str, query: Mapping[str, str]) -> Call:

@@ -10,6 +10,7 @@ import logging
 import pytest
 import yaml
 from kubernetes_asyncio.client import CoreV1Api, V1Secret
+from kubernetes_asyncio.watch import Watch
 
 from informers import (
     Blocked,
@@ -83,6 +84,13 @@ async def listed(ctx, secrets):
     leak(read((await ctx.cluster.list(Secret, namespace=ctx.key.namespace))[0]))
 
 
+async def watched(ctx, secrets):
+    core = CoreV1Api(await ctx.cluster.api_client())
+    listing, namespace = core.list_namespaced_secret, ctx.key.namespace
+    async with Watch().stream(listing, namespace, resource_version="0") as events:
+        leak(read((await anext(events))["object"]))
+
+
 async def written(ctx, secrets):
     made = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "made"}}
     await ctx.apply({**made, "stringData": {"a": PASSWORD}}, owned=False)
@@ -94,7 +102,7 @@ async def only_built(ctx, secrets):
 
 
 @pytest.mark.parametrize(
-    "reconcile", [chained, in_a_group, in_a_thread, iterated, listed, written, only_built]
+    "reconcile", [chained, in_a_group, in_a_thread, iterated, listed, watched, written, only_built]
 )
 async def test_the_owner_gets_the_whole_chain_and_readers_only_its_type(admin, caplog, reconcile):
     await admin.create(Secret, "login", data={"password": encoded(PASSWORD)})

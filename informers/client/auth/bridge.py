@@ -82,7 +82,7 @@ class SessionApiClient(WsApiClient):
             options["headers"] = {**(options.get("headers") or {}), **headers}
             sending = base.request(self, method, url, **options)
             if not (preload or request.needs_answer):
-                return await sending
+                return request.hand_over(await sending)
             response, answer = await request.exchange(sending, self._server)
         if not preload:
             response.content.set_exception(UsageError(_ALREADY_READ))  # or it would seem empty
