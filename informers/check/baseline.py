@@ -1,16 +1,25 @@
 """The undisturbed run, and what can be wrong even there."""
 
+import dataclasses
+import itertools
 import re
 from collections.abc import Iterator
 
 from informers.check.journal import Action
-from informers.check.leaves import flatten
+from informers.check.leaves import dotted, flatten
 from informers.check.run import Run
 from informers.check.scenario import Lessons, Scenario
-from informers.check.states import OUTSIDE, Item, State
-from informers.check.symptoms import Symptom, Wrong, failure_line, of_failure, symptom
+from informers.check.states import OUTSIDE, Item, State, secret_values
+from informers.check.symptoms import (
+    Symptom,
+    Wrong,
+    failure_line,
+    of_differences,
+    of_failure,
+    symptom,
+)
 
-_SHORTEST_NAMING_VALUE = 3
+_SHORTEST_NAMING_VALUE, _SHORTEST_PASSWORD = 3, 8
 
 
 class Undisturbed(Scenario):
@@ -45,6 +54,27 @@ def actions_of(run: Run) -> Iterator[tuple[int, list[Action]]]:
     for stage, start, end in zip(run.first_write, starts, starts[1:], strict=False):
         kept = (e for e in writes[start:end] if not e.is_background and e.has_landed)
         yield stage, [run.journal.action(each) for each in kept]
+
+
+def regenerated(run: Run) -> Iterator[Symptom]:
+    """A random value in a Secret that a step replaces. That may be what the step asks for."""
+    reference, hide = run.reference, run.secrets.hide
+    steps = [run.states[stage] for stage in range(run.deletion) if stage in run.states]
+    for stage, (before, after) in enumerate(itertools.pairwise(steps), 1):
+        random = [
+            each
+            for each in reference.exact_changes(before, after)
+            if each.spot[0] == "Secret" and each.spot[2][:1] == ("data",)
+            if each.right and each.found and reference.varies(*each.spot)
+        ]
+        # A URL may change around a password that has stayed.
+        values = [v for e in after if e.kind == "Secret" for v in secret_values(e.raw).values()]
+        kept = [each for each in values if len(each) >= _SHORTEST_PASSWORD]
+        if replaced := [e for e in random if not any(value in e.right for value in kept)]:
+            step = run.world.steps[stage].name
+            lines = [f"{e.item}: {dotted(e.spot[2])} gets a new value in {step}" for e in replaced]
+            found = of_differences("made-anew", stage, replaced, (), hide)
+            yield dataclasses.replace(found, lines=lines, is_hint=True)
 
 
 def _hung(run: Run, item: Item) -> Symptom:

@@ -108,12 +108,13 @@ class _Late(Scenario):
             if wrong.symptoms[0].problem != self.problem:
                 raise
             differences = self.differences(run, self.stage, await run.snapshot())
+            run.story_ends = len(run.journal.writes)
             run.operator.take_down()
             await run.settle(lambda state: not self.differences(run, self.stage, state))
             if self.differences(run, self.stage, await run.snapshot()) or not differences:
                 raise
             raise Wrong(
-                of_differences("missing-watch", differences, (), run.secrets.hide)
+                of_differences("missing-watch", self.stage, differences, (), run.secrets.hide)
             ) from None
 
 

@@ -1,5 +1,6 @@
 """What the operator has asked of the server in one run."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from informers.check.leaks import Secrets
-from informers.check.leaves import flatten
+from informers.check.leaves import dotted, flatten
 from informers.check.messages import Json, Kind
 from informers.check.reference import Reference
 from informers.check.relay import Exchange
@@ -17,6 +18,7 @@ from informers.testing import RecordedRequest
 
 _NO_RIGHT = re.compile(r"is forbidden: User .* cannot |attempting to grant RBAC permissions")
 _WITNESS = "witness.informers/"
+_WRITES_SHOWN, _WRITES_AFTER_THE_FAULT = 6, 2
 _FAULTS = {
     "kill-before": "  <- killed before this",
     "kill-after": "  <- killed after this",
@@ -115,6 +117,19 @@ class Journal:
         end = _FAULTS.get(exchange.fault or "") or f"  ({status})" * (status >= 400)
         return f"{self.action(exchange)}{place}{end}"
 
+    def last_writes(self, end: int | None) -> list[str]:
+        """The stories of the writes before `end`, up to a few after the first fault."""
+        writes = [each for each in self.writes[:end] if not each.is_background]
+        faults = (n + 1 + _WRITES_AFTER_THE_FAULT for n, each in enumerate(writes) if each.fault)
+        stories = map(self.story, writes[: next(faults, None)])
+        counted = ((story, len(list(same))) for story, same in itertools.groupby(stories))
+        return [story + f", {n} times" * (n > 1) for story, n in counted][-_WRITES_SHOWN:]
+
+    def names_created(self) -> set[tuple[str, str]]:
+        """The kind and name of all that reconciles have made, even if it is gone again."""
+        made = (each for each in self.created.values() if not each.is_background)
+        return {self._object(each) for each in made if not self.is_for_a_witness(each)}
+
     def lacking_rights(self, *, reads_are_hints: bool) -> Iterator[Symptom]:
         for exchange in self._forbidden:
             request, origin = exchange.request, exchange.origin
@@ -136,7 +151,10 @@ class Journal:
         for where, exchange in self._shown:
             part = exchange.sent.get("status", exchange.sent)
             for name in self._secrets.found_in(msgspec.json.encode(part).decode()):
-                yield symptom("secret-leak", f"{name} is in {where}", where)
+                leaves = flatten(part).items()
+                paths = (p for p, value in leaves if name in self._secrets.found_in(str(value)))
+                at = next((f", in {dotted(each)}" for each in paths), "")
+                yield symptom("secret-leak", f"{name} is in {where}{at}", where)
 
     def _object(self, exchange: Exchange) -> tuple[str, str]:
         request, sent = exchange.request, exchange.sent

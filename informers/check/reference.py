@@ -80,6 +80,14 @@ class Reference:
         found = self._equal_values(right) & self._equal_values(state)
         self._links[stage] = (self._links[stage] & found) or found
 
+    def learn_created(self, one: set[tuple[str, str]], other: set[tuple[str, str]]) -> None:
+        """Takes the kinds and names that two runs created, as no state shows a short-lived one."""
+        kinds = {kind for kind, _ in one - other} & {kind for kind, _ in other - one}
+        for kind, name in one & other:
+            self._names[kind].add(name)
+        for kind, name in one ^ other:
+            self._generated[kind].update([name] if kind in kinds else [])
+
     def learn_restless(self, before: State, after: State) -> None:
         self._learn_names(before, after)
         self._restless.update(_with_generated_keys(list(self._compare(before, after))))
@@ -98,7 +106,7 @@ class Reference:
         return _covers(self._varying, spot) or _covers(self._restless, spot)
 
     def differences(self, stage: int, state: State) -> list[Difference]:
-        return [*self.changes(self.states[stage], state), *self._broken_links(stage, state)]
+        return [*self.changes(self.states[stage], state), *self.broken_links(stage, state)]
 
     def changes(self, before: State, after: State) -> list[Difference]:
         return [each for each in self._compare(before, after) if self._counts(each, self._varying)]
@@ -169,7 +177,7 @@ class Reference:
                 places[value] += [spot] * (is_name or is_random)
         return {(min(spots), s) for spots in places.values() for s in spots if s != min(spots)}
 
-    def _broken_links(self, stage: int, state: State) -> Iterator[Difference]:
+    def broken_links(self, stage: int, state: State) -> Iterator[Difference]:
         values = self._values(state) if self._links[stage] else {}
         for one, other in sorted(self._links[stage]):
             if one in values and other in values and values[one][0] != values[other][0]:

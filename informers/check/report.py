@@ -65,13 +65,13 @@ class Report(msgspec.Struct, kw_only=True):
 
     def _summary(self) -> Iterator[str]:
         yield from self.notes
-        yield f"Tried in {self.seconds:.0f} s: {_counts(self.tried)}."
+        yield f"Tried in {self.seconds:.0f} s: {counts(self.tried)}."
         if self.left_out:
             sorts = [each.partition(":")[0] for each in self.left_out]
-            yield f"Left out: {_counts({each: sorts.count(each) for each in sorts})}."
+            yield f"Left out: {counts({each: sorts.count(each) for each in sorts})}."
         count = len(self.findings)
         yield f"{count or 'No'} finding{'s' * (count != 1)}."
 
 
-def _counts(counts: dict[str, int]) -> str:
-    return ", ".join(f"{count} {name}" for name, count in counts.items())
+def counts(by_sort: dict[str, int]) -> str:
+    return ", ".join(f"{count} {name}" for name, count in by_sort.items())

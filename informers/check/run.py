@@ -73,6 +73,8 @@ class Run:
         self.states: dict[int, State] = {}
         self.first_write: dict[int, int] = {}
         """Where each stage begins in the journal."""
+        self.story_ends: int | None = None
+        """Where the writes begin that only serve to tell one kind of bug from another."""
         self._bench, self._patience = bench, patience
         self._saboteur: Saboteur | None = None
         self._samples: dict[Address, Sample] = {}
@@ -203,7 +205,9 @@ class Run:
             *self.journal.leaks(),
         ]
         for name in self.secrets.found_in(self.operator.log):
-            found.append(symptom("secret-leak", f"{name} is in the log", "log"))
+            lines = self.operator.log.splitlines()
+            line = next((f": {each}" for each in lines if name in self.secrets.found_in(each)), "")
+            found.append(symptom("secret-leak", f"{name} is in the log{line}", "log"))
         for place in self.operator.blocks:
             found.append(symptom("blocked-loop", f"for half a second or more, at {place}", place))
         for text in await self.operator.mutations():

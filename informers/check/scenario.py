@@ -77,13 +77,17 @@ class Scenario:
 
     def judge(self, run: Run, stage: int, differences: Sequence[Difference]) -> Symptom:
         counts = [each for each in differences if not each.spot[2]]
-        if stage == run.deletion and any(each.item.is_ending and each.found for each in counts):
-            problem = "hung-deletion"
+        if stage == run.deletion and (hung := [e for e in counts if e.item.is_ending and e.found]):
+            problem, differences = "hung-deletion", hung  # its children only wait for it
         elif any(0 < each.right < each.found for each in counts) and self.problem != "stale-cache":
             problem = "duplicate"
         else:
             problem = self.problem
-        return of_differences(problem, differences, run.operator.pulse.failing, run.secrets.hide)
+        failing = run.operator.pulse.failing
+        return of_differences(problem, stage, differences, failing, run.secrets.hide)
+
+    def last_writes(self, run: Run) -> list[str]:
+        return run.journal.last_writes(run.story_ends)
 
 
 def is_made_once(run: Run, item: Item) -> bool:

@@ -7,13 +7,15 @@ from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
+from informers.check.baseline import regenerated
 from informers.check.convergence import convergence
+from informers.check.drift import drifts
 from informers.check.errors import CannotCheck
 from informers.check.interruptions import interruptions
 from informers.check.outside import Observe
 from informers.check.processes import Launcher
 from informers.check.reference import Ignored
-from informers.check.report import Finding, Report
+from informers.check.report import Finding, Report, counts
 from informers.check.samples import File
 from informers.check.scenario import Scenario
 from informers.check.symptoms import PROBLEMS, Symptom
@@ -79,7 +81,8 @@ class _Search:
         self._known: list[tuple[set[Hashable], Finding, bool]] = []
         self._repeats: Counter[Hashable] = Counter()
         self._optional: set[Hashable] = set()
-        self._done = self._total = self._inconclusive = 0
+        self._done = self._total = 0
+        self._inconclusive: Counter[str] = Counter()
         self._has_controls = False
 
     async def run(self) -> Report:
@@ -90,6 +93,7 @@ class _Search:
             else:
                 self._suspects.append((first, symptom))
         self._suspects += ((second, each) for each in second.symptoms)
+        self._suspects += ((first, each) for each in regenerated(first.run))
         notes, run = self._report.notes, first.run
         notes += (f"A webhook denied {what}: {why}" for (_, what), why in run.denied.items())
         notes += (f"{self._baseline.lessons.stages[stage]} ends in Blocked or Terminal."
@@ -115,6 +119,7 @@ class _Search:
         )
         found = [
             *convergence(lessons, run),
+            *drifts(lessons, run),
             *interruptions(lessons, world, sorted(run.journal.watched)),
             *await variations(lessons, world, run.states),
         ]
@@ -164,7 +169,7 @@ class _Search:
     def _note(self, trial: Trial) -> None:
         self._done += 1
         self._tried[trial.scenario.sort] += trial.is_conclusive
-        self._inconclusive += not trial.is_conclusive
+        self._inconclusive.update([trial.scenario.sort] * (not trial.is_conclusive))
         self._suspects += ((trial, each) for each in trial.symptoms)
         self._optional.update(_removed_by_a_choice(trial))
         self._progress("Disturbing", self._done, self._total)
@@ -237,8 +242,8 @@ class _Search:
                 report.hints.append(finding)
         if self._inconclusive:
             report.notes.append(
-                f"{self._inconclusive} more runs did not apply: the server refused the value, "
-                "or the write did not recur."
+                "Not counted, as the server refused the value or the write did not recur: "
+                f"{counts(self._inconclusive)}."
             )
         report.tried = {
             name: self._tried[name] for name in (*_ORDER, "repeated") if self._tried[name]

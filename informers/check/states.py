@@ -115,6 +115,11 @@ def item_of(
     return Item(obj["kind"], name, leaves, exact, obj, url, is_sample)
 
 
+def are_numbered_alike(one: Item, other: Item) -> bool:
+    stems = {(each.kind, re.sub(r"\d+$", "#", each.name)) for each in (one, other)}
+    return len(stems) == 1 and one.name != other.name
+
+
 def secret_values(secret: Json) -> dict[str, str]:
     values = {name: str(value) for name, value in (secret.get("stringData") or {}).items()}
     for name, value in (secret.get("data") or {}).items():

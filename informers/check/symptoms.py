@@ -48,7 +48,7 @@ PROBLEMS = {
         "the change through, and keep nothing in memory that it needs.",
     ),
     "made-anew": (
-        "a generated value is replaced at a restart",
+        "a generated value is replaced",
         "Apply it with once=True, and use the object that comes back.",
     ),
     "needless-write": (
@@ -69,7 +69,7 @@ PROBLEMS = {
     ),
     "exception": (
         "the operator keeps failing",
-        "Handle this input, raise Terminal for it, or rule it out with a constraint in the class.",
+        "Handle this case. For bad input, raise Terminal, or add a constraint to the class.",
     ),
     "refused-child": (
         "the server refuses what the operator makes of this input",
@@ -109,6 +109,11 @@ PROBLEMS = {
         "Show the Secret's name, and never its value.",
     ),
 }
+_FIXED_BY_APPLYING = ("duplicate", "made-anew", "unhealed-drift", "stuck-field", "leftover")
+_FIX_OUTSIDE = (
+    "In every reconcile, look the thing up by a name that is derived from the object. Then create, "
+    "change or remove it, so that it matches the spec."
+)
 
 
 @dataclass(frozen=True)
@@ -146,6 +151,7 @@ def failure_line(failure: Failure) -> str:
 
 def of_differences(
     problem: str,
+    stage: int,
     differences: Sequence[Difference],
     failing: Sequence[Failure],
     hide: Callable[[str], str],
@@ -155,9 +161,20 @@ def of_differences(
     ordered = sorted(telling or differences, key=lambda each: len(each.spot[2]) > 0)
     lines = [_in_words(each, hide) for each in ordered[:_SHOWN]]
     lines += [f"and {len(ordered) - _SHOWN} more differences"] * (len(ordered) > _SHOWN)
-    causes = {*(each.spot for each in ordered), *map(_cause_of, failing)}
-    causes.update((problem, *each.spot[:2]) for each in ordered)
-    return Symptom(problem, [*lines, *map(failure_line, failing)], frozenset(causes))
+    causes = set(map(_cause_of, failing))
+    for each in ordered:
+        # A thing that is missing after one step, and too many after another, shows two bugs.
+        causes |= {(each.spot, stage), (each.spot, _direction(each)), (problem, *each.spot[:2])}
+    is_outside = problem in _FIXED_BY_APPLYING and all(e.spot[0] == OUTSIDE for e in ordered)
+    lines += map(failure_line, failing)
+    return Symptom(problem, lines, frozenset(causes), fix=_FIX_OUTSIDE * is_outside)
+
+
+def _direction(difference: Difference) -> str:
+    right, found = difference.right, difference.found
+    if not difference.spot[2]:
+        return "extra" if found > right else "missing"
+    return "extra" if right is None else "missing" if found is None else "different"
 
 
 def _cause_of(failure: Failure) -> Hashable:

@@ -2,7 +2,6 @@
 
 import asyncio
 import dataclasses
-import itertools
 import json
 from dataclasses import dataclass
 
@@ -23,7 +22,6 @@ from informers.objects.resource import describe_kind
 
 _PATIENCE_TO_LEARN = 0.6
 _UNTIL_THE_CLOCK_DIFFERS = 1.1
-_WRITES_SHOWN, _WRITES_AFTER_THE_FAULT = 6, 2
 
 
 @dataclass
@@ -50,16 +48,8 @@ async def attempt(bench: Bench, scenario: Scenario, patience: float) -> Trial:
             symptoms = []  # they follow from that
         distinct = {each.causes: each for each in reversed([*effects, *symptoms])}
         return Trial(
-            scenario, run, [*reversed(distinct.values())], _last_writes(run), is_conclusive
+            scenario, run, [*reversed(distinct.values())], scenario.last_writes(run), is_conclusive
         )
-
-
-def _last_writes(run: Run) -> list[str]:
-    writes = [each for each in run.journal.writes if not each.is_background]
-    faults = (n + 1 + _WRITES_AFTER_THE_FAULT for n, each in enumerate(writes) if each.fault)
-    stories = map(run.journal.story, writes[: next(faults, None)])
-    counted = ((story, len(list(same))) for story, same in itertools.groupby(stories))
-    return [story + f", {n} times" * (n > 1) for story, n in counted][-_WRITES_SHOWN:]
 
 
 @dataclass
@@ -119,6 +109,7 @@ async def _twice(bench: Bench, notes: list[str]) -> Baseline:
     for trial in trials:
         for stage, state in trial.run.states.items():
             bench.reference.learn(stage, state)
+    bench.reference.learn_created(*(each.run.journal.names_created() for each in trials))
     lessons.actions.update(actions_of(run))
     lessons.denied.update(run.denied)
     is_hung = any(each.problem == "hung-deletion" for each in trials[0].symptoms)

@@ -91,11 +91,14 @@ class Varied(Scenario):
 
     def _judge_failures(self, run: Run) -> None:
         if failing := run.operator.pulse.failing:
-            raise Wrong(*filter(None, map(self._symptom, failing)))
+            is_deleting = run.deletion in run.first_write
+            raise Wrong(*filter(None, (self._symptom(each, is_deleting) for each in failing)))
 
-    def _symptom(self, failure: Failure) -> Symptom | None:
+    def _symptom(self, failure: Failure, is_deleting: bool) -> Symptom | None:
         if not failure.is_ours:
             return of_failure(failure)
+        if is_deleting and failure.status == 404:  # it cleans up what this input never made
+            return of_failure(failure, "hung-deletion")
         if failure.status == 403:  # a missing right is reported as such, and the quota is ours
             return None
         field = self.change.field

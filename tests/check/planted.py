@@ -31,7 +31,15 @@ from informers import (
     replace_at,
 )
 from informers.api.batch_v1 import Job
-from informers.api.core_v1 import ConfigMap, Namespace, Secret, ServiceAccount
+from informers.api.core_v1 import (
+    ConfigMap,
+    Namespace,
+    ResourceQuota,
+    ResourceQuotaSpec,
+    Secret,
+    ServiceAccount,
+)
+from informers.api.rbac_v1 import PolicyRule, Role
 
 
 class Settings(Struct):
@@ -151,6 +159,50 @@ def logins(manager, settings: Settings):
     manager.controller("logins", manager.informer(Note), reconcile, owns=owns)
 
 
+def grants(manager, settings: Settings):
+    """A role, a quota, a password with a copy, and a short-lived child with a name of its own."""
+    bugs = settings.bugs
+    first_logins = {}
+
+    async def apply(child, informer, bug, ctx):
+        if bug not in bugs or not informer.get(child.key):
+            await ctx.apply(child)
+
+    async def reconcile(note, ctx):
+        rule = PolicyRule(api_groups=[""], resources=["configmaps"], verbs=["list"])
+        await apply(Role(metadata=named(note, "role"), rules=[rule]), roles, "rules", ctx)
+        limits = ResourceQuotaSpec(hard={"pods": "10"})
+        await apply(ResourceQuota(metadata=named(note, "quota"), spec=limits), quotas, "quota", ctx)
+        login = Secret(metadata=named(note, "login"))
+        is_edited = note.metadata.generation != note.status.observed_generation
+        login = login.with_values({"password": secrets.token_hex(12)})
+        login = await ctx.apply(login, once=not ("rotated" in bugs and is_edited))
+        if "copy" in bugs:
+            login = first_logins.setdefault(note.metadata.uid, login)
+        await ctx.apply(Secret(metadata=named(note, "copy"), data=login.data))
+        await run_the_errand(note, ctx)
+
+    async def run_the_errand(note, ctx):
+        errand = ConfigMap(metadata=named(note, note.metadata.uid[:8]))
+        if not note.status.done:
+            await ctx.apply(errand)
+            ctx.set_status(done=True)
+        elif found := maps.get(errand.key):
+            with contextlib.suppress(ApiError if "swallowed" in bugs else NotFound):
+                await ctx.cluster.delete(found)
+
+    manager.crd(Note)
+    roles, quotas, maps = map(manager.informer, (Role, ResourceQuota, ConfigMap))
+    manager.controller(
+        "grants",
+        manager.informer(Note),
+        reconcile,
+        condition="Ready",
+        owns=[roles, quotas, maps, manager.informer(Secret)],
+        permissions=[Permission(ConfigMap, "delete")],
+    )
+
+
 def themes(manager, settings: Settings):
     """Copies the ConfigMap `theme`, which it only reads, into a Secret."""
     bugs = settings.bugs
@@ -174,6 +226,8 @@ def themes(manager, settings: Settings):
         else:
             await ctx.apply(child)
         ctx.set_status(done=True)
+        if "banner" in bugs and note.spec.text == "first":
+            ctx.set_status(seen="the first")
 
     async def write_if_changed(child, ctx):
         with contextlib.suppress(NotFound):
