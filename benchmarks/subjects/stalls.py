@@ -3,6 +3,8 @@
 import asyncio
 import time
 
+import uvloop
+
 from benchmarks.subjects.tally import Tally, report
 from informers import Cluster, connect
 from informers.api.core_v1 import Pod
@@ -62,4 +64,4 @@ async def main(tally: Tally) -> None:
             await asyncio.Event().wait()
 
 
-asyncio.run(main(Tally()))
+uvloop.run(main(Tally()))
