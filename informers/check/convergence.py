@@ -13,6 +13,11 @@ from informers.check.symptoms import Symptom, Wrong, of_differences, of_failure,
 from informers.objects.applied import HASH_PREFIX
 
 _UNTIL_A_TIME_DIFFERS = 1.05
+_AS_CHANGES = {
+    ", and should be ": ", and was ",
+    " should not exist": " has appeared",
+    " is missing": " has gone",
+}
 
 
 class Restart(Scenario):
@@ -62,8 +67,9 @@ class Restart(Scenario):
         else:
             problem = "needless-write" if all(map(is_time, differences)) else "made-anew"
         found = of_differences(problem, self.stage, differences, (), run.secrets.hide)
-        lines = [line.replace(", and should be ", ", and was ") for line in found.lines]
-        lines = [line.replace(" should not exist", " has appeared") for line in lines]
+        lines = found.lines
+        for usual, after_a_restart in _AS_CHANGES.items():
+            lines = [line.replace(usual, after_a_restart) for line in lines]
         return dataclasses.replace(found, lines=lines)
 
     def _is_needless(self, run: Run, write: Exchange) -> bool:

@@ -1,6 +1,7 @@
 """Delete a child or edit one of its fields, and see whether the operator puts it right."""
 
 import base64
+import contextlib
 import dataclasses
 import itertools
 import re
@@ -12,12 +13,7 @@ from informers.check.leaves import Path, dotted, flatten, locate
 from informers.check.readiness import has_ended, is_in_motion
 from informers.check.reference import Difference
 from informers.check.run import Run
-from informers.check.scenario import (
-    Inconclusive,
-    Lessons,
-    Scenario,
-    is_made_once,
-)
+from informers.check.scenario import Inconclusive, Lessons, Scenario, is_made_once
 from informers.check.states import MADE_ANEW, OUTSIDE, Item, State, are_numbered_alike
 from informers.check.symptoms import Symptom, Wrong, of_differences, of_failure
 
@@ -26,6 +22,7 @@ _EDITS_OF_A_CHILD = 4
 _EDITED_IN_A_KEYED_LIST = ("image", "value", "targetPort")
 _WITH_FIXED_CHOICES = ("kind", "apiGroup", "apiVersion", "protocol", "operator", "effect")
 _QUANTITY = re.compile(r"(\d+)((\.\d+)?[A-Za-z]{0,2})")
+_FINALIZER_OF_KUBERNETES = re.compile(r"([\w.]+\.)?(kubernetes|k8s)\.io/")
 _NOT_EDITED = ("apiVersion", "kind", "metadata", "status", "type", "immutable", "roleRef")
 
 
@@ -97,8 +94,7 @@ class Drift(Scenario):
     async def _tamper(self, run: Run, child: Item) -> None:
         try:
             if not self._path:
-                await run.world.admin.delete(child.url)
-                return
+                return await _delete(run, child)
             if (found := locate(child.raw, self._path)) is None:
                 raise Inconclusive
             steps, value = found
@@ -109,6 +105,18 @@ class Drift(Scenario):
             await run.world.admin.patch(child.url, [change])
         except Refused:
             raise Inconclusive from None
+
+
+async def _delete(run: Run, child: Item) -> None:
+    """Kubernetes keeps a volume claim while a Pod uses it, and no operator could replace it."""
+    admin = run.world.admin
+    await admin.delete(child.url)
+    finalizers = (await admin.get(child.url) or {}).get("metadata", {}).get("finalizers")
+    if finalizers and all(map(_FINALIZER_OF_KUBERNETES.match, finalizers)):
+        same = {"op": "test", "path": "/metadata/uid", "value": child.uid}
+        free = {"op": "add", "path": "/metadata/finalizers", "value": []}
+        with contextlib.suppress(Refused):  # it has gone, and been made again
+            await admin.patch(child.url, [same, free])
 
 
 def _edited(value: Any) -> Any:

@@ -154,7 +154,7 @@ class Journal:
                 leaves = flatten(part).items()
                 paths = (p for p, value in leaves if name in self._secrets.found_in(str(value)))
                 at = next((f", in {dotted(each)}" for each in paths), "")
-                yield symptom("secret-leak", f"{name} is in {where}{at}", where)
+                yield symptom("secret-leak", f"{name} is in {where}{at}", exchange.request.resource)
 
     def _object(self, exchange: Exchange) -> tuple[str, str]:
         request, sent = exchange.request, exchange.sent

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
@@ -30,6 +31,11 @@ async def look(observe: Observe) -> Things:
         seen[name] += 1
         things[name if seen[name] == 1 else f"{name} ({seen[name]})"] = leaves
     return things
+
+
+def is_a_second(item: Item) -> bool:
+    """Whether `look` has numbered it, as another thing has its name."""
+    return item.kind == OUTSIDE and bool(re.search(r" \(\d+\)$", item.name))
 
 
 def outside_items(now: Things, start: Things, original: Things, namer: Namer) -> Iterator[Item]:

@@ -26,7 +26,7 @@ class Difference:
     found: Any
     item: Item
     other: Spot | None = None
-    """If set, the value may be anything, but must equal the one there."""
+    """If set, the value may be anything, but must contain the one there."""
 
 
 class Ignored:
@@ -77,7 +77,7 @@ class Reference:
         right = self.states[stage]
         self._learn_names(right, state)
         self._varying.update(_with_generated_keys(list(self._compare(right, state))))
-        found = self._equal_values(right) & self._equal_values(state)
+        found = self._copies(right) & self._copies(state)
         self._links[stage] = (self._links[stage] & found) or found
 
     def learn_created(self, one: set[tuple[str, str]], other: set[tuple[str, str]]) -> None:
@@ -163,8 +163,8 @@ class Reference:
                 values[*group, ("metadata", "name")] = name, item
         return values
 
-    def _equal_values(self, state: State) -> set[tuple[Spot, Spot]]:
-        """The places that hold the same generated value, such as a password and its copy."""
+    def _copies(self, state: State) -> set[tuple[Spot, Spot]]:
+        """Where a generated value is, and where it is again: as a copy, or inside a URL."""
         places: defaultdict[str, list[Spot]] = defaultdict(list)
         for spot, (value, item) in self._values(state).items():
             is_name = spot[2] == ("metadata", "name") and ANY_NAME in spot[1]
@@ -175,12 +175,18 @@ class Reference:
             ):
                 is_random = spot in self._varying and "<time>" not in str(item.leaves.get(spot[2]))
                 places[value] += [spot] * (is_name or is_random)
-        return {(min(spots), s) for spots in places.values() for s in spots if s != min(spots)}
+        links = {(min(spots), s) for spots in places.values() for s in spots if s != min(spots)}
+        for value, spots in places.items():
+            if source := min((each for each in spots if each[0] == "Secret"), default=None):
+                around = (places[each] for each in places if value in each and value != each)
+                links.update((source, spot) for each in around for spot in each)
+        return links
 
     def broken_links(self, stage: int, state: State) -> Iterator[Difference]:
         values = self._values(state) if self._links[stage] else {}
         for one, other in sorted(self._links[stage]):
-            if one in values and other in values and values[one][0] != values[other][0]:
+            is_there = one in values and other in values
+            if is_there and str(values[one][0]) not in str(values[other][0]):
                 ends = [Difference(spot, None, None, values[spot][1]) for spot in (one, other)]
                 if all(map(self._counts, ends)):
                     yield Difference(other, None, None, values[other][1], one)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from informers.check.journal import Action
+from informers.check.outside import is_a_second
 from informers.check.reference import Difference
 from informers.check.run import Run
 from informers.check.states import MADE_ANEW, Item, State
@@ -79,7 +80,7 @@ class Scenario:
         counts = [each for each in differences if not each.spot[2]]
         if stage == run.deletion and (hung := [e for e in counts if e.item.is_ending and e.found]):
             problem, differences = "hung-deletion", hung  # its children only wait for it
-        elif any(0 < each.right < each.found for each in counts) and self.problem != "stale-cache":
+        elif any(map(_is_one_too_many, counts)) and self.problem != "stale-cache":
             problem = "duplicate"
         else:
             problem = self.problem
@@ -88,6 +89,10 @@ class Scenario:
 
     def last_writes(self, run: Run) -> list[str]:
         return run.journal.last_writes(run.story_ends)
+
+
+def _is_one_too_many(count: Difference) -> bool:
+    return bool(count.right < count.found and (count.right or is_a_second(count.item)))
 
 
 def is_made_once(run: Run, item: Item) -> bool:

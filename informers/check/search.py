@@ -208,7 +208,8 @@ class _Search:
                 is_news = not finding.id.startswith("undisturbed")
                 if is_news and text not in (finding.disturbance, *finding.also):
                     finding.also.append(text)
-                causes.update(symptom.causes if trial.scenario.sort == "drift" else ())
+                is_alike = trial.scenario.sort == "drift" or symptom.problem == finding.problem
+                causes.update(symptom.causes if is_alike else ())
                 return True
         return False
 

@@ -195,7 +195,7 @@ def _in_words(difference: Difference, hide: Callable[[str], str]) -> str:
         )
     where = f"{item}: {dotted(path)}"
     if other := difference.other:
-        return f"{where} should equal {dotted(other[2])} of {other[0]} {other[1]}, and does not"
+        return f"{where} should hold {dotted(other[2])} of {other[0]} {other[1]}, and does not"
     is_secret = (kind == "Secret" and path[0] == "data") or (kind == OUTSIDE and "pass" in where)
 
     def shown(value: Any, stand_in: str) -> str:

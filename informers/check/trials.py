@@ -147,7 +147,7 @@ def _what_went_beyond(baseline: Baseline, home: str) -> str | None:
         if home in read or read.get("", set()) & namespaced:
             return "the operator reads beyond the namespace that it is given"
         if run.denied or any(each.problem == "exception" for each in trial.symptoms):
-            return "one failed beside another"
+            return "the steps failed when two ran at once"
     return None
 
 

@@ -16,6 +16,7 @@ STEPS = {
     "alarms": ["alarm.yaml"],
     "busy": ["note.yaml", "note-changed.yaml"],
     "migrations": ["note.yaml", "note-changed.yaml"],
+    "volumes": ["note.yaml"],
     "tenants": ["note.yaml"],
 }
 BUGS = [
@@ -47,6 +48,7 @@ BUGS = [
     ("pages", "blocking", "blocked-loop"),
     ("themes", "mutation", "changed-cache"),
     ("logins", "leak", "secret-leak"),
+    ("logins", "shown", "secret-leak"),
 ]
 
 

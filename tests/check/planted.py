@@ -27,13 +27,16 @@ from informers import (
     Unstructured,
     connect,
     controller_reference,
+    from_dict,
     generation_changed,
     replace_at,
 )
+from informers.api.apps_v1 import Deployment
 from informers.api.batch_v1 import Job
 from informers.api.core_v1 import (
     ConfigMap,
     Namespace,
+    PersistentVolumeClaim,
     ResourceQuota,
     ResourceQuotaSpec,
     Secret,
@@ -143,6 +146,8 @@ def logins(manager, settings: Settings):
         await ctx.apply(Secret(metadata=named(note, "copy"), data=login.data))
         if "leak" in bugs:
             print("the password is", login.text["password"])
+        if "shown" in bugs:
+            ctx.set_status(seen=login.text["password"])
         if "twice" in bugs:
             is_there = note.status.done
         else:
@@ -179,7 +184,8 @@ def grants(manager, settings: Settings):
         login = await ctx.apply(login, once=not ("rotated" in bugs and is_edited))
         if "copy" in bugs:
             login = first_logins.setdefault(note.metadata.uid, login)
-        await ctx.apply(Secret(metadata=named(note, "copy"), data=login.data))
+        url = f"db://app:{login.text['password']}@db"
+        await ctx.apply(Secret(metadata=named(note, "copy")).with_values({"url": url}))
         await run_the_errand(note, ctx)
 
     async def run_the_errand(note, ctx):
@@ -248,6 +254,27 @@ def themes(manager, settings: Settings):
         watches={} if "unwatched" in bugs else watches,
         permissions=[Permission(Secret, "get", "create", "patch")],
     )
+
+
+def volumes(manager):
+    """Right: Kubernetes holds on to its volume claim, as a Pod uses that."""
+
+    async def reconcile(note, ctx):
+        metadata, labels = {"name": note.metadata.name}, {"app": note.metadata.uid}
+        size = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+        claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata}
+        await ctx.apply({**claim, "spec": size}, once=True)
+        pod = {
+            "containers": [{"name": "app", "image": "app:1", "args": [note.spec.text]}],
+            "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": note.key.name}}],
+        }
+        template = {"metadata": {"labels": labels}, "spec": pod}
+        spec = {"selector": {"matchLabels": labels}, "template": template}
+        await ctx.apply(from_dict(Deployment, {"metadata": metadata, "spec": spec}))
+
+    manager.crd(Note)
+    owns = [manager.informer(PersistentVolumeClaim), manager.informer(Deployment)]
+    manager.controller("volumes", manager.informer(Note), reconcile, owns=owns)
 
 
 def folder():
