@@ -7,6 +7,7 @@ import asyncio
 import contextvars
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from types import FrameType
@@ -41,14 +42,16 @@ class Threads:
         """anyio has threads of its own and no hook, but each holds the context of its caller."""
         threads = [each for each in threading.enumerate() if type(each).__module__[:6] == "anyio."]
         frames = sys._current_frames() if threads else {}
-        for thread in threads:
-            innermost = frame = frames.get(thread.ident or 0)
-            while frame is not None and frame.f_code is not type(thread).run.__code__:
-                frame = frame.f_back
-            for value in list(frame.f_locals.values()) if frame else ():
-                if type(value) is contextvars.Context and value.get(threads_started) is self:
-                    assert innermost is not None
-                    yield innermost
+        for innermost in filter(None, (frames.get(each.ident or 0) for each in threads)):
+            if any(each.get(threads_started) is self for each in _contexts_of_anyio(innermost)):
+                yield innermost
+
+
+def _contexts_of_anyio(innermost: FrameType) -> Iterator[contextvars.Context]:
+    """Which of anyio's functions holds the caller's context differs between its versions."""
+    for frame, _ in traceback.walk_stack(innermost):
+        if frame.f_globals.get("__name__", "").startswith("anyio."):
+            yield from (e for e in list(frame.f_locals.values()) if type(e) is contextvars.Context)
 
 
 threads_started: contextvars.ContextVar[Threads | None] = contextvars.ContextVar(

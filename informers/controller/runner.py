@@ -73,6 +73,8 @@ class Runner:
         self._lingering: dict[Key, Attempt] = {}
         """The reconciles that have ended while their threads work on. Their keys are still held."""
         self._workers: list[asyncio.Task[None]] = []
+        self._relieved: set[asyncio.Task[Any] | None] = set()
+        """The workers that have been replaced, and end with their reconcile."""
         self._tasks = TaskSet(shutdown.fail)
 
     @contextlib.asynccontextmanager
@@ -245,23 +247,41 @@ class Runner:
 
     async def _work(self) -> None:
         queue, is_stopping = self._schedule.queue, self._shutdown.begun.is_set
+        worker = asyncio.current_task()
         with contextlib.suppress(QueueClosed):
-            while not is_stopping():
+            while not (is_stopping() or worker in self._relieved):
                 await self._work_on(await queue.get())
+        self._relieved.discard(worker)
 
     async def _work_on(self, key: Key) -> None:
-        attempt, clock = None, self._clock
+        attempt, relief, clock = None, None, self._clock
         try:
             is_stopping = self._shutdown.begun.is_set()
             if not is_stopping and (attempt := self._begin(key, asyncio.current_task(), clock())):
+                if (timeout := self.declared.timeout) is not None:
+                    relief = asyncio.get_running_loop().call_later(timeout, self._relieve, attempt)
                 await self._reconcile(attempt)
                 attempt.duration = clock() - attempt.started
                 self._finish(attempt)
         finally:
+            if relief:
+                relief.cancel()
             if attempt and attempt.threads.are_busy(has_awaited=attempt.has_awaited):
                 self._linger(attempt)
             else:
                 self._schedule.queue.done(key)
+
+    def _relieve(self, attempt: Attempt) -> None:
+        """anyio may put off a timeout until its thread ends, so a new worker takes over."""
+        worker = attempt.worker
+        if attempt.result != "running" or worker is None or self._shutdown.begun.is_set():
+            return
+        if worker.cancelling() and attempt.threads.are_busy():
+            self._relieved.add(worker)
+            successor = self._tasks.spawn(self._work(), worker.get_name())
+            self._workers[self._workers.index(worker)] = successor
+        else:
+            asyncio.get_running_loop().call_later(POLL_INTERVAL, self._relieve, attempt)
 
     def _begin(self, key: Key, worker: "asyncio.Task[Any] | None", now: float) -> Attempt | None:
         """None if the key must wait, or has nothing to be reconciled."""

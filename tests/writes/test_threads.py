@@ -23,6 +23,7 @@ from tests.writes.support import login, run_once
 WAYS = {
     "asyncio": asyncio.to_thread,
     "anyio": anyio.to_thread.run_sync,
+    "anyio-abandoned": lambda call: anyio.to_thread.run_sync(call, abandon_on_cancel=True),
     "anyio-in-a-task": lambda call: asyncio.gather(anyio.to_thread.run_sync(call)),
 }
 
@@ -53,6 +54,7 @@ async def test_a_key_is_held_until_its_thread_ends_and_others_go_on(manager, may
         at_once = calls.count("slow")
         may_end.set()
         await eventually(lambda: calls.count("slow") == 2)
+        await eventually(lambda: sum("c worker" in t.get_name() for t in asyncio.all_tasks()) == 1)
     assert at_once == 1
 
 
