@@ -1,7 +1,7 @@
 """One request to the API, described as RBAC sees it."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Any, Literal
 from urllib.parse import quote
 
 import msgspec
@@ -57,6 +57,10 @@ class Call(msgspec.Struct, frozen=True):
     def __repr__(self) -> str:
         """Without the body, which may be a Secret's."""
         return f"<Call {self}>"
+
+    def __rich_repr__(self) -> list[Any]:
+        """rich would otherwise show every field of a Struct."""
+        return [str(self)]
 
     def __str__(self) -> str:
         what = f"{self.target}/{self.subresource}" if self.subresource else str(self.target)

@@ -9,7 +9,7 @@ Only the client reads the variable. `request_tracer` reaches the client in the s
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from msgspec.structs import replace
@@ -49,6 +49,9 @@ class Write(msgspec.Struct, frozen=True):
     def __repr__(self) -> str:
         """Without the answer, which may be a Secret."""
         return f"<Write {self.call}: {self.outcome}>"
+
+    def __rich_repr__(self) -> list[Any]:
+        return [self.call, self.outcome]
 
     def answered(self, header: Header, answer: bytes) -> "Write":
         """This write, once the server has accepted it."""

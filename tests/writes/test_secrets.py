@@ -11,17 +11,22 @@ import pytest
 import yaml
 from kubernetes_asyncio.client import CoreV1Api, V1Secret
 from kubernetes_asyncio.watch import Watch
+from rich.pretty import pretty_repr
 
 from informers import (
     Blocked,
+    Key,
     ReconcileLogFilter,
     Resource,
     Terminal,
     controller_reference,
     replace,
+    resource_type,
     to_dict,
 )
 from informers.api.core_v1 import ConfigMap, Secret
+from informers.client.call import Call
+from informers.client.scope import Write
 from tests.support import Widget, eventually, fetch
 from tests.writes.support import applying, encoded, login, nothing, parent_of, run_once
 
@@ -289,3 +294,11 @@ async def test_the_error_of_a_task_that_nobody_awaits_shows_no_value(manager, ad
     gc.collect()
     caplog.handler.removeFilter(hiding)
     assert "PermissionError" in caplog.text and PASSWORD not in caplog.text
+
+
+@pytest.mark.parametrize("show", [repr, pretty_repr])
+def test_a_traceback_with_locals_shows_no_body_of_a_request(show):
+    kind, body = resource_type(Secret), PASSWORD.encode()
+    call = Call("patch", kind, "a", "login", body=body)
+    shown = show(Write(None, call, kind, Key("a", "login"), "done", answer=body))
+    assert "login" in shown and PASSWORD not in shown
