@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from informers.check.reference import Difference
 from informers.check.relay import Exchange
 from informers.check.run import Run
-from informers.check.scenario import Lessons, Scenario, is_made_once, without_new_uids
+from informers.check.scenario import Lessons, Scenario, names_made_once, without_new_uids
 from informers.check.states import State, are_numbered_alike
 from informers.check.symptoms import Symptom, Wrong, of_differences, of_failure, symptom
 from informers.objects.applied import HASH_PREFIX
@@ -112,8 +112,7 @@ class Direct(Scenario):
             return []
         stepwise = run.reference.states[stage]
         found = without_new_uids(run.reference.changes(state, stepwise))
-        once = [each for each in state if is_made_once(run, each)]
-        names = {(each.kind, run.reference.name_of(each.kind, each.name)) for each in once}
+        names = names_made_once(run, state)
         # What is made once keeps its first values, and so does whatever copies them.
         first = {e.found for e in found if e.spot[:2] in names and e.spot[2]} - {None}
         return [
@@ -124,8 +123,7 @@ class Direct(Scenario):
         ]
 
     def judge(self, run: Run, stage: int, differences: Sequence[Difference]) -> Symptom:
-        is_extra = any(not each.spot[2] and each.found > each.right for each in differences)
-        problem = "leftover" if is_extra else "stuck-field"
+        problem = "leftover" if any(each.is_surplus for each in differences) else "stuck-field"
         found = of_differences(
             problem, stage, differences, run.operator.pulse.failing, run.secrets.hide
         )
@@ -137,7 +135,7 @@ class Direct(Scenario):
 
 def _is_a_history(differences: Sequence[Difference]) -> bool:
     """Whether a further, numbered object holds what the first would hold after one step."""
-    extra = [each.item for each in differences if not each.spot[2] and each.found > each.right]
+    extra = [each.item for each in differences if each.is_surplus]
     return any(
         are_numbered_alike(item, each.item) and item.leaves.get(each.spot[2]) == each.right
         for item in extra

@@ -13,7 +13,7 @@ from informers.check.leaves import Path, dotted, flatten, locate
 from informers.check.readiness import has_ended, is_in_motion
 from informers.check.reference import Difference
 from informers.check.run import Run
-from informers.check.scenario import Inconclusive, Lessons, Scenario, is_made_once
+from informers.check.scenario import Inconclusive, Lessons, Scenario, is_made_once, names_made_once
 from informers.check.states import MADE_ANEW, OUTSIDE, Item, State, are_numbered_alike
 from informers.check.symptoms import Symptom, Wrong, of_differences, of_failure
 
@@ -69,9 +69,7 @@ class Drift(Scenario):
 
     def _stale_copies(self, run: Run, state: State) -> list[Difference]:
         """A password that is made again must reach its copies, but for those made only once."""
-        name_of = run.reference.name_of
-        once = {(e.kind, name_of(e.kind, e.name)) for e in state if is_made_once(run, e)}
-        once.discard((self._kind, self._name))
+        once = names_made_once(run, state) - {(self._kind, self._name)}
         broken = run.reference.broken_links(self.stage, state)
         return [e for e in broken if e.other and once.isdisjoint([e.spot[:2], e.other[:2]])]
 
@@ -151,12 +149,15 @@ def _editable(run: Run, child: Item) -> list[Path]:
     """Some of the fields that the operator has set, from as many different parts as it can."""
     if is_made_once(run, child) or child.kind in ("Pod", "Job"):
         return []
+    entries = child.raw["metadata"].get("managedFields", ())
+    whole = {name for each in entries for name in _owned_whole(each["fieldsV1"])}
     parts: dict[Path, list[Path]] = {}
     for write in run.journal.writes:
         if write.answer.get("metadata", {}).get("uid") == child.uid and not write.is_background:
             for path in flatten(write.sent):
                 path = ("data", *path[1:]) if path[0] == "stringData" else path
-                if _may_edit(run, child, path) and path not in parts.setdefault(path[:2], []):
+                may_edit = _may_edit(run, child, path, whole)
+                if may_edit and path not in parts.setdefault(path[:2], []):
                     parts[path[:2]].append(path)
     ranked = sorted(
         (rank, n, p) for n, ps in enumerate(parts.values()) for rank, p in enumerate(ps)
@@ -164,10 +165,9 @@ def _editable(run: Run, child: Item) -> list[Path]:
     return [path for _, _, path in ranked[:_EDITS_OF_A_CHILD]]
 
 
-def _may_edit(run: Run, child: Item, path: Path) -> bool:
+def _may_edit(run: Run, child: Item, path: Path, whole: set[str]) -> bool:
     lists = {name for name, inner in itertools.pairwise(path) if inner.startswith("[")}
-    entries = child.raw["metadata"].get("managedFields", ())
-    is_keyed = lists and lists.isdisjoint(n for e in entries for n in _owned_whole(e["fieldsV1"]))
+    is_keyed = lists and lists.isdisjoint(whole)
     where = child.kind, child.name, path
     return not (
         path not in child.leaves

@@ -28,6 +28,11 @@ class Difference:
     other: Spot | None = None
     """If set, the value may be anything, but must contain the one there."""
 
+    @property
+    def is_surplus(self) -> bool:
+        """Whether there are more such objects than there should be."""
+        return not self.spot[2] and bool(self.found > self.right)
+
 
 class Ignored:
     def __init__(self, rules: Sequence[str]) -> None:

@@ -92,13 +92,18 @@ class Scenario:
 
 
 def _is_one_too_many(count: Difference) -> bool:
-    return bool(count.right < count.found and (count.right or is_a_second(count.item)))
+    return count.is_surplus and (count.right > 0 or is_a_second(count.item))
 
 
 def is_made_once(run: Run, item: Item) -> bool:
     metadata = item.raw.get("metadata", {})
     plural = item.url.rpartition("/")[0].rpartition("/")[2]
     return (plural, metadata.get("namespace", ""), metadata.get("name")) in run.operator.made_once
+
+
+def names_made_once(run: Run, state: State) -> set[tuple[str, str]]:
+    once = (each for each in state if is_made_once(run, each))
+    return {(each.kind, run.reference.name_of(each.kind, each.name)) for each in once}
 
 
 def without_new_uids(differences: list[Difference]) -> list[Difference]:

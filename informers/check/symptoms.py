@@ -171,10 +171,9 @@ def of_differences(
 
 
 def _direction(difference: Difference) -> str:
-    right, found = difference.right, difference.found
-    if not difference.spot[2]:
-        return "extra" if found > right else "missing"
-    return "extra" if right is None else "missing" if found is None else "different"
+    if difference.is_surplus or difference.right is None:
+        return "extra"
+    return "different" if difference.spot[2] and difference.found is not None else "missing"
 
 
 def _cause_of(failure: Failure) -> Hashable:

@@ -193,12 +193,11 @@ def _covers(owned: Mapping[str, Any], wanted: Any, live: Any, custom: bool) -> b
         # Either we own the value whole, or it is a custom kind's map whose every key was taken.
         return not (custom and isinstance(live, dict)) or includes(live, wanted)
     if isinstance(wanted, dict):
-        stored = live if isinstance(live, dict) else {}
         for name, value in wanted.items():
             if (part := owned.get(f"f:{name}")) is None:
-                if not _needs_no_owner(value, stored.get(name)):
+                if not _needs_no_owner(value, _part(live, name)):
                     return False
-            elif (part or custom) and not _covers(part, value, stored.get(name), custom):
+            elif (part or custom) and not _covers(part, value, _part(live, name), custom):
                 return False
     elif isinstance(wanted, list):
         entries = [(p[0], msgspec.json.decode(p[2:]), v) for p, v in owned.items() if p != "."]
