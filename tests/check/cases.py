@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from informers.check import check
-from tests.check import planted
+from tests.check import planted, unusual
 
 SAMPLES = Path(__file__).parent / "samples"
 STEPS = {
@@ -56,7 +56,8 @@ def checked(operator, *bugs, steps=None, **options):
     steps = [SAMPLES / name for name in steps or STEPS[operator]]
     observe = planted.files if operator == "archives" else None
     settings = planted.Settings(bugs=bugs)
-    return check(getattr(planted, operator), *steps, settings=settings, observe=observe, **options)
+    setup = getattr(planted, operator, None) or getattr(unusual, operator)
+    return check(setup, *steps, settings=settings, observe=observe, **options)
 
 
 def problems(report):
