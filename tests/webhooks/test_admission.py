@@ -80,6 +80,10 @@ async def test_a_handler_is_told_all_about_the_request(manager, cluster, namespa
         await cluster.patch(made, {"spec": {"size": 2}}, dry_run=True)
         await cluster.patch(made, {"status": {"size": 1}}, subresource="status")
         await cluster.delete(made)
+    # The server first asks about its cached copy, and asks again if that proves to be stale.
+    if [each.operation for each in heard[-2:]] == ["DELETE", "DELETE"]:
+        assert heard.pop(-2).old.metadata.resource_version == made.metadata.resource_version
+    assert heard[-1].old.status.size == 1
     assert [
         (each.operation, each.object.spec.size, each.old and each.old.spec.size, each.dry_run)
         for each in heard
