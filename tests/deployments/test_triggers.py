@@ -1,9 +1,12 @@
 """What starts a version, and what does not."""
 
+import yaml
+
 from informers import ObjectMeta
 from informers.api.core_v1 import Namespace
 from informers_examples.deployments import operations
 from informers_examples.deployments.validation import image_triggers
+from tests.docs.blocks import blocks
 
 from .world import CONFIG_CHANGE, Scenarios, World, controllers, follows, manifest, rolling
 
@@ -31,6 +34,17 @@ async def empty_triggers_mean_manual_only(app):
     assert app.config.status.details.causes[0].type == "Manual"
     await app.edit("app:2")
     await app.stays_at(1)
+
+
+@scenario
+async def the_manuals_sample_follows_its_tag(app):
+    (sample,) = blocks("docs/deployments.md", "yaml")
+    await app.world.create(yaml.safe_load(sample))
+    web = app.world.app("web")
+    for number in (1, 2):
+        await app.world.tag("web:stable", f"web:{number}")
+        await web.rolled_out(number)
+        assert web.images == {"web": f"web:{number}"}
 
 
 @scenario

@@ -3,6 +3,7 @@
 import socket
 
 import pytest
+import yaml
 
 from informers import Key, Manager, ObjectMeta, connect, find_condition, replace
 from informers.api.apps_v1 import Deployment
@@ -14,6 +15,7 @@ from informers_examples.gateway.control.planner import Planner
 from informers_examples.gateway.control.settings import Settings
 from informers_examples.gateway.sandbox import manifests
 from informers_examples.gateway.sandbox.waiting import eventually
+from tests.docs.blocks import blocks
 from tests.gateway.objects import policy
 
 
@@ -49,6 +51,22 @@ async def create_gateway(cluster, namespace):
 async def programmed(cluster, key):
     condition = find_condition((await cluster.get(Gateway, key)).status.conditions, "Programmed")
     return condition and condition.reason
+
+
+async def test_the_manuals_samples_are_accepted(cluster, namespace, running):
+    async def reasons():
+        route = await cluster.get(HTTPRoute, "shop", namespace=namespace)
+        return [condition.reason for each in route.status.parents for condition in each.conditions]
+
+    (samples,) = blocks("docs/gateway.md", "yaml")
+    gateway_class, *others = yaml.safe_load_all(samples)
+    async with running():
+        await cluster.apply(gateway_class)
+        await cluster.create(manifests.service(Key(namespace, "shop")))
+        for each in others:
+            await cluster.create({**each, "metadata": {**each["metadata"], "namespace": namespace}})
+        await eventually(reasons, ["Accepted", "ResolvedRefs"])
+        await eventually(lambda: programmed(cluster, Key(namespace, "web")), "Pending")
 
 
 async def test_a_resync_repairs_a_missed_change(cluster, namespace, running, monkeypatch):
