@@ -33,6 +33,8 @@ class Attempt(WriteScope):
     interrupted = False
     """Whether it was cancelled because the manager is stopping or its Lease has ended."""
     has_awaited = False
+    is_in_handler = False
+    """Whether the user's function runs now, and not our own steps before or after it."""
     needs_live_read = False
     """Whether the cache lacks the object's current state, as it is set aside or not selected."""
     requeue_after: float | None = None

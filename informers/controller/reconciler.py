@@ -211,6 +211,7 @@ class Reconciler:
         context = Context(attempt, declared, self._parts)
         # Not always zero: before Python 3.13, a TaskGroup that fails can leave the count raised.
         cancellations = worker.cancelling() if worker else 0
+        attempt.is_in_handler = True
         try:
             work: Any = handler(attempt.key if declared.by_key else attempt.object, context)
             if not inspect.isawaitable(work):
@@ -228,6 +229,8 @@ class Reconciler:
             if (outcome := _sole_outcome(group)) is None:
                 raise
             raise outcome from outcome.__cause__
+        finally:
+            attempt.is_in_handler = False
         if attempt.interrupted:  # it swallowed the cancellation, and may have skipped its work
             raise Fenced("the reconcile was cancelled")
         if returned is not None:

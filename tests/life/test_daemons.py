@@ -81,6 +81,37 @@ async def test_one_that_has_ended_waits_for_a_change(manager, admin, outcome, ru
     assert counts == runs
 
 
+async def test_settle_waits_for_it_to_start(manager, admin):
+    sizes = []
+
+    async def run(obj, ctx):
+        sizes.append(obj.spec.size)
+
+    # With no watch, each change arrives in the list that `settle` itself asks for.
+    manager.daemon("d", manager.informer(Widget, mode="poll", poll_interval=3600), run)
+    await admin.create(Widget, "w", spec={"size": 1})
+    async with manager:
+        for size in range(2, 7):
+            await admin.edit(Widget, "w", {"spec": {"size": size}})
+            await manager.settle()
+            assert sizes[-1] == size
+
+
+@pytest.mark.parametrize("outcome", [None, Terminal("No"), Blocked("No")])
+async def test_settle_waits_for_its_last_status(manager, admin, fault_proxy, outcome):
+    async def run(obj, ctx):
+        ctx.set_status(note="ended")
+        if outcome:
+            raise outcome
+
+    manager.daemon("d", manager.informer(Widget), run)
+    await admin.create(Widget, "w")
+    fault_proxy.at_write(1, lambda: asyncio.sleep(0.5), before=True, resource="widgets")
+    async with manager:
+        await manager.settle()
+        assert (await admin.get(Widget, "w")).status.note == "ended"
+
+
 async def test_one_that_fails_starts_again_with_backoff(admin):
     manager, delays = admin.manager(listen="127.0.0.1:0"), []
 
