@@ -32,8 +32,6 @@ class DaemonRunner(Runner):
         super().__init__(*arguments)
         self._started_for: dict[Key, Any] = {}
         """The object for which each key's daemon runs, has ended or is being retried."""
-        self._dispatched: set[Key] = set()
-        """The keys that have a task, which may not have begun yet."""
         self._cancelled_at: dict[Key, float] = {}
         self._finalizing: dict[Key, str] = {}
         """The UIDs that a controller has seen deleted, which our own cache may not show yet."""
@@ -79,8 +77,8 @@ class DaemonRunner(Runner):
 
     def pending_work(self) -> Iterator[str]:
         yield from (f"{key} is stopping" for key in (*self._cancelled_at, *self._lingering))
-        for key in self._dispatched:
-            if not ((attempt := self._running.get(key)) and attempt.is_in_handler):
+        for key, attempt in self._running.items():
+            if not attempt.is_in_handler:
                 yield f"{key} is starting or ending"
         yield from self._schedule.imminent()
         yield from ["Events are being sent"] * self.has_unsent_events()
@@ -101,14 +99,7 @@ class DaemonRunner(Runner):
                 key = await self._schedule.queue.get()
             except QueueClosed:
                 return
-            self._dispatched.add(key)
             self._tasks.spawn(self._work_on(key), f"{self.declared.name} {key}")
-
-    async def _work_on(self, key: Key) -> None:
-        try:
-            await super()._work_on(key)
-        finally:
-            self._dispatched.discard(key)
 
     def _begin(self, key: Key, worker: "asyncio.Task[Any] | None", now: float) -> Attempt | None:
         if self._ownership.owns(key) and self._current(key) is None:

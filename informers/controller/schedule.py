@@ -138,7 +138,9 @@ class Schedule:
             elif key.namespace not in cache.degraded():
                 yield f"{key} waits for the caches of its namespace"
         for key, (*_, cause) in self.causes.items():
-            due_in = self.queue.inspect(key).due_in
+            queued = self.queue.inspect(key)
+            # A key that has left the queue keeps its causes until its run begins.
+            due_in = 0 if queued.state == "held" else queued.due_in
             if due_in is not None and due_in <= _IMMINENT.get(cause.what, 1):
                 yield f"{key} is queued ({cause.what})"
 
