@@ -4,6 +4,7 @@ import random
 
 import pytest
 from msgspec.structs import replace
+from rich.pretty import pretty_repr
 
 from informers import Key, from_dict, to_dict
 from informers.api.core_v1 import Namespace, Service
@@ -178,6 +179,7 @@ def test_a_certificate_saved_on_windows_is_served_as_plain_pem():
     plan = plan_for(gateway(https()), secret("tls", saved))
     assert plan.configuration.traffic.certificates == {"https": (good,)}
     assert good.key.splitlines()[1] not in repr(plan)
+    assert good.key.splitlines()[1] not in pretty_repr(plan)
 
 
 def test_a_key_of_another_certificate_is_refused():

@@ -25,6 +25,7 @@ from informers import (
     to_dict,
 )
 from informers.api.core_v1 import ConfigMap, Secret
+from informers.client.auth.kubeconfig import User
 from informers.client.call import Call
 from informers.client.scope import Write
 from tests.support import Widget, eventually, fetch
@@ -302,3 +303,9 @@ def test_a_traceback_with_locals_shows_no_body_of_a_request(show):
     call = Call("patch", kind, "a", "login", body=body)
     shown = show(Write(None, call, kind, Key("a", "login"), "done", answer=body))
     assert "login" in shown and PASSWORD not in shown
+
+
+@pytest.mark.parametrize("show", [repr, pretty_repr])
+def test_a_traceback_with_locals_shows_no_token_of_a_kubeconfigs_user(show):
+    shown = show(User(token=PASSWORD))
+    assert "User" in shown and PASSWORD not in shown

@@ -171,6 +171,10 @@ class Certificate(_Value, frozen=True):
     def __repr__(self) -> str:
         return f"Certificate(names={self.names})"
 
+    def __rich_repr__(self) -> list[tuple[str, object]]:
+        """rich would otherwise show the key."""
+        return [("names", self.names)]
+
 
 class Traffic(_Value, frozen=True):
     """Splits by rule, backends by name, certificates by listener, and PEM CAs by their SHA-256."""

@@ -20,6 +20,10 @@ class Section(msgspec.Struct, rename="kebab"):
     def __repr__(self) -> str:
         return f"<{type(self).__name__}>"
 
+    def __rich_repr__(self) -> list[Any]:
+        """rich would otherwise show every field, tokens and keys too."""
+        return []
+
 
 class Extension(Section):
     """Settings that a cluster entry holds for another program."""
